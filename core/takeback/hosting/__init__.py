@@ -1,0 +1,1 @@
+"""Trees that live outside Redis."""

@@ -1,0 +1,93 @@
+"""The protocol for a tree that lives outside Redis.
+
+A target only reads and changes its tree. Locks, policy, stacks and the `changed-since` rule are
+settled before it is asked, and its host makes one call at a time.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from takeback.errors import Refused
+
+Tree = dict[str, Any]
+"""`{id, ...properties, items: [children]}`, with `items` only where there are children."""
+
+
+class Located(NamedTuple):
+    path: Sequence[str]
+    """Ids from the root down to the instance itself. An instance without a parent is `[id]`."""
+    properties: Mapping[str, Any]
+    """Those that were asked for and are present."""
+
+
+class Update(NamedTuple):
+    id: str
+    properties: Mapping[str, Any]
+    unset: Sequence[str]
+
+
+class Target(ABC):
+    """Subclass this and pass an instance to `AsyncClient.host`.
+
+    Raise `Unavailable` when the tree is out of reach. Any other exception from a write refuses the
+    call (`Refused` with its own reason, else `target-error`), and what was applied is taken back.
+    """
+
+    @abstractmethod
+    async def locate(self, wanted: Mapping[str, Sequence[str]]) -> Mapping[str, Located]:
+        """Find each id with the named properties. Leave out ids that are not in the tree."""
+
+    @abstractmethod
+    async def tree(self, root_id: str | None, depth: int | None, lean: bool) -> Tree:
+        """A subtree (None: the whole tree), `depth` levels deep (None: all; 1: the root alone).
+
+        `lean` asks for ids and types only. The full form is what `changed-since` compares before a
+        subtree vanishes, and what `insert` rebuilds it from when it was not kept.
+        """
+
+    @abstractmethod
+    async def update(self, updates: Sequence[Update]) -> Mapping[str, Mapping[str, Any]]:
+        """Apply the updates in order. Return, by id, how the written properties then read back."""
+
+    @abstractmethod
+    async def insert(self, parent_id: str | None, index: int, tree: Tree, kept: str | None) -> None:
+        """Add a subtree whose ids are all set and free.
+
+        `kept` is the token under which `remove` was asked to keep this subtree. A target that
+        still has it puts it back alive; otherwise it builds `tree`.
+        """
+
+    @abstractmethod
+    async def remove(self, component_id: str, keep: str | None) -> None:
+        """Take a subtree out. With a `keep` token it may come back, until `discard` is called."""
+
+    @abstractmethod
+    async def move(self, component_id: str, parent_id: str, index: int) -> None:
+        """Move a component so that it is at `index` afterwards."""
+
+    async def children(self, component_id: str) -> Sequence[str]:
+        """The ids of a component's children, in order."""
+        tree = await self.tree(component_id, 2, True)
+        return [child["id"] for child in tree.get("items", ())]
+
+    async def find(self, selector: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """Each instance whose properties equal the selector's, as `{id, ...properties}`."""
+        found = []
+        pending = [await self.tree(None, None, False)]
+        while pending:
+            instance = dict(pending.pop())
+            pending.extend(reversed(instance.pop("items", ())))
+            if all(name in instance and instance[name] == selector[name] for name in selector):
+                found.append(instance)
+        return found
+
+    async def call_method(self, instance_id: str, method: str, args: Sequence[Any]) -> Any:
+        """Call a method that cannot be undone, and return its JSON result."""
+        raise Refused("invalid-arguments", f"method: this app has no method {method!r}.")
+
+    async def resume(self, kept: Mapping[str, str]) -> None:  # noqa: B027 - optional
+        """Learn what earlier hosts asked to keep (token to id). Called before any other method."""
+
+    async def discard(self, token: str, component_id: str) -> None:  # noqa: B027 - optional
+        """Destroy what is kept under `token`, if anything is: no stack refers to it any more."""

@@ -1,0 +1,143 @@
+"""Settings: keyword arguments win over `TAKEBACK_*` variables, which win over the TOML file."""
+
+import os
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import platformdirs
+from pydantic import Field, ImportString, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from takeback.errors import ConfigurationError
+
+Seconds = Annotated[float, Field(ge=0.001, le=10 * 365 * 86_400, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=1, le=2**40)]
+# Redis takes no string over 512 MiB, and a transaction is stored as one.
+Bytes = Annotated[int, Field(ge=1, le=2**28)]
+MIB = 2**20
+
+
+class Settings(BaseSettings):
+    """Every setting. The descriptions are the source of `docs/settings.md`."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="TAKEBACK_", env_ignore_empty=True, extra="forbid", frozen=True
+    )
+
+    redis_url: str | None = Field(
+        default=None, repr=False, description="The server. Unset: the embedded one."
+    )
+    queue_url: str | None = Field(
+        default=None, repr=False, description="RQ's Redis. Unset: the same server."
+    )
+    data_dir: Path = Field(
+        default_factory=lambda: platformdirs.user_data_path("takeback"),
+        description="Where the embedded server keeps its data.",
+    )
+    namespace: str = Field(
+        default="takeback",
+        pattern=r"^[\w.:-]{1,100}$",
+        description="Prefix of every key but RQ's own, and the name of the RQ queue.",
+    )
+    policies: dict[str, ImportString[Callable[..., Any]]] = Field(
+        default={}, description="Policy hooks by name: callables, or `module:function`."
+    )
+
+    max_stack_depth: Count = Field(default=100, description="Entries on one undo stack.")
+    max_ops_per_transaction: Count = Field(default=1000, description="Ops in one transaction.")
+    max_label_chars: Count = Field(
+        default=200, description="Length of a label, or of a transaction's or archive's name."
+    )
+    max_op_payload_bytes: Bytes = Field(default=4 * MIB, description="What one op writes.")
+    max_reverse_payload_bytes: Bytes = Field(
+        default=16 * MIB, description="What one op overwrites or removes."
+    )
+    max_transaction_bytes: Bytes = Field(
+        default=64 * MIB, description="One transaction with its reverses, or an app's first tree."
+    )
+    max_nesting: int = Field(
+        default=128, ge=1, le=256, description="Lists and objects inside one another in a value."
+    )
+    max_tree_depth: int = Field(default=256, ge=1, le=300, description="Levels in a tree.")
+    journal_max_bytes: Count = Field(
+        default=128 * MIB, description="Size of one app's journal with its indexes."
+    )
+
+    lock_ttl: Seconds = Field(default=300, description="Idle time that ends a writer's locks.")
+    transaction_timeout: Seconds = Field(
+        default=900, description="Idle time that ends an open transaction."
+    )
+    session_ttl: Seconds = Field(default=3600, description="Idle time that ends a session.")
+    sweep_interval: Seconds = Field(default=30, description="Time between sweep jobs.")
+    host_lease_ttl: Seconds = Field(
+        default=5, description="Silence after which another node may host an app."
+    )
+    call_timeout: Seconds = Field(
+        default=30, description="How long a call waits for a hosted app's answer."
+    )
+    retry_timeout: Seconds = Field(
+        default=2, description="How long a request is resent before `Unavailable` is raised."
+    )
+    socket_timeout: Seconds = Field(default=10, description="How long Redis may take to answer.")
+    replicate_every_write: bool = Field(
+        default=False, description="Acknowledge each write, as a save is, once a replica has it."
+    )
+    replica_timeout: Seconds = Field(default=2, description="How long to wait for that replica.")
+    job_result_ttl: Seconds = Field(default=86_400, description="How long a job's result is kept.")
+
+    agent_id: str | None = Field(
+        default=None, description="Who the command line and MCP over stdio write as."
+    )
+    session_id: str | None = Field(
+        default=None, description="Their session. Set it to resume one after a restart."
+    )
+    token_public_key: str | None = Field(
+        default=None,
+        description="Ed25519 public key (PEM) for agents' tokens, on the gateway and MCP over HTTP.",
+    )
+    allowed_origins: list[str] = Field(
+        default=[], description="Web origins, beyond loopback, whose pages may connect."
+    )
+    allowed_hosts: list[str] = Field(
+        default=[], description="Host names, beyond loopback, that the HTTP servers answer to."
+    )
+    max_frame_bytes: Bytes = Field(default=32 * MIB, description="One frame at the gateway.")
+    dashboard_user: str = Field(default="operator", description="The dashboard's login.")
+    dashboard_password: SecretStr | None = Field(
+        default=None, description="Its password. Needed to bind anything but loopback."
+    )
+
+
+def load_settings(config: str | os.PathLike[str] | None = None, **overrides: Any) -> Settings:
+    """Read the settings. `config`, else `TAKEBACK_CONFIG`, names the TOML file, if there is one."""
+    path = config or os.environ.get("TAKEBACK_CONFIG")
+    from_file = _read_toml(Path(path)) if path else {}
+    given = {name: value for name, value in overrides.items() if value is not None}
+    try:
+        return Settings(**{**from_file, **EnvSettingsSource(Settings)(), **given})
+    except SettingsError as error:
+        raise ConfigurationError(f"Bad setting: {error}; it must be JSON.") from None
+    except ValidationError as error:
+        # Values stay out of the message: a URL may hold a password.
+        faults = (
+            f"{'.'.join(map(str, fault['loc']))}: "
+            + ("no such setting" if fault["type"] == "extra_forbidden" else fault["msg"])
+            for fault in error.errors()
+        )
+        raise ConfigurationError(f"Bad setting {'; '.join(faults)}") from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ConfigurationError(f"Cannot read settings file {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ConfigurationError(f"Settings file {path} is not UTF-8; save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigurationError(f"Settings file {path} is not valid TOML: {error}") from None
+    if unknown := values.keys() - Settings.model_fields.keys():
+        raise ConfigurationError(f"Settings file {path}: no such setting: {min(unknown)}")
+    return values

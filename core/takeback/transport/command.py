@@ -1,0 +1,52 @@
+"""What the rest of the library asks of a connection to Redis."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from redis import Redis
+
+
+class Command(NamedTuple):
+    """One Redis command. Every command is safe to send twice."""
+
+    args: tuple[bytes, ...]
+    key: bytes
+    """A key of the command's slot, to route by."""
+    source: str | None = None
+    """For EVALSHA: the script to load when the server does not know it."""
+    blocks: float = 0
+    """How many seconds the server may hold the reply back, as for BLPOP."""
+    replicate: bool = False
+    """Where the server has replicas, return only once one of them has this write."""
+
+
+class Transport(Protocol):
+    """Thread-safe and fork-safe. Replies are as in RESP2, with strings as bytes.
+
+    A command is resent for `retry_timeout` while the server is out of reach, loading, failing over
+    or moving the slot; then `Unavailable` is raised. A full server raises `Refused`
+    (`out-of-memory`).
+    """
+
+    def send(self, command: Command) -> Any: ...
+
+    def send_all(self, commands: Sequence[Command]) -> list[Any]:
+        """Pipeline independent commands, and return their replies in order."""
+
+    def queue_connection(self) -> "Redis":
+        """The client of RQ's server."""
+
+    def close(self) -> None: ...
+
+
+class AsyncTransport(Protocol):
+    """The same for asyncio. Commands sent at the same time share a pipeline."""
+
+    async def send(self, command: Command) -> Any: ...
+
+    async def send_all(self, commands: Sequence[Command]) -> list[Any]: ...
+
+    def queue_connection(self) -> "Redis": ...
+
+    async def close(self) -> None: ...

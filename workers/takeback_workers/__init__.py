@@ -1,0 +1,1 @@
+"""Takeback's processes: RQ worker, gateway, MCP server, dashboard and command line."""
