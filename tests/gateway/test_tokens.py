@@ -1,0 +1,57 @@
+import base64
+import json
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+
+from takeback.errors import ConfigurationError
+from takeback_workers.tokens import InvalidToken, load_public_key, sign_token, verify_token
+
+KEY = Ed25519PrivateKey.generate()
+
+
+def pem(private_key):
+    form = serialization.PublicFormat.SubjectPublicKeyInfo
+    return private_key.public_key().public_bytes(serialization.Encoding.PEM, form).decode()
+
+
+def signed(claims):
+    payload = json.dumps(claims).encode()
+    return ".".join(base64.urlsafe_b64encode(p).decode() for p in (payload, KEY.sign(payload)))
+
+
+@pytest.mark.parametrize("key", [KEY.public_key(), pem(KEY)])
+def test_the_identity_is_the_signed_one(key):
+    assert verify_token(sign_token("planner é", KEY), key) == "planner é"
+
+
+@pytest.mark.parametrize(
+    ("token", "cause"),
+    [
+        (None, "required"),
+        ("", "required"),
+        ("no-dot", "malformed"),
+        ("é.é", "malformed"),
+        (sign_token("a", KEY) + ".more", "malformed"),
+        (sign_token("a", Ed25519PrivateKey.generate()), "not signed"),
+        (sign_token("a", KEY).split(".")[0] + "." + sign_token("b", KEY).split(".")[1], "not sig"),
+        (sign_token("a", KEY, lifetime=-1), "expired"),
+        (signed({"agentId": "a", "expiresAt": float("nan")}), "expired"),
+        (signed({"agentId": "a"}), "lacks"),
+        (signed({"agentId": "", "expiresAt": 2**60}), "lacks"),
+        (signed({"agentId": "a", "expiresAt": "never"}), "lacks"),
+        (signed([]), "lacks"),
+    ],
+    ids=range(13),
+)
+def test_a_bad_token_is_refused(token, cause):
+    with pytest.raises(InvalidToken, match=cause):
+        verify_token(token, KEY.public_key())
+
+
+@pytest.mark.parametrize("text", ["nonsense", pem(X25519PrivateKey.generate())], ids=range(2))
+def test_a_bad_key_names_its_setting(text):
+    with pytest.raises(ConfigurationError, match="token_public_key"):
+        load_public_key(text)
