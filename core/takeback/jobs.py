@@ -65,6 +65,10 @@ def describe_replay(app: str, agent_id: str, session_id: str, archive_id: str) -
     return f"Replay {archive_id} on {app} as {agent_id}/{session_id}"
 
 
+def _results_key(job_id: str) -> str:
+    return str(Result.get_key(job_id))  # type: ignore[no-untyped-call]
+
+
 class JobQueue:
     """The namespace's queue. Thread-safe; every method blocks."""
 
@@ -85,9 +89,13 @@ class JobQueue:
         session_id: str,
         archive_id: str,
         id_map: dict[str, str] | None,
+        release_locks: bool = False,
         answer: dict[str, Any] | None = None,
     ) -> None:
-        """Queue the replay, unless it is there already. With `answer`, store it as finished."""
+        """Queue the replay, unless it is there already. With `answer`, store it as finished.
+
+        `release_locks` is for a submitter that may be gone by the time the job runs.
+        """
         who_and_what = {
             "app": app,
             "agent_id": agent_id,
@@ -96,7 +104,7 @@ class JobQueue:
         }
         job = self._queue.create_job(
             REPLAY_JOB,
-            kwargs={**who_and_what, "id_map": id_map or None},
+            kwargs={**who_and_what, "id_map": id_map or None, "release_locks": release_locks},
             job_id=job_id,
             description=describe_replay(**who_and_what),
             result_ttl=self.result_ttl,
@@ -149,7 +157,7 @@ class JobQueue:
         def block_then_read() -> tuple[JobState | None, bytes]:
             left = deadline - time.monotonic()
             block = min(left, _LONGEST_BLOCK, self._settings.socket_timeout / 2)
-            self._redis.xread({Result.get_key(job_id): newest}, 1, max(1, int(block * 1000)))
+            self._redis.xread({_results_key(job_id): newest}, 1, max(1, int(block * 1000)))
             return self._read(job_id)
 
         return self._resending(block_then_read)
@@ -158,7 +166,7 @@ class JobQueue:
         """The job's state, and the id of the newest entry in its stream of results."""
         with self._redis.pipeline() as pipeline:
             pipeline.hmget(Job.key_for(job_id), ["origin", "status"])
-            pipeline.xrevrange(Result.get_key(job_id), count=1)
+            pipeline.xrevrange(_results_key(job_id), count=1)
             (origin, rq_status), entries = pipeline.execute()
         newest, fields = entries[0] if entries else (b"0", None)
         if origin != self._queue.name.encode():
