@@ -1,0 +1,95 @@
+"""Install Neo.mjs, and a Node that can run it, into the git-ignored `.cache/`."""
+
+import asyncio
+import hashlib
+import shutil
+import subprocess
+from pathlib import Path
+
+from filelock import FileLock
+
+MANIFEST = Path(__file__).parent / "neo_packages"
+CACHE = Path(__file__).parents[2] / ".cache" / "neo"
+NEO = CACHE / "node_modules" / "neo.mjs"
+STOCK = NEO / "ai" / "mcp" / "server" / "neural-link"
+OLDEST_NODE = 24
+
+
+class Missing(Exception):
+    """Something that the browser tests need is not on this machine."""
+
+
+def chromium():
+    for name in ("chromium", "chromium-browser", "google-chrome"):
+        if path := shutil.which(name):
+            return path
+    raise Missing("Chromium is not on PATH")
+
+
+def install_packages():
+    """Do nothing when the cache already holds what the lock file names."""
+    wanted = hashlib.sha256((MANIFEST / "package-lock.json").read_bytes()).hexdigest()
+    stamp = CACHE / "installed"
+    with _one_installer():
+        if stamp.exists() and stamp.read_text() == wanted:
+            return
+        if not shutil.which("npm"):
+            raise Missing("npm is not on PATH, so neo.mjs cannot be installed")
+        shutil.copytree(MANIFEST, CACHE, dirs_exist_ok=True)
+        command = ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
+        npm = subprocess.run(command, cwd=CACHE, capture_output=True, text=True)
+        if npm.returncode:
+            raise Missing(f"npm could not install neo.mjs: {npm.stderr.strip()}")
+        _configure_stock_servers()
+        stamp.write_text(wanted)
+
+
+def node():
+    """The Node on PATH if it is new enough, else conda-forge's."""
+    if path := shutil.which("node"):
+        version = subprocess.check_output([path, "--version"], text=True)
+        if int(version.lstrip("v").split(".")[0]) >= OLDEST_NODE:
+            return path
+    prefix = CACHE / "node"
+    with _one_installer():
+        if not (prefix / "installed").exists():
+            try:
+                asyncio.run(_install_node(prefix))
+            except Exception as error:
+                raise Missing(f"Node {OLDEST_NODE}+ could not be installed: {error}") from error
+            (prefix / "installed").touch()
+    return str(prefix / "bin" / "node")
+
+
+async def _install_node(prefix):
+    import rattler
+
+    records = await rattler.solve(
+        ["conda-forge"],
+        [f"nodejs {OLDEST_NODE}.*"],
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, prefix, show_progress=False)
+
+
+def _configure_stock_servers():
+    shutil.copy(NEO / "ai" / "config.template.mjs", NEO / "ai" / "config.mjs")
+    shutil.copy(STOCK / "config.template.mjs", STOCK / "config.mjs")
+    _replace(STOCK / "config.mjs", "../config.template.mjs", "../config.mjs")
+    # As shipped, the Bridge listens on port 8081 of every interface. Page and MCP server stay as is.
+    _replace(
+        STOCK / "Bridge.mjs",
+        "{port: this.port}",
+        "{host: '127.0.0.1', port: Number(process.env.NEO_NL_PORT)}",
+    )
+
+
+def _replace(path, old, new):
+    text = path.read_text(encoding="utf-8")
+    assert old in text, f"{path} no longer holds {old}"
+    path.write_text(text.replace(old, new), encoding="utf-8")
+
+
+def _one_installer():
+    CACHE.mkdir(parents=True, exist_ok=True)
+    return FileLock(CACHE / "lock")
