@@ -26,8 +26,11 @@ class Transport(Protocol):
 
     A command is resent for `retry_timeout` while the server is out of reach, loading, failing over
     or moving the slot; then `Unavailable` is raised. A full server raises `Refused`
-    (`out-of-memory`).
+    (`out-of-memory`). Any other error reply raises `takeback.transport.ServerError`.
     """
+
+    in_memory: bool
+    """The server is fakeredis, whose Lua has no `cmsgpack`."""
 
     def send(self, command: Command) -> Any: ...
 
@@ -42,6 +45,8 @@ class Transport(Protocol):
 
 class AsyncTransport(Protocol):
     """The same for asyncio. Commands sent at the same time share a pipeline."""
+
+    in_memory: bool
 
     async def send(self, command: Command) -> Any: ...
 

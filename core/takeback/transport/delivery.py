@@ -1,0 +1,208 @@
+"""Routing, retries and replica waits, written once for both drivers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import uniform
+from time import monotonic
+from typing import Any
+
+from takeback import embedded
+from takeback.errors import Unavailable
+from takeback.settings import Settings
+from takeback.transport import replication
+from takeback.transport.command import Command
+from takeback.transport.failures import Failure
+from takeback.transport.steps import Exchange, Flow, HangUp, Node, Pause, Request
+from takeback.transport.topology import Cluster, topology_of
+from takeback.transport.url import Location, parse_url
+
+_FIRST_PAUSE = 0.005
+_LONGEST_PAUSE = 0.2
+# MOVED, ASK and NOSCRIPT are followed at once, but not round and round.
+_FREE_DETOURS = 5
+
+
+@dataclass(slots=True)
+class _Parcel:
+    """A command on its way."""
+
+    command: Command
+    reply: Any = None
+    node: Node | None = None
+    """Where the reply came from."""
+    asked_to_try: Node | None = None
+    with_source: bool = False
+
+    def requests(self) -> list[Request]:
+        args, source = self.command.args, self.command.source
+        if self.with_source and source:
+            args = (b"EVAL", source.encode(), *args[2:])
+        return self.addressed(args)
+
+    def addressed(self, request: Request) -> list[Request]:
+        return [(b"ASKING",), request] if self.asked_to_try else [request]
+
+
+class _Patience:
+    """The time left for retries. It runs from the first failure, and allows one retry at least."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._deadline: float | None = None
+        self._pause = _FIRST_PAUSE
+
+    def wait(self, where: object, failure: Failure) -> Flow[None]:
+        if self._deadline is None:
+            # No pause yet: most often a connection went stale while it was idle.
+            self._deadline = monotonic() + self._seconds
+            return
+        left = self._deadline - monotonic()
+        if left <= 0:
+            raise Unavailable(f"Redis at {where} is unavailable: {failure}")
+        yield Pause(min(left, self._pause * uniform(0.5, 1)))
+        self._pause = min(self._pause * 2, _LONGEST_PAUSE)
+
+
+class Courier:
+    """Gets commands to the right server, or says why it could not."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.location = (
+            parse_url(settings.redis_url)
+            if settings.redis_url
+            else Location("embedded", path=str(embedded.socket_path(settings.data_dir)))
+        )
+        self.topology = topology_of(self.location, settings)
+        self.may_have_replicas = self.location.kind not in ("embedded", "memory")
+        # A host that is gone answers nothing, and must not use up the time to find another.
+        self.connect_timeout = min(settings.socket_timeout, max(settings.retry_timeout / 2, 2))
+
+    def connect(self) -> Flow[None]:
+        """Find a server and greet it."""
+        patience = _Patience(self.settings.retry_timeout)
+        while True:
+            reply = yield from self.topology.refresh()
+            node = self.topology.primary
+            if reply is None and node.is_sentinel:
+                reply = Failure("MASTERDOWN no Sentinel has named the primary")
+            if reply is None and not isinstance(self.topology, Cluster):
+                (reply,) = yield Exchange(node, [(b"PING",)])
+                if node.info.get("cluster_enabled") == "1":
+                    self.topology = Cluster([node])
+                    continue
+            if not isinstance(reply, Failure):
+                return
+            # PING reports a full disk, but reads still work, and `status` must be able to say so.
+            if reply.code == "MISCONF":
+                return
+            if not reply.may_pass:
+                raise reply.as_error(node)
+            yield from patience.wait(self.topology, reply)
+
+    def deliver(self, commands: Sequence[Command]) -> Flow[list[Any]]:
+        parcels = [_Parcel(command) for command in commands]
+        yield from self._attempt(parcels)
+        yield from self._settle(parcels)
+        return [parcel.reply for parcel in parcels]
+
+    def recover(self, command: Command, node: Node, failure: Failure) -> Flow[Any]:
+        """Take over from a driver, which makes the first attempt at a lone command by itself."""
+        parcel = _Parcel(command, failure, node)
+        yield from self._settle([parcel])
+        return parcel.reply
+
+    def _settle(self, parcels: list[_Parcel]) -> Flow[None]:
+        patience = _Patience(self.settings.retry_timeout)
+        detours = 0
+        while parcels := [parcel for parcel in parcels if isinstance(parcel.reply, Failure)]:
+            detours += 1
+            stuck = [parcel for parcel in parcels if not self._reroute(parcel)]
+            if stuck or detours > _FREE_DETOURS:
+                detours = 0
+                first = (stuck or parcels)[0]
+                if first.node and first.reply.code == "READONLY":
+                    yield HangUp(first.node)
+                yield from patience.wait(first.node, first.reply)
+                yield from self.topology.refresh()
+            yield from self._attempt(parcels)
+
+    def _reroute(self, parcel: _Parcel) -> bool:
+        """Prepare a failed parcel's next attempt. True if that need not wait."""
+        failure, node = parcel.reply, parcel.node
+        assert node is not None
+        if failure.code == "NOSCRIPT" and parcel.command.source:
+            parcel.with_source = True
+            return True
+        parcel.asked_to_try = None
+        if failure.code in ("MOVED", "ASK") and isinstance(self.topology, Cluster):
+            target = self.topology.follow(failure, node)
+            if failure.code == "ASK":
+                parcel.asked_to_try = target
+            return True
+        if failure.may_pass:
+            return False
+        raise failure.as_error(node)
+
+    def _attempt(self, parcels: list[_Parcel]) -> Flow[None]:
+        by_node: dict[Node, list[_Parcel]] = {}
+        for parcel in parcels:
+            parcel.node = parcel.asked_to_try or self.topology.node_for(parcel.command.key)
+            by_node.setdefault(parcel.node, []).append(parcel)
+        for node, batch in by_node.items():
+            yield from self._attempt_at(node, batch)
+
+    def _attempt_at(self, node: Node, batch: list[_Parcel]) -> Flow[None]:
+        requests: list[Request] = []
+        positions = []
+        for parcel in batch:
+            requests += parcel.requests()
+            positions.append(len(requests) - 1)
+        blocks = sum(parcel.command.blocks for parcel in batch)
+        guarded = [parcel for parcel in batch if parcel.command.replicate]
+        if guarded and self.may_have_replicas:
+            replies, failure = yield from self._replicated(
+                Exchange(node, requests, blocks), guarded[0]
+            )
+        else:
+            replies, failure = (yield Exchange(node, requests, blocks)), None
+        for parcel, position in zip(batch, positions, strict=True):
+            parcel.reply = replies[position]
+        if failure:
+            for parcel in guarded:
+                if not isinstance(parcel.reply, Failure):
+                    parcel.reply = failure
+
+    def _replicated(
+        self, exchange: Exchange, parcel: _Parcel
+    ) -> Flow[tuple[list[Any], Failure | None]]:
+        """Make the exchange, and see it reach a replica. Also returns a reason to try again."""
+        node, requests, blocks = exchange
+        replies: list[Any] = []
+        if not replication.expects_replica(node):
+            *replies, count = yield Exchange(node, [*requests, replication.COUNT_REPLICAS], blocks)
+            if isinstance(count, Failure):
+                return replies, count
+            if not replication.has_replicas(count):
+                return replies, None
+            replication.saw_replica(node)
+            requests, blocks = [], 0
+
+        timeout = self.settings.replica_timeout
+        barrier = parcel.addressed(replication.barrier(parcel.command.key))
+        wait = replication.wait_for_replica(timeout)
+        answers = yield Exchange(node, [*requests, *barrier, wait], blocks + timeout)
+        replies += answers[: len(requests)]
+        for answer in answers[-2:]:
+            if isinstance(answer, Failure):
+                # The barrier's key does not exist, so it is sent away while its slot is moving.
+                moving = answer.code == "ASK"
+                return replies, Failure("TRYAGAIN the slot is moving") if moving else answer
+        if answers[-1] == 0:
+            yield from self.topology.refresh()
+            raise Unavailable(
+                f"No replica of Redis at {node} confirmed the write within {timeout:g} s "
+                "(replica_timeout), so a failover could lose it."
+            )
+        replication.saw_replica(node)
+        return replies, None

@@ -1,0 +1,151 @@
+"""The async driver: one shared stream to each server, and spare ones for commands that block."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from takeback.settings import Settings
+from takeback.transport.base import BaseTransport
+from takeback.transport.command import Command
+from takeback.transport.failures import Failure, no_reply
+from takeback.transport.steps import Exchange, Flow, HangUp, Node, Pause, Request, T, Work
+from takeback.transport.stream import Broken, Stream
+
+
+class Link(Protocol):
+    """One connection. An error reply is returned as a `Failure`; a broken connection raises."""
+
+    alive: bool
+
+    async def exchange(self, requests: Sequence[Request], blocks: float) -> list[Any]: ...
+
+    def close(self) -> None: ...
+
+
+class PipelinedTransport(BaseTransport):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._shared: dict[Node, Stream] = {}
+        self._opening: dict[Node, asyncio.Task[Stream]] = {}
+        self._free: defaultdict[Node, list[Link]] = defaultdict(list)
+        self._borrowed: set[Link] = set()
+
+    async def send(self, command: Command) -> Any:
+        courier = self.courier
+        node = courier.topology.node_for(command.key)
+        stream = self._shared.get(node)
+        if (
+            stream is None
+            or not stream.alive
+            or command.blocks
+            or (command.replicate and courier.may_have_replicas)
+        ):
+            return (await self.run(courier.deliver([command])))[0]
+        reply = await stream.ask(command.args)
+        if not isinstance(reply, Failure):
+            return reply
+        if isinstance(reply, Broken):
+            reply = self._lost(node, reply.error)
+        return await self.run(courier.recover(command, node, reply))
+
+    async def send_all(self, commands: Sequence[Command]) -> list[Any]:
+        return await self.run(self.courier.deliver(commands))
+
+    async def close(self) -> None:
+        self._release()
+        for node in {*self._shared, *self._free}:
+            self._hang_up(node)
+        for link in self._borrowed:
+            link.close()
+        await asyncio.gather(*self._opening.values(), return_exceptions=True)
+        # The loop closes the sockets on its next turn.
+        await asyncio.sleep(0)
+
+    async def run(self, flow: Flow[T]) -> T:
+        outcome = None
+        while True:
+            try:
+                step = flow.send(outcome)
+            except StopIteration as end:
+                return end.value  # type: ignore[no-any-return]
+            self._check_open()
+            outcome = None
+            match step:
+                case Exchange():
+                    outcome = await self._exchange(*step)
+                case Pause():
+                    await asyncio.sleep(step.seconds)
+                case HangUp():
+                    self._hang_up(step.node)
+                case Work():
+                    await asyncio.to_thread(step.function)
+
+    async def _exchange(self, node: Node, requests: Sequence[Request], blocks: float) -> list[Any]:
+        try:
+            if blocks or self.in_memory:
+                return await self._exchange_alone(node, requests, blocks)
+            return await (await self._shared_stream(node)).exchange(requests, 0)
+        except (OSError, Failure) as error:
+            return [self._lost(node, error)] * len(requests)
+
+    async def _exchange_alone(
+        self, node: Node, requests: Sequence[Request], blocks: float
+    ) -> list[Any]:
+        free = self._free[node]
+        link: Link
+        if free:
+            link = free.pop()
+        else:
+            link = self._memory.async_link() if self._memory else await self._open(node)
+        self._borrowed.add(link)
+        try:
+            replies = await link.exchange(requests, blocks)
+        except BaseException:
+            # Closing also stops the server from popping an item for a caller that has gone.
+            link.close()
+            raise
+        finally:
+            self._borrowed.remove(link)
+        if link.alive:
+            free.append(link)
+        return replies
+
+    async def _shared_stream(self, node: Node) -> Stream:
+        stream = self._shared.get(node)
+        if stream is not None and stream.alive:
+            return stream
+        opening = self._opening.get(node)
+        if opening is None:
+            opening = self._opening[node] = asyncio.create_task(self._open_shared(node))
+            # Everyone who waits for it may be cancelled, and then nobody else takes its error.
+            opening.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return await asyncio.shield(opening)
+
+    async def _open_shared(self, node: Node) -> Stream:
+        try:
+            stream = self._shared[node] = await self._open(node)
+        finally:
+            del self._opening[node]
+        return stream
+
+    async def _open(self, node: Node) -> Stream:
+        stream = await Stream.open(self.courier, node)
+        if self._closed:
+            stream.close()
+        return stream
+
+    def _lost(self, node: Node, error: BaseException) -> Failure:
+        # What broke one connection has most likely broken the idle ones.
+        self._close_free(node)
+        return no_reply(node, error)
+
+    def _hang_up(self, node: Node) -> None:
+        self._close_free(node)
+        if stream := self._shared.pop(node, None):
+            stream.close()
+
+    def _close_free(self, node: Node) -> None:
+        free = self._free[node]
+        while free:
+            free.pop().close()

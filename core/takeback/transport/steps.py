@@ -1,0 +1,54 @@
+"""The I/O that a flow may ask of its driver."""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+Request = tuple[bytes, ...]
+
+
+@dataclass(eq=False)
+class Node:
+    """One server, and what its connections have learnt about it."""
+
+    host: str
+    """Or, with no port, the path of a unix socket."""
+    port: int = 0
+    is_sentinel: bool = False
+    info: dict[str, str] = field(default_factory=dict, repr=False)
+    """Its INFO when the newest connection was made."""
+    replica_expected_until: float = 0
+
+    def __str__(self) -> str:
+        if not self.port:
+            return self.host
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class Exchange(NamedTuple):
+    """Pipeline requests on one connection. The outcome has a reply or a `Failure` for each."""
+
+    node: Node
+    requests: Sequence[Request]
+    blocks: float = 0
+    """Seconds that the server may hold the replies back; nothing else may queue behind them."""
+
+
+class Pause(NamedTuple):
+    seconds: float
+
+
+class HangUp(NamedTuple):
+    """Drop a node's connections, so that its name is looked up again."""
+
+    node: Node
+
+
+class Work(NamedTuple):
+    """Call a function that blocks."""
+
+    function: Callable[[], object]
+
+
+T = TypeVar("T")
+Flow = Generator[Exchange | Pause | HangUp | Work, Any, T]

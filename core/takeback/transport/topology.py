@@ -1,0 +1,164 @@
+"""Which server holds a key, and how to find out again after a failure."""
+
+from collections.abc import Iterable
+from functools import partial
+from time import monotonic
+from typing import Any
+
+from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
+
+from takeback import embedded
+from takeback.errors import ConfigurationError
+from takeback.settings import Settings
+from takeback.transport.failures import Failure, NoReply
+from takeback.transport.steps import Exchange, Flow, Node, Work
+from takeback.transport.url import Kind, Location
+
+# Callers that fail together share one look at the cluster or the Sentinels.
+_REFRESH_GAP = 0.05
+
+
+class Topology:
+    """One server at a fixed address."""
+
+    def __init__(self, kind: Kind, primary: Node) -> None:
+        self.kind = kind
+        self.primary = primary
+
+    def __str__(self) -> str:
+        return str(self.primary)
+
+    def node_for(self, key: bytes) -> Node:
+        return self.primary
+
+    def primaries(self) -> list[Node]:
+        return [self.primary]
+
+    def refresh(self) -> Flow[Failure | None]:
+        """Look for the servers again. Returns what stood in the way, if anything did."""
+        yield from ()
+        return None
+
+
+class Embedded(Topology):
+    def __init__(self, location: Location, settings: Settings) -> None:
+        super().__init__("embedded", Node(location.path))
+        self._settings = settings
+
+    def refresh(self) -> Flow[Failure | None]:
+        yield Work(partial(embedded.ensure_running, self._settings))
+        return None
+
+
+class Discovered(Topology):
+    """Servers whose addresses come from asking other servers."""
+
+    def __init__(self, kind: Kind, informants: list[Node]) -> None:
+        super().__init__(kind, informants[0])
+        self._informants = informants
+        self._nodes = {(node.host, node.port): node for node in informants if not node.is_sentinel}
+        self._refresh_after = 0.0
+
+    def node_at(self, host: str, port: int) -> Node:
+        return self._nodes.setdefault((host, port), Node(host, port))
+
+    def refresh(self) -> Flow[Failure | None]:
+        if monotonic() < self._refresh_after:
+            return None
+        self._refresh_after = monotonic() + _REFRESH_GAP
+        failure = None
+        for informant in self._informants:
+            failure = yield from self._ask(informant)
+            # Taking turns gets past one that is dead, or cut off with an old view.
+            others = [node for node in self._informants if node is not informant]
+            self._informants = [*others, informant]
+            if failure is None:
+                break
+            if not failure.may_pass:
+                raise failure.as_error(informant)
+        return failure
+
+    def _ask(self, informant: Node) -> Flow[Failure | None]:
+        raise NotImplementedError
+
+
+class Sentinels(Discovered):
+    def __init__(self, location: Location) -> None:
+        super().__init__("sentinel", [Node(*host, is_sentinel=True) for host in location.hosts])
+        self._name = location.name
+        self._address = f"{_listed(self._informants)}/{self._name}"
+
+    def __str__(self) -> str:
+        return self._address
+
+    def _ask(self, informant: Node) -> Flow[Failure | None]:
+        question = (b"SENTINEL", b"GET-MASTER-ADDR-BY-NAME", self._name.encode())
+        (reply,) = yield Exchange(informant, [question])
+        if isinstance(reply, Failure):
+            return reply
+        if reply is None:
+            raise ConfigurationError(
+                f"The Sentinel at {informant} watches no primary named {self._name!r}."
+            )
+        self.primary = self.node_at(reply[0].decode(), int(reply[1]))
+        return None
+
+
+class Cluster(Discovered):
+    def __init__(self, seeds: list[Node]) -> None:
+        super().__init__("cluster", seeds)
+        self._address = _listed(seeds)
+        # A wrong guess costs one MOVED.
+        self._owners = [seeds[0]] * REDIS_CLUSTER_HASH_SLOTS
+
+    def __str__(self) -> str:
+        return self._address
+
+    def node_for(self, key: bytes) -> Node:
+        return self._owners[key_slot(key)]
+
+    def primaries(self) -> list[Node]:
+        return list(dict.fromkeys(self._owners))
+
+    def follow(self, redirect: Failure, sender: Node) -> Node:
+        """The node that a MOVED or an ASK names."""
+        code, slot, address = str(redirect).split()
+        host, _, port = address.rpartition(":")
+        node = self.node_at(host or sender.host, int(port))
+        if code == "MOVED":
+            self._owners[int(slot)] = node
+        return node
+
+    def _ask(self, informant: Node) -> Flow[Failure | None]:
+        reply: Any
+        (reply,) = yield Exchange(informant, [(b"CLUSTER", b"SLOTS")])
+        if isinstance(reply, Failure):
+            return reply
+        if not reply:
+            return NoReply("the cluster has no slots assigned")
+        for first, last, *members in reply:
+            shard = [
+                self.node_at(host.decode() if host else informant.host, port)
+                for host, port, *_ in members
+            ]
+            self._owners[first : last + 1] = [shard[0]] * (last + 1 - first)
+            self._informants = list(dict.fromkeys([*self._informants, *shard]))
+        return None
+
+
+def topology_of(location: Location, settings: Settings) -> Topology:
+    match location.kind:
+        case "embedded":
+            return Embedded(location, settings)
+        case "sentinel":
+            return Sentinels(location)
+        case "cluster":
+            return Cluster([Node(*host) for host in location.hosts])
+        case "memory":
+            return Topology("memory", Node(f"memory://{location.name}"))
+    node = Node(location.path) if location.path else Node(*location.hosts[0])
+    return Topology("standalone", node)
+
+
+def _listed(nodes: Iterable[Node]) -> str:
+    return ",".join(map(str, nodes))
