@@ -7,7 +7,6 @@ from os import getpid
 from typing import Any, Protocol
 
 import redis
-from hiredis import pack_command
 from redis.connection import DefaultParser
 
 from takeback.settings import Settings
@@ -16,7 +15,7 @@ from takeback.transport.command import Command
 from takeback.transport.delivery import Courier
 from takeback.transport.failures import Failure, no_reply
 from takeback.transport.greeting import check_greeting, greeting
-from takeback.transport.steps import Exchange, Flow, HangUp, Node, Pause, Request, T, Work
+from takeback.transport.steps import Exchange, Flow, HangUp, Node, Pause, Request, T, Work, pack
 
 _CONNECTION_ERRORS = (redis.RedisError, OSError, Failure)
 
@@ -47,13 +46,15 @@ class _SocketLink:
             "socket_timeout": self._timeout,
             "socket_connect_timeout": courier.connect_timeout,
         }
-        self._connection: Any
-        if not node.port:
-            self._connection = redis.UnixDomainSocketConnection(node.host, **options)  # type: ignore[no-untyped-call]
-        else:
+        kind: Any
+        if node.port:
             tls = courier.location.tls or {}
-            kind: Any = redis.SSLConnection if tls else redis.Connection
-            self._connection = kind(host=node.host, port=node.port, **options, **tls)
+            kind = redis.SSLConnection if tls else redis.Connection
+            options.update(tls, host=node.host, port=node.port)
+        else:
+            kind = redis.UnixDomainSocketConnection
+            options.update(path=node.host)
+        self._connection = kind(**options)
         try:
             hello = greeting(courier.location, node)
             check_greeting(courier.location, node, self._pipeline(hello, courier.connect_timeout))
@@ -65,14 +66,14 @@ class _SocketLink:
         if blocks:
             return self.exchange([request], blocks)[0]
         connection = self._connection
-        connection.send_packed_command((pack_command(request),), False)
+        connection.send_packed_command((pack(request),), False)
         return connection.read_response()
 
     def exchange(self, requests: Sequence[Request], blocks: float) -> list[Any]:
         return self._pipeline(requests, self._timeout + blocks)
 
     def _pipeline(self, requests: Sequence[Request], timeout: float) -> list[Any]:
-        self._connection.send_packed_command((b"".join(map(pack_command, requests)),), False)
+        self._connection.send_packed_command((b"".join(map(pack, requests)),), False)
         return [self._connection.read_response(timeout=timeout) for _ in requests]
 
     def close(self) -> None:

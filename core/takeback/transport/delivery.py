@@ -82,10 +82,8 @@ class Courier:
         """Find a server and greet it."""
         patience = _Patience(self.settings.retry_timeout)
         while True:
-            reply = yield from self.topology.refresh()
+            reply = yield from self.topology.discover()
             node = self.topology.primary
-            if reply is None and node.is_sentinel:
-                reply = Failure("MASTERDOWN no Sentinel has named the primary")
             if reply is None and not isinstance(self.topology, Cluster):
                 (reply,) = yield Exchange(node, [(b"PING",)])
                 if node.info.get("cluster_enabled") == "1":
@@ -199,6 +197,9 @@ class Courier:
                 moving = answer.code == "ASK"
                 return replies, Failure("TRYAGAIN the slot is moving") if moving else answer
         if answers[-1] == 0:
+            if any(isinstance(reply, Failure) for reply in replies):
+                # The write itself has yet to run, or has an error of its own to report.
+                return replies, Failure("NOREPLICAS no replica has confirmed the write")
             yield from self.topology.refresh()
             raise Unavailable(
                 f"No replica of Redis at {node} confirmed the write within {timeout:g} s "

@@ -28,6 +28,8 @@ def check_greeting(location: Location, node: Node, replies: list[Any]) -> None:
     for request, reply in zip(greeting(location, node), replies, strict=True):
         if isinstance(reply, Failure):
             raise _turned_down(node, request, reply)
+    if not isinstance(replies[-1], bytes):
+        raise ConfigurationError(f"The server at {node} is not Redis.")
     node.info = info = parse_info(replies[-1])
     is_sentinel = "sentinel" in (info.get("redis_mode"), info.get("server_mode"))
     if is_sentinel != node.is_sentinel:

@@ -58,7 +58,7 @@ def inspect_server(transport: Transport) -> ServerInfo:
 def _inspect(courier: Courier) -> Flow[ServerInfo]:
     topology = courier.topology
     problems = []
-    unseen = yield from topology.refresh()
+    unseen = yield from topology.discover()
     if unseen and topology.kind == "sentinel":
         problems.append(f"No Sentinel answers, so a failover would go unnoticed: {unseen}.")
     primaries = topology.primaries()

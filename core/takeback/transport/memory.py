@@ -7,10 +7,9 @@ from typing import Any, ClassVar
 
 import redis
 from fakeredis import FakeAsyncRedisConnection, FakeRedis, FakeRedisConnection, FakeServer
-from hiredis import pack_command
 
 from takeback.transport.failures import Failure, NoReply
-from takeback.transport.steps import Request
+from takeback.transport.steps import Request, pack
 
 
 class MemoryServer:
@@ -69,7 +68,7 @@ class MemoryLink:
         self._connection = FakeRedisConnection(server=server, protocol=2, socket_timeout=None)
 
     def ask(self, request: Request, blocks: float) -> Any:
-        self._connection.send_packed_command([pack_command(request)])  # type: ignore[no-untyped-call]
+        self._connection.send_packed_command([pack(request)])  # type: ignore[no-untyped-call]
         try:
             return self._connection.read_response()
         except redis.ResponseError as error:
@@ -87,14 +86,21 @@ class AsyncMemoryLink:
 
     def __init__(self, server: FakeServer) -> None:
         self._connection = FakeAsyncRedisConnection(server=server, protocol=2, socket_timeout=None)
+        self._server = server
+        self._client_id: int | None = None
         self._reading: asyncio.Task[Any] | None = None
         self.alive = True
 
     async def exchange(self, requests: Sequence[Request], blocks: float) -> list[Any]:
+        if self._client_id is None:
+            client_id = await self._ask((b"CLIENT", b"ID"))
+            if isinstance(client_id, Failure):
+                raise client_id
+            self._client_id = client_id
         return [await self._ask(request) for request in requests]
 
     async def _ask(self, request: Request) -> Any:
-        await self._connection.send_packed_command(pack_command(request))
+        await self._connection.send_packed_command(pack(request))
         # As a task, the read lets other tasks run, as a real one does, and `close` can end it.
         self._reading = reading = asyncio.create_task(self._read())
         await asyncio.wait([reading])
@@ -108,5 +114,8 @@ class AsyncMemoryLink:
 
     def close(self) -> None:
         self.alive = False
-        if self._reading is not None:
-            self._reading.cancel()
+        if self._reading is not None and self._reading.cancel() and self._client_id is not None:
+            # fakeredis would go on waiting, and pop an item for a connection that has gone.
+            other = MemoryLink(self._server)
+            other.ask((b"CLIENT", b"UNBLOCK", b"%d" % self._client_id), 0)
+            other.close()

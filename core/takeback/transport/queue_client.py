@@ -52,8 +52,8 @@ def open_queue_client(kind: Kind, location: Location, settings: Settings) -> red
         return redis.Redis(connection_pool=pool)
     if kind == "sentinel":
         sentinel_options = {**common, **vars(location.sentinel_login), **tls}
-        sentinels = redis.Sentinel(location.hosts, sentinel_kwargs=sentinel_options)  # type: ignore[no-untyped-call]
-        client: redis.Redis = sentinels.master_for(location.name, **options, **tls)  # type: ignore[no-untyped-call]
+        sentinels = redis.Sentinel(location.hosts, sentinel_kwargs=sentinel_options)
+        client: redis.Redis = sentinels.master_for(location.name, **options, **tls)
         return client
     if location.path:
         return redis.Redis(unix_socket_path=location.path, **options)

@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
+
+import hiredis
 
 Request = tuple[bytes, ...]
+# hiredis's stub allows a tuple of one item only.
+pack = cast(Callable[[Request], bytes], hiredis.pack_command)
 
 
 @dataclass(eq=False)

@@ -7,12 +7,11 @@ from time import monotonic
 from typing import Any, cast
 
 import hiredis
-from hiredis import pack_command
 
 from takeback.transport.delivery import Courier
 from takeback.transport.failures import Failure
 from takeback.transport.greeting import check_greeting, greeting
-from takeback.transport.steps import Node, Request
+from takeback.transport.steps import Node, Request, pack
 
 # Requests go out in bursts of this many: enough to share a system call, and few enough that Redis
 # works on one burst while Python prepares the next.
@@ -65,7 +64,7 @@ class Stream(asyncio.Protocol):
 
     def ask(self, request: Request) -> asyncio.Future[Any]:
         """The future gets the reply or a `Failure`. Only for a stream that is `alive`."""
-        packed = pack_command(request)
+        packed = pack(request)
         reply = self._loop.create_future()
         waiting = self._waiting
         waiting.append(reply)

@@ -24,6 +24,7 @@ class Topology:
     def __init__(self, kind: Kind, primary: Node) -> None:
         self.kind = kind
         self.primary = primary
+        self._refresh_after = 0.0
 
     def __str__(self) -> str:
         return str(self.primary)
@@ -34,10 +35,16 @@ class Topology:
     def primaries(self) -> list[Node]:
         return [self.primary]
 
-    def refresh(self) -> Flow[Failure | None]:
-        """Look for the servers again. Returns what stood in the way, if anything did."""
+    def discover(self) -> Flow[Failure | None]:
+        """Look for the servers. Returns what stood in the way, if anything did."""
         yield from ()
         return None
+
+    def refresh(self) -> Flow[None]:
+        """Look again after a failure, unless another caller has just done so."""
+        if monotonic() >= self._refresh_after:
+            self._refresh_after = monotonic() + _REFRESH_GAP
+            yield from self.discover()
 
 
 class Embedded(Topology):
@@ -45,9 +52,13 @@ class Embedded(Topology):
         super().__init__("embedded", Node(location.path))
         self._settings = settings
 
-    def refresh(self) -> Flow[Failure | None]:
+    def discover(self) -> Flow[Failure | None]:
         yield Work(partial(embedded.ensure_running, self._settings))
         return None
+
+    def refresh(self) -> Flow[None]:
+        # Every caller waits here for the data to load, which may take longer than its retries.
+        yield from self.discover()
 
 
 class Discovered(Topology):
@@ -57,15 +68,11 @@ class Discovered(Topology):
         super().__init__(kind, informants[0])
         self._informants = informants
         self._nodes = {(node.host, node.port): node for node in informants if not node.is_sentinel}
-        self._refresh_after = 0.0
 
     def node_at(self, host: str, port: int) -> Node:
         return self._nodes.setdefault((host, port), Node(host, port))
 
-    def refresh(self) -> Flow[Failure | None]:
-        if monotonic() < self._refresh_after:
-            return None
-        self._refresh_after = monotonic() + _REFRESH_GAP
+    def discover(self) -> Flow[Failure | None]:
         failure = None
         for informant in self._informants:
             failure = yield from self._ask(informant)

@@ -1,0 +1,163 @@
+"""Replicas, Cluster, Sentinel and TLS, at the level of single commands."""
+
+import datetime
+import ipaddress
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from takeback.errors import ConfigurationError, Unavailable
+from takeback.transport import replication
+from tests.support.servers import HOST, RedisCluster, RedisServer, free_port, wait_for_replicas
+from tests.support.waiting import wait_for
+from tests.transport.commands import calls, command, inspect, script
+
+SET_ONCE = "return redis.call('EXISTS', KEYS[1]) == 1 or redis.call('SET', KEYS[1], 1)"
+
+
+@pytest.fixture
+def replica(server, tmp_path):
+    with RedisServer(tmp_path / "replica", "--replicaof", HOST, server.port) as started:
+        wait_for_replicas(server, 1)
+        yield started
+
+
+def test_without_replicas_nothing_is_waited_for(connect, server):
+    assert connect(server.url).send(command("SET", "k", 1, replicate=True)) == b"OK"
+    assert calls(server, "wait") == 0
+
+
+def test_a_write_is_acknowledged_once_a_replica_has_it(connect, server, replica):
+    patient, hasty = connect(server.url), connect(server.url, replica_timeout=0.05)
+    write = script(SET_ONCE, ["k"], replicate=True)
+    with replica.paused():
+        assert hasty.send(command("SET", "other", 1)) == b"OK"
+        with pytest.raises(Unavailable, match="No replica"):
+            hasty.send(write)
+        # Sent again on another connection it writes nothing, and must wait all the same.
+        with pytest.raises(Unavailable, match="No replica"):
+            connect(server.url, replica_timeout=0.05).send(write)
+    assert patient.send(write) == 1
+    assert sorted(replica.client().keys()) == [b"k", b"other"]
+
+    server.client().config_set("maxmemory", 1)
+    assert patient.send(command("DEL", "k", replicate=True)) == 1
+    assert replica.client().keys() == [b"other"]
+    assert inspect(server.url).replicas == 1
+    assert "is a replica" in inspect(replica.url).problems[0]
+
+
+def test_a_replica_that_has_gone_is_waited_for_a_while(connect, server, replica, monkeypatch):
+    transport = connect(server.url, replica_timeout=0.05)
+    write = command("SET", "k", 1, replicate=True)
+    connect(server.url).send(write)
+    transport.send(write)
+    replica.kill()
+    wait_for(lambda: server.info()["connected_slaves"] == 0)
+    with pytest.raises(Unavailable, match="No replica"):
+        transport.send(write)
+    later = replication.monotonic() + replication.REPLICA_GRACE
+    monkeypatch.setattr(replication, "monotonic", lambda: later)
+    assert transport.send(write) == b"OK"
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with RedisCluster(tmp_path_factory.mktemp("cluster")) as started:
+        yield started
+
+
+@pytest.fixture
+def tag(request):
+    return f"{{{request.node.name}}}"
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_commands_go_straight_to_their_shard(connect, cluster, plain):
+    def redirects():
+        stats = (server.info("errorstats") for server in cluster.servers)
+        return [errors.get("errorstat_MOVED") for errors in stats]
+
+    before = redirects()
+    transport = connect(cluster.servers[0].url if plain else cluster.url)
+    keys = [f"key-{number}" for number in range(30)]
+    for key in keys:
+        transport.send(script("redis.call('SET', KEYS[1], KEYS[1])", [key]))
+    assert transport.send_all([command("GET", key) for key in keys]) == list(map(str.encode, keys))
+    assert all(server.client().dbsize() for server in cluster.servers)
+    assert redirects() == before
+    with pytest.raises(ConfigurationError, match="queue_url"):
+        transport.queue_connection()
+
+
+def test_one_live_seed_is_enough(connect, cluster, server):
+    url = cluster.url.replace("//", f"//{HOST}:{free_port()},")
+    transport = connect(url, queue_url=server.url)
+    assert transport.send(command("SET", "k", 1)) == b"OK"
+    assert transport.queue_connection().dbsize() == 0
+    info = inspect(url)
+    assert (info.kind, info.shards, info.replicas, info.fsync) == ("cluster", 3, 0, "no")
+    assert [problem.endswith("to take over if it fails.") for problem in info.problems] == [1] * 3
+
+
+def test_a_migration_is_followed(connect, cluster, tag):
+    transport = connect(cluster.url, retry_timeout=30)
+    keys = [f"{tag}{number}" for number in range(3)]
+    transport.send_all([command("SET", key, 1) for key in keys])
+    whole_slot = script("return redis.call('GET', KEYS[1])", [keys[0], f"{tag}never"])
+    with ThreadPoolExecutor(1) as thread:
+        with cluster.migrating(tag) as target:
+            target.client().script_flush()
+            reads = [script("return redis.call('GET', KEYS[1])", [key]) for key in keys]
+            assert transport.send_all(reads) == [b"1"] * 3
+            assert transport.send(command("SET", f"{tag}new", 1, replicate=True)) == b"OK"
+            with pytest.raises(Unavailable, match="TRYAGAIN"):
+                connect(cluster.url, retry_timeout=0.05).send(whole_slot)
+            waiting = thread.submit(transport.send, whole_slot)
+        assert waiting.result() == b"1"
+    assert cluster.primary_of(tag) is target
+    assert transport.send(command("GET", f"{tag}new")) == b"1"
+
+
+@pytest.fixture
+def tls_server(tmp_path):
+    """Its certificate signs itself, and serves as the client's too."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string("CN=test")
+    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+        .add_extension(
+            x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(HOST))]), False
+        )
+        .sign(key, hashes.SHA256())
+    )
+    pem, encoding = tmp_path / "tls.pem", serialization.Encoding.PEM
+    pem.write_bytes(
+        certificate.public_bytes(encoding)
+        + key.private_bytes(
+            encoding, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        )
+    )
+    port = free_port()
+    files = ("--tls-cert-file", pem, "--tls-key-file", pem, "--tls-ca-cert-file", pem)
+    with RedisServer(tmp_path / "redis", "--tls-port", port, *files):
+        yield f"rediss://{HOST}:{port}", pem
+
+
+def test_tls(connect, tls_server):
+    url, pem = tls_server
+    trusting = f"{url}?ssl_ca_certs={pem}"
+    transport = connect(f"{trusting}&ssl_certfile={pem}")
+    assert transport.send(command("SET", "k", "x" * 100_000)) == b"OK"
+    assert transport.queue_connection().strlen("k") == 100_000
+    with pytest.raises(ConfigurationError, match="ssl_ca_certs"):
+        connect(url)
+    with pytest.raises(ConfigurationError, match="mismatch"):
+        connect(f"{trusting}&ssl_certfile={pem}".replace(HOST, "localhost"))
+    # Whether the server's alert or its reset arrives first is a race.
+    with pytest.raises((ConfigurationError, Unavailable)):
+        connect(trusting, retry_timeout=0.05)
