@@ -1,1 +1,43 @@
 """Undo, redo, save and replay for agents that change a shared component tree."""
+
+from takeback import aio, results
+from takeback.errors import (
+    ConfigurationError,
+    FellBehind,
+    JobFailed,
+    Refused,
+    TakebackError,
+    Unavailable,
+)
+from takeback.feed import Mirror
+from takeback.hosting.target import Located, Target, Update
+from takeback.policy import Policy
+from takeback.results import Change, Snapshot, ToolCall, WriterId
+from takeback.settings import Settings
+from takeback.sync import Client, Writer, connect
+from takeback.values import parse_json
+
+__all__ = [
+    "Change",
+    "Client",
+    "ConfigurationError",
+    "FellBehind",
+    "JobFailed",
+    "Located",
+    "Mirror",
+    "Policy",
+    "Refused",
+    "Settings",
+    "Snapshot",
+    "TakebackError",
+    "Target",
+    "ToolCall",
+    "Unavailable",
+    "Update",
+    "Writer",
+    "WriterId",
+    "aio",
+    "connect",
+    "parse_json",
+    "results",
+]

@@ -17,6 +17,7 @@ Count = Annotated[int, Field(ge=1, le=2**40)]
 # Redis takes no string over 512 MiB, and a transaction is stored as one.
 Bytes = Annotated[int, Field(ge=1, le=2**28)]
 MIB = 2**20
+MOST_OPS = 100_000
 
 
 class Settings(BaseSettings):
@@ -46,7 +47,9 @@ class Settings(BaseSettings):
     )
 
     max_stack_depth: Count = Field(default=100, description="Entries on one undo stack.")
-    max_ops_per_transaction: Count = Field(default=1000, description="Ops in one transaction.")
+    max_ops_per_transaction: int = Field(
+        default=1000, ge=1, le=MOST_OPS, description="Ops in one transaction."
+    )
     max_label_chars: Count = Field(
         default=200, description="Length of a label, or of a transaction's or archive's name."
     )
@@ -85,6 +88,9 @@ class Settings(BaseSettings):
         default=False, description="Acknowledge each write, as a save is, once a replica has it."
     )
     replica_timeout: Seconds = Field(default=2, description="How long to wait for that replica.")
+    job_retry_timeout: Seconds = Field(
+        default=60, description="How long a job is tried again while its app is out of reach."
+    )
     job_result_ttl: Seconds = Field(default=86_400, description="How long a job's result is kept.")
 
     agent_id: str | None = Field(
@@ -95,7 +101,7 @@ class Settings(BaseSettings):
     )
     token_public_key: str | None = Field(
         default=None,
-        description="Ed25519 public key (PEM) for agents' tokens, on the gateway and MCP over HTTP.",
+        description="Ed25519 public key (PEM) for agents' tokens: gateway and MCP over HTTP.",
     )
     allowed_origins: list[str] = Field(
         default=[], description="Web origins, beyond loopback, whose pages may connect."

@@ -1,0 +1,125 @@
+"""One write on a hosted tree: what `change.lua` does at once in Redis, in stages.
+
+The script still decides everything. For each step it gets the facts just read from the target,
+admits the step and notes it as intent; only then is the target touched. The finish records the
+transaction and clears the intent in one go, so intent that is left over is taken back.
+"""
+
+import json
+import os
+from typing import TYPE_CHECKING, Any
+
+from takeback.errors import Refused, Unavailable
+from takeback.hosting.effects import perform, steps_of
+from takeback.ops import DATA, ID, KIND, SEEN, TOKEN, Op, with_ids
+from takeback.refusals import as_reply
+from takeback.scripts import Message
+
+if TYPE_CHECKING:
+    from takeback.hosting.host import Host
+
+
+def target_refusal(error: Exception) -> Refused:
+    if isinstance(error, Refused):
+        return error
+    return Refused(
+        "target-error", f"The app turned the call down: {str(error)[:1000] or repr(error)}"
+    )
+
+
+class Execution:
+    def __init__(self, host: "Host", request: Message, deadline: int | None) -> None:
+        self._host = host
+        self._reader = host.reader
+        self._deadline = deadline
+        self._request: Message = {**request, "attempt": os.urandom(6).hex()}
+        self._ops: list[Op] | None = self._request.pop("ops", None)
+        self.steps: list[list[Op]] = []
+        """Those that have been admitted, until the transaction is recorded."""
+
+    async def _ask(self, **fields: Any) -> Message:
+        # Once the target has been touched, the call runs to its end.
+        deadline = None if self.steps else self._deadline
+        return await self._host.script("change", {**self._request, "deadline": deadline, **fields})
+
+    async def run(self) -> Message:
+        if "decline" in self._request:
+            return await self._ask(ops=[])
+        try:
+            if self._request["verb"] == "method":
+                return await self._call_method()
+            return await self._write()
+        except Unavailable:
+            raise
+        except Exception as error:
+            return await self._ask(ops=[], decline=as_reply(target_refusal(error)))
+
+    async def _write(self) -> Message:
+        request, ops = self._request, self._ops
+        if ops is None:
+            peeked = await self._ask(mode="peek")
+            if "applied" not in peeked:
+                return peeked
+            ops, request["expect"] = peeked["applied"], peeked["expect"]
+        else:
+            ops = [_with_token(op, f"{request['nonce']}/{at}") for at, op in enumerate(ops)]
+
+        steps, id_map = steps_of(ops), request.pop("idMap", None)
+        if len(steps) > 1 or id_map is not None or request.get("dry"):
+            facts = await self._reader.facts(
+                [with_ids(op, id_map) for op in ops] if id_map else ops
+            )
+            rehearsed = await self._ask(mode="rehearse", ops=ops, facts=facts, idMap=id_map)
+            if "applied" not in rehearsed or request.get("dry"):
+                return rehearsed
+            if id_map is not None:
+                steps, id_map = steps_of(rehearsed["applied"]), dict(rehearsed["idMap"])
+
+        applied: list[Op] = []
+        for step in steps:
+            admitted = await self._ask(
+                mode="step",
+                ops=step,
+                facts=await self._reader.facts(step),
+                step=len(self.steps) + 1,
+                previous=self.steps[-1] if self.steps else None,
+                offset=len(applied),
+            )
+            if "applied" not in admitted:
+                return admitted
+            self.steps.append(admitted["applied"])
+            self._host.require_lease()
+            await perform(self._reader, self.steps[-1])
+            applied += self.steps[-1]
+
+        for op in applied:
+            if op[KIND] == "remove":
+                self._host.keeps_subtrees = True
+                if request["verb"] == "undo":
+                    op[SEEN] = op[DATA]  # what a redo will bring back
+        finished = await self._ask(mode="finish", ops=applied, idMap=id_map)
+        if "txId" in finished and "reason" not in finished:
+            self.steps = []
+        return finished
+
+    async def _call_method(self) -> Message:
+        assert self._ops is not None
+        admitted = await self._ask(ops=self._ops, facts=await self._reader.facts(self._ops))
+        if admitted.get("attempt") != self._request["attempt"]:
+            return admitted
+        self._host.require_lease()
+        op = self._ops[0]
+        try:
+            result = await self._reader.target.call_method(op[ID], *json.loads(op[DATA]))
+            answer = {"result": self._reader.encode(result, "result")}
+        except Unavailable:
+            raise
+        except Exception as error:
+            answer = as_reply(target_refusal(error))
+        request = {**self._request, "verb": "remember", "answer": answer, "final": True}
+        await self._host.script("session", request)
+        return answer
+
+
+def _with_token(op: Op, token: str) -> Op:
+    return [*op[:TOKEN], token] if op[KIND] in ("insert", "remove") else op

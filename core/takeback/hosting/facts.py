@@ -1,0 +1,160 @@
+"""Reading a target into the form that scripts work on."""
+
+import asyncio
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+from takeback.errors import Refused
+from takeback.hosting.target import Located, Target
+from takeback.nodes import Nodes, flatten, properties_of, to_lines, triples
+from takeback.ops import DATA, ID, KIND, PARENT, SEEN, Op
+from takeback.refusals import refuse
+from takeback.scripts import Message
+from takeback.settings import Settings
+from takeback.values import ValueFault, encode, quote_text
+
+
+class Reader:
+    def __init__(self, target: Target, settings: Settings) -> None:
+        self.target = target
+        self._settings = settings
+
+    def encode(self, value: Any, where: str) -> str:
+        settings = self._settings
+        try:
+            return encode(value, settings.max_nesting, settings.max_transaction_bytes)
+        except ValueFault as fault:
+            raise self._oversized(fault.refusal(where)) from None
+
+    def encode_all(self, properties: Mapping[str, Any], component_id: str) -> dict[str, str]:
+        """Names and values as JSON text."""
+        return {
+            quote_text(name): self.encode(value, f"{component_id}.{name}")
+            for name, value in properties.items()
+        }
+
+    async def nodes(
+        self, root_id: str | None, depth: int | None = None, lean: bool = False
+    ) -> Nodes:
+        tree = await self.target.tree(root_id, depth, lean)
+        settings = self._settings
+        try:
+            return flatten(tree, root_id or "tree", settings, settings.max_transaction_bytes, None)
+        except Refused as refusal:
+            raise self._oversized(refusal) from None
+
+    def _oversized(self, refusal: Refused) -> Refused:
+        if refusal.reason == "max-op-payload-bytes":
+            return refuse("max-reverse-payload-bytes", self._settings)
+        return refusal
+
+    async def facts(self, ops: Sequence[Op]) -> Message:
+        """As much of the tree as `ops` can touch, in the form that `tree.lua` starts from."""
+        located = await self.target.locate(_wanted(ops))
+        parents = {
+            child: parent
+            for each in located.values()
+            for parent, child in pairwise(("", *each.path))
+        }
+        named = {key: self.encode_all(each.properties, key) for key, each in located.items()}
+        props = {key: to_lines(properties) for key, properties in named.items()}
+        facts: Message = {"parents": parents, "props": props, "children": {}, "unlisted": {}}
+        structural = [op for op in ops if op[KIND] in ("insert", "remove", "move")]
+        if structural:
+            await self._add_structure(facts, structural, located, named)
+        return facts
+
+    async def _add_structure(
+        self,
+        facts: Message,
+        ops: list[Op],
+        located: Mapping[str, Located],
+        named: dict[str, dict[str, str]],
+    ) -> None:
+        parents = facts["parents"]
+        leaving = [op[ID] for op in ops if op[KIND] != "insert" and op[ID] in located]
+        joined = [op[PARENT] for op in ops if op[KIND] != "remove" and op[PARENT] in located]
+        containers = list({*joined, *(parents[each] for each in leaving)} - {""})
+        # Whatever is moved may end up inside what is removed.
+        removes = any(op[KIND] == "remove" for op in ops)
+        roots = _outermost(leaving, located) if removes else []
+        children, subtrees = await asyncio.gather(
+            asyncio.gather(*map(self.target.children, containers)),
+            asyncio.gather(*map(self.nodes, roots)),
+        )
+        facts["children"] = dict(zip(containers, map(list, children), strict=True))
+        for nodes in subtrees:
+            _add_subtree(facts, nodes, named)
+        if any(not parents[each] for each in leaving):
+            facts["root"] = (await self.target.tree(None, 1, True))["id"]
+
+    async def read(self, request: Message) -> Message:
+        """What `read.lua` answers for a tree in Redis."""
+        if request["verb"] == "snapshot":
+            nodes = await self.nodes(None)
+            return {"root": nodes[0], "trees": [nodes]}
+        if request["verb"] == "find":
+            return {"found": await self._find(request)}
+        component_id = request.get("rootId") or request.get("componentId")
+        if component_id:
+            located = await self.target.locate({component_id: request.get("names", ())})
+            if component_id not in located:
+                return {"reason": "unresolvable-target", "componentId": component_id}
+            if request["verb"] == "properties":
+                return {"found": self._found(component_id, located[component_id], {})}
+        return {"nodes": await self.nodes(component_id, request["depth"], request["lean"])}
+
+    async def _find(self, request: Message) -> list[list[str]]:
+        texts = map(json.loads, request["selector"])
+        selector = dict(zip(texts, texts, strict=True))
+        if "componentId" in request:
+            selector["id"] = request["componentId"]
+        instances = {each["id"]: each for each in await self.target.find(selector)}
+        located = await self.target.locate(dict.fromkeys(instances, request["names"] or ()))
+        found = [
+            self._found(key, located[key], instances[key]) for key in instances if key in located
+        ]
+        return [each for each in found if each[1] == request.get("parentId", each[1])]
+
+    def _found(self, component_id: str, located: Located, more: Mapping[str, Any]) -> list[str]:
+        lines = to_lines(self.encode_all({**more, **located.properties}, component_id))
+        return [component_id, ("", *located.path)[-2], lines]
+
+
+def _wanted(ops: Iterable[Op]) -> dict[str, list[str]]:
+    wanted: dict[str, dict[str, None]] = {}
+    for op in ops:
+        names = wanted.setdefault(op[ID], {})
+        others = []
+        if op[KIND] == "set":
+            names.update(dict.fromkeys(op[DATA][::3]))
+        elif op[KIND] == "insert":
+            others = [op[PARENT], *(op[SEEN] or op[DATA])[::3]]
+        elif op[KIND] == "move":
+            others = [op[PARENT], *(op[SEEN] or ())]
+        for other in filter(None, others):
+            wanted.setdefault(other, {})
+    return {key: list(map(json.loads, names)) for key, names in wanted.items()}
+
+
+def _outermost(ids: list[str], located: Mapping[str, Located]) -> list[str]:
+    among = set(ids)
+    return [each for each in among if among.isdisjoint(located[each].path[:-1])]
+
+
+def _add_subtree(facts: Message, nodes: Nodes, named: dict[str, dict[str, str]]) -> None:
+    latest: dict[int, str] = {}
+    for component_id, depth, lines in triples(nodes):
+        latest[depth] = component_id
+        facts["children"][component_id] = []
+        if depth:
+            facts["parents"][component_id] = latest[depth - 1]
+            facts["children"][latest[depth - 1]].append(component_id)
+        if asked := named.get(component_id):
+            listed = set(map(quote_text, properties_of(lines)))
+            unlisted = {name: text for name, text in asked.items() if name not in listed}
+            facts["unlisted"][component_id] = dict.fromkeys(unlisted, True)
+            lines += to_lines(unlisted)
+        facts["props"][component_id] = lines

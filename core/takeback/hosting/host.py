@@ -1,0 +1,241 @@
+"""An app's actor: it holds the lease, and runs the app's calls in turn."""
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Self
+
+from takeback import apps
+from takeback.errors import Refused, TakebackError, Unavailable
+from takeback.flow import AsyncDriven
+from takeback.hosting import mailbox
+from takeback.hosting.effects import take_back
+from takeback.hosting.execution import Execution, target_refusal
+from takeback.hosting.facts import Reader
+from takeback.hosting.target import Target
+from takeback.names import Slot
+from takeback.node import Node
+from takeback.ops import KIND, TOKEN, Op
+from takeback.refusals import as_reply, refusal_from
+from takeback.scripts import Message, pack, unpack
+
+_log = logging.getLogger("takeback.host")
+_COLLECT_INTERVAL = 5.0
+_PAUSE = 0.05
+
+
+class Host(AsyncDriven):
+    """If its lease is lost, it stands by and takes the lease again once that is free."""
+
+    def __init__(
+        self, node: Node, slot: Slot, target: Target, transient: bool, policy: str | None
+    ) -> None:
+        self.reader = Reader(target, node.settings)
+        self.keeps_subtrees = False
+        self._node = node
+        self._slot = slot
+        self._transient = transient
+        self._policy = policy
+        self._fence = os.urandom(8).hex()
+        self._lease_until = 0.0
+        self._turn = asyncio.Lock()
+        self._closed = False
+        self._loops: list[asyncio.Task[None]] = []
+        # Before the next call: tell the target what is kept; take back what is in flight.
+        self._must_resume = True
+        self._must_settle = True
+
+    @property
+    def active(self) -> bool:
+        """Whether it holds the lease, by its own clock. Redis has the last word on every write."""
+        return time.monotonic() < self._lease_until
+
+    def require_lease(self) -> None:
+        if not self.active:
+            raise Unavailable(f"The host of {self._slot.name!r} has lost its lease.")
+
+    async def __aenter__(self) -> Self:
+        settings = self._node.settings
+        give_up = time.monotonic() + settings.host_lease_ttl + 4 * _PAUSE
+        while not await self._renew():
+            if time.monotonic() > give_up:
+                raise Refused("already-hosted", f"Another node hosts {self._slot.name!r}.")
+            await asyncio.sleep(_PAUSE)
+        self._repeat(self._renew, settings.host_lease_ttl / 3)
+        try:
+            async with self.turn():
+                self._node.hosts[self._slot.name] = self
+        except BaseException:
+            await self.__aexit__()
+            raise
+        self._repeat(self._serve_letter, 0)
+        self._repeat(self.collect, min(settings.sweep_interval, _COLLECT_INTERVAL))
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        if self._node.hosts.get(self._slot.name) is self:
+            del self._node.hosts[self._slot.name]
+        try:
+            async with self._turn:  # lets a call that is running end
+                self._closed = True
+        finally:
+            self._closed, self._lease_until = True, 0.0
+            for loop in self._loops:
+                loop.cancel()
+        await asyncio.gather(*self._loops, return_exceptions=True)
+        with suppress(Unavailable):
+            await self.script("host", {"verb": "resign"})
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """Have the tree to oneself, with nothing half done in it."""
+        async with self._turn:
+            if self._must_settle:
+                await self._settle([])
+            yield
+
+    async def script(self, name: str, request: Message, *extra: bytes) -> Message:
+        replicate = self._node.settings.replicate_every_write and name == "change"
+        fenced = {**request, "fence": self._fence}
+        command = self._node.scripts[name].command(self._slot, fenced, *extra, replicate=replicate)
+        reply: Message = unpack(await self.transport.send(command))
+        return reply
+
+    async def execute(self, script: str, request: Message, deadline: int | None = None) -> Message:
+        """Answer as the script would for a tree in Redis. A caller that leaves stops nothing."""
+        task = asyncio.ensure_future(self._execute(script, request, deadline))
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return await asyncio.shield(task)
+
+    async def collect(self) -> None:
+        """Have the target destroy the kept subtrees that no stack refers to any more."""
+        if not (self.active and (self.keeps_subtrees or self._must_settle)):
+            return
+        async with self._timeout(), self.turn():
+            kept = (await self._ask_host("kept"))["kept"]
+            garbage = {token: key for token, key, is_needed in kept if not is_needed}
+            for token, component_id in garbage.items():
+                await self.reader.target.discard(token, component_id)
+            if garbage:
+                await self._ask_host("forget", tokens=list(garbage))
+            self.keeps_subtrees = len(kept) > len(garbage)
+
+    @asynccontextmanager
+    async def _timeout(self) -> AsyncIterator[None]:
+        seconds = self._node.settings.call_timeout
+        try:
+            async with asyncio.timeout(seconds):
+                yield
+        except TimeoutError:
+            raise Unavailable(f"{self._slot.name!r} did not answer within {seconds:g} s.") from None
+
+    async def _execute(self, script: str, request: Message, deadline: int | None) -> Message:
+        async with self._timeout(), self.turn():
+            if self._closed:
+                return {"redirect": "fenced"}
+            if script == "read":
+                return await self._read(request)
+            execution = Execution(self, request, deadline)
+            self._must_settle = True
+            try:
+                reply = await execution.run()
+            except Unavailable:
+                # The finish may have gone through, so only the intent can tell what to take back.
+                with suppress(Unavailable):
+                    await self._settle(execution.steps)
+                raise
+            if reply.get("redirect") == "fenced":
+                return reply
+            if execution.steps or reply.get("redirect") == "recover":
+                await self._settle(execution.steps)
+            self._must_settle = self._must_resume
+            return reply
+
+    async def _read(self, request: Message) -> Message:
+        reply = await self.script("read", {"writer": request.get("writer")})
+        if "cursor" not in reply:
+            return reply
+        try:
+            return {**reply, **await self.reader.read(request)}
+        except Unavailable:
+            raise
+        except Exception as error:
+            return as_reply(target_refusal(error))
+
+    async def _ask_host(self, verb: str, **fields: Any) -> Message:
+        reply = await self.script("host", {"verb": verb, **fields})
+        if "redirect" in reply or "reason" in reply:
+            self._lease_until = 0.0
+            self.require_lease()
+        return reply
+
+    async def _settle(self, own_steps: list[list[Op]]) -> None:
+        """Take back whatever intent is left, last step first."""
+        kept = {token: key for token, key, _ in (await self._ask_host("kept"))["kept"]}
+        self.keeps_subtrees = bool(kept)
+        if self._must_resume:
+            await self.reader.target.resume(kept)
+            self._must_resume = False
+        steps = (await self._ask_host("intent"))["steps"]
+        for number, step in reversed(list(enumerate(steps, 1))):
+            self.require_lease()
+            try:
+                await take_back(self.reader, step, kept, is_ours=number <= len(own_steps))
+            except Unavailable:
+                raise
+            except Exception:
+                # Refusing every later call over it would help nobody.
+                _log.exception("A step in %r could not be taken back: %r", self._slot.name, step)
+            token = step[0][TOKEN] if step[0][KIND] == "remove" else None
+            await self._ask_host("retreat", step=number, token=token)
+        self._must_settle = False
+
+    async def _renew(self) -> bool:
+        asked_at = time.monotonic()
+        reply = await self.script("host", {"verb": "lease", "transient": self._transient})
+        if reply.get("reason") == "unknown-app":
+            fields = {"hosted": True, "transient": self._transient, "policy": self._policy}
+            await self._run(apps.create(self._node, self._slot, **fields))
+            return await self._renew()
+        if "reason" in reply:
+            raise refusal_from(reply, self._slot.name, self._node.settings)
+        if "redirect" in reply:
+            self._lease_until = 0.0
+            return False
+        if reply["lapsed"] or not self.active:
+            self._must_resume = self._must_settle = True
+        self._lease_until = asked_at + self._node.settings.host_lease_ttl
+        return True
+
+    async def _serve_letter(self) -> None:
+        if not self.active:
+            await asyncio.sleep(_PAUSE)
+            return
+        popped = await self.transport.send(mailbox.pop(self._slot.prefix + b"mailbox", 1))
+        if popped:
+            deadline, letter = popped[1].split(b" ", 1)
+            box, script, request = unpack(letter)
+            try:
+                reply = await self.execute(script, request, int(deadline))
+            except Unavailable as outage:
+                reply = {"unavailable": str(outage)}
+            except Refused as refusal:
+                reply = as_reply(refusal)
+            await self.script("host", {"verb": "reply", "box": box}, pack(reply))
+
+    def _repeat(self, work: Callable[[], Awaitable[Any]], interval: float) -> None:
+        async def loop() -> None:
+            while not self._closed:
+                if interval:
+                    await asyncio.sleep(interval)
+                try:
+                    await work()
+                except Exception as error:
+                    traceback = not isinstance(error, TakebackError)
+                    _log.warning("Hosting %r: %s", self._slot.name, error, exc_info=traceback)
+                    await asyncio.sleep(_PAUSE)
+
+        self._loops.append(asyncio.create_task(loop()))

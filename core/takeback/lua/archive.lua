@@ -1,0 +1,83 @@
+-- Archives. They belong to no app, and share one slot so that they and their index change together.
+--
+-- archive:<id>  hash: format, summary (JSON), ops (JSON), replays
+-- index         lexical set of archivedAt (15 digits) and id
+-- counted:<id>  the latest replays, so that a resent one is counted once
+--
+-- verb   store (archives: {id, archivedAt, summary, ops, replays}): all of them, or none if one
+--          differs from what is stored under its id, or if `dry`
+--        get (id, brief) | exists (id) | list (before, limit) | delete (id) | count (id, txId)
+--#include properties
+
+local ARCHIVE_INDEX = PREFIX .. 'index'
+local verbs = {}
+
+local function index_member(id, archived_at)
+  return string.format('%015d', archived_at) .. id
+end
+
+local function read_archive(id, brief)
+  local key = PREFIX .. 'archive:' .. id
+  local row = call('HMGET', key, 'format', 'summary', 'replays')
+  if not row[1] then return {reason = 'archive-not-found'} end
+  if tonumber(row[1]) > FORMAT then return {reason = 'unsupported-format', format = row[1]} end
+  return {summary = row[2], replays = tonumber(row[3]), ops = not brief and call('HGET', key, 'ops') or nil}
+end
+
+function verbs.store()
+  local new = {}
+  for _, archive in ipairs(request.archives) do
+    local existing = read_archive(archive.id)
+    if existing.reason == 'archive-not-found' then
+      new[#new + 1] = archive
+    elseif existing.summary ~= archive.summary or not same_value(existing.ops, archive.ops) then
+      return {reason = 'archive-exists', archiveId = archive.id}
+    end
+  end
+  for _, archive in ipairs(request.dry and {} or new) do
+    local member = index_member(archive.id, archive.archivedAt)
+    call('HSET', PREFIX .. 'archive:' .. archive.id, 'format', FORMAT, 'summary', archive.summary,
+      'ops', archive.ops, 'replays', archive.replays, 'member', member)
+    call('ZADD', ARCHIVE_INDEX, '0', member)
+  end
+  return {stored = #new}
+end
+
+function verbs.get()
+  return read_archive(request.id, request.brief)
+end
+
+function verbs.exists()
+  return {exists = call('EXISTS', PREFIX .. 'archive:' .. request.id) == 1}
+end
+
+function verbs.list()
+  local members = call('ZREVRANGEBYLEX', ARCHIVE_INDEX, request.before and '(' .. request.before or '+',
+    '-', 'LIMIT', '0', request.limit + 1)
+  local archives = {}
+  for i = 1, math.min(#members, request.limit) do
+    archives[i] = read_archive(sub(members[i], 16), true)
+    if archives[i].reason then return archives[i] end
+  end
+  return {archives = archives, cursor = #members > request.limit and members[request.limit] or nil,
+    total = call('ZCARD', ARCHIVE_INDEX)}
+end
+
+function verbs.delete()
+  local key = PREFIX .. 'archive:' .. request.id
+  local member = call('HGET', key, 'member')
+  if member then call('ZREM', ARCHIVE_INDEX, member) end
+  return {deleted = call('UNLINK', key, PREFIX .. 'counted:' .. request.id) > 0}
+end
+
+function verbs.count()
+  local key, counted = PREFIX .. 'archive:' .. request.id, PREFIX .. 'counted:' .. request.id
+  proceed_when_full()
+  if call('EXISTS', key) == 0 or call('ZADD', counted, 'NX', now, request.txId) == 0 then
+    return {counted = false}
+  end
+  call('ZREMRANGEBYRANK', counted, '0', '-1001')
+  return {counted = call('HINCRBY', key, 'replays', '1')}
+end
+
+return pack(verbs[request.verb]())

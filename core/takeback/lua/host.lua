@@ -1,0 +1,105 @@
+-- A hosted app's lease, mailbox and intent.
+--
+-- For callers:
+--   post (box, wait, deadline; the letter in ARGV[2]): queue a call, unless it is queued or
+--     answered already. Redirects `no-host`.
+--   withdraw (box, deadline; the letter)
+-- For the host, each with its `fence`, and redirected `fenced` once another has the lease:
+--   lease (transient): take or renew it; redirects `taken`          resign
+--   reply (box; the answer in ARGV[2])
+--   intent: close the call in flight to its finish, and answer its steps
+--   retreat (step, token): that step has been taken back
+--   kept: subtrees that the target keeps alive, and which of them no stack refers to
+--   forget (tokens): those have been destroyed
+--#include sessions
+
+local HOST, MAILBOX = PREFIX .. 'host', PREFIX .. 'mailbox'
+local INTENT, KEPT = PREFIX .. 'intent', PREFIX .. 'kept'
+local verbs = {}
+
+function verbs.post()
+  if call('EXISTS', PREFIX .. 'reply:' .. request.box) == 1 then return {posted = false} end
+  if call('EXISTS', HOST) == 0 then return {redirect = 'no-host'} end
+  local deadline = request.deadline or now + request.wait
+  local letter = deadline .. ' ' .. ARGV[2]
+  proceed_when_full() -- reads travel this way too
+  if not call('LPOS', MAILBOX, letter) then call('RPUSH', MAILBOX, letter) end
+  call('PEXPIRE', MAILBOX, math.max(request.wait, call('PTTL', MAILBOX)))
+  return {deadline = deadline}
+end
+
+function verbs.withdraw()
+  call('DEL', PREFIX .. 'reply:' .. request.box)
+  return {withdrawn = call('LREM', MAILBOX, '0', request.deadline .. ' ' .. ARGV[2])}
+end
+
+function verbs.lease()
+  if request.transient and call('HEXISTS', META, 'goneAt') == 0 then
+    return {reason = 'not-transient'}
+  end
+  local holder = call('GET', HOST)
+  if holder and holder ~= request.fence then return {redirect = 'taken'} end
+  proceed_when_full()
+  call('SET', HOST, request.fence, 'PX', HOST_LEASE_TTL)
+  if request.transient then call('HSET', META, 'goneAt', now + SESSION_TTL) end
+  return {lapsed = not holder}
+end
+
+function verbs.resign()
+  return {resigned = call('DEL', HOST)}
+end
+
+function verbs.reply()
+  local key = PREFIX .. 'reply:' .. request.box
+  call('DEL', key)
+  call('RPUSH', key, ARGV[2])
+  return {sent = call('PEXPIRE', key, HOST_LEASE_TTL)}
+end
+
+function verbs.intent()
+  call('HDEL', INTENT, 'attempt')
+  local steps = {}
+  for step = 1, call('HLEN', INTENT) do steps[step] = decode(call('HGET', INTENT, step)) end
+  return {steps = steps}
+end
+
+function verbs.retreat()
+  call('HDEL', INTENT, request.step)
+  if request.token then call('HDEL', KEPT, request.token) end
+  return {step = request.step}
+end
+
+local function transactions_of(writer)
+  local session, tx_ids = load_session(writer), {}
+  if session.ended and session.exists then save_session(session) end
+  if session.state.open then tx_ids[session.state.open] = true end
+  for _, stack in ipairs({':undo', ':redo'}) do
+    for _, record in ipairs(call('LRANGE', session.key .. stack, '0', '-1')) do
+      tx_ids[split_transaction(record)[TX_ID]] = true
+    end
+  end
+  return tx_ids
+end
+
+function verbs.kept()
+  local fields, kept, on_stacks = call('HGETALL', KEPT), {}, {}
+  for i = 1, #fields, 2 do
+    local id, writer, tx_id = decode(fields[i + 1])
+    on_stacks[writer] = on_stacks[writer] or transactions_of(writer)
+    kept[#kept + 1] = {fields[i], id, on_stacks[writer][tx_id] or false}
+  end
+  return {kept = kept}
+end
+
+function verbs.forget()
+  call_batched('HDEL', KEPT, request.tokens)
+  return {forgotten = #request.tokens}
+end
+
+if not app then return pack({reason = 'unknown-app'}) end
+if not app.hosted then return pack({reason = 'not-hosted'}) end
+if request.fence and request.verb ~= 'lease' and request.verb ~= 'reply'
+  and call('GET', HOST) ~= request.fence then
+  return pack({redirect = 'fenced'})
+end
+return pack(verbs[request.verb]())

@@ -1,0 +1,155 @@
+-- A writer's session: its stacks, its timers, and the receipts that make a resent request harmless.
+--
+-- session:<writer>          hash: format, state, and a receipt for each recent request
+-- session:<writer>:earlier  the generation of receipts before that
+-- session:<writer>:undo, :redo  lists of transactions, newest last
+-- session:<writer>:open     list: the open transaction's head, then its body
+--
+-- Every timer is a time in `state`, checked whenever the session is loaded. Key expiry and the
+-- sweep only clear away what has already ended.
+--#include journal
+--#include locks
+
+local DEADLINES = PREFIX .. 'deadlines'
+-- Keys outlive their session by this much, so that most calls need not renew them.
+local EXPIRY_SLACK = math.floor(math.min(1000, SESSION_TTL / 8))
+-- An open transaction waits a week for the sweep to journal it, so that it can still be reverted.
+local OPEN_GRACE = 7 * 86400 * 1000
+local MIN_RECEIPTS, MAX_RECEIPTS, RECEIPT_AGE = 1000, 20000, 300 * 1000
+
+local function session_key(writer)
+  return PREFIX .. 'session:' .. writer
+end
+
+local function read_open(session)
+  local parts = call('LRANGE', session.key .. ':open', '0', '-1')
+  if #parts == 0 then return nil end
+  local head = decode(parts[1])
+  head[COUNT] = session.state.openOps or 0
+  return head, concat(parts, '', 2)
+end
+
+local function forget_open(session)
+  local state = session.state
+  call('UNLINK', session.key .. ':open')
+  state.open, state.openOps, state.openBytes, state.openUntil = nil, nil, nil, nil
+end
+
+-- End the open transaction, if there is one, and leave its changes in the tree.
+local function drop_open(session, event)
+  local head, body = read_open(session)
+  if not head then return 0 end
+  local ops = decode_ops(body)
+  head[COUNT] = #ops
+  forget_open(session)
+  append_entry(event, session.writer, head, body, ops, false)
+  return #ops
+end
+
+local function retire(session, open_event)
+  local key = session.key
+  proceed_when_full()
+  drop_open(session, open_event)
+  call('UNLINK', key, key .. ':earlier', key .. ':undo', key .. ':redo')
+  call('ZREM', DEADLINES, session.writer)
+  append_entry('retire', session.writer, false, '', {}, false)
+  session.state, session.exists, session.receipt = {}, false, nil
+  return release_locks(session.writer)
+end
+
+-- The session with every timer that has run out applied. `ended` counts what that cleared.
+local function load_session(writer, request_id)
+  local key, field = session_key(writer), 'r' .. (request_id or '')
+  local row = call('HMGET', key, 'format', 'state', field)
+  if row[1] and tonumber(row[1]) > FORMAT then
+    return nil, {reason = 'unsupported-format', format = row[1]}
+  end
+  local state = row[2] and decode(row[2]) or {}
+  local session = {writer = writer, key = key, state = state, exists = row[2] and true}
+  if not row[2] or state.expires <= now then
+    if row[2] or call('ZSCORE', DEADLINES, writer) then
+      session.ended = {retired = 1, released = retire(session, 'timeout')}
+    end
+    return session
+  end
+  if state.locksUntil and state.locksUntil <= now then
+    state.locksUntil, session.ended = nil, {released = release_locks(writer)}
+  end
+  if state.open and state.openUntil <= now then
+    state.timedOut, session.ended = state.open, session.ended or {}
+    session.ended.timedOut = 1
+    drop_open(session, 'timeout')
+  end
+  if request_id then
+    session.receipt = row[3] or state.earlier and call('HGET', key .. ':earlier', field)
+  end
+  return session
+end
+
+-- Any call does this.
+local function renew(session)
+  local state = session.state
+  state.expires = now + SESSION_TTL
+  if state.expires > (state.keysUntil or 0) then
+    state.keysUntil, session.extend = state.expires + EXPIRY_SLACK, true
+  end
+end
+
+-- Only a write or a begin does this.
+local function note_activity(session, took_locks)
+  local state = session.state
+  if took_locks or state.locksUntil then state.locksUntil = now + LOCK_TTL end
+  if state.open then state.openUntil = now + TRANSACTION_TIMEOUT end
+end
+
+local function save_session(session, request_id, receipt)
+  local key, state = session.key, session.state
+  -- The sweep files a session again if it comes too early, so only an earlier time is written.
+  local due = math.min(state.expires, state.locksUntil or math.huge, state.openUntil or math.huge)
+  if due < (state.due or math.huge) then
+    state.due = due
+    call('ZADD', DEADLINES, due, session.writer)
+  end
+  if receipt then
+    local count, since = state.receipts or 0, state.receiptsSince or now
+    if count >= MAX_RECEIPTS or count >= MIN_RECEIPTS and now - since >= RECEIPT_AGE then
+      call('UNLINK', key .. ':earlier')
+      call('RENAME', key, key .. ':earlier')
+      count, since, state.earlier, session.extend = 0, now, true, true
+    end
+    state.receipts, state.receiptsSince = count + 1, since
+    call('HSET', key, 'state', pack(state), 'r' .. request_id, receipt)
+  else
+    call('HSET', key, 'state', pack(state))
+  end
+  if session.extend then
+    call('HSET', key, 'format', FORMAT)
+    for _, suffix in ipairs({'', ':earlier', ':undo', ':redo'}) do
+      call('PEXPIREAT', key .. suffix, state.keysUntil)
+    end
+    call('PEXPIREAT', key .. ':open', state.keysUntil + OPEN_GRACE)
+  end
+end
+
+-- Renew a session for a call that only reads or frees. Such a call starts none.
+local function touch(session)
+  if not session.exists then return end
+  proceed_when_full()
+  renew(session)
+  save_session(session)
+end
+
+-- A receipt is the request's fingerprint and its packed answer.
+local function first_answer(session, receipt)
+  touch(session)
+  if sub(receipt, 1, #request.fingerprint) ~= request.fingerprint then
+    return pack({reason = 'request-id-reused'})
+  end
+  return sub(receipt, #request.fingerprint + 1)
+end
+
+local function answer_once(session, answer)
+  local packed = pack(answer)
+  save_session(session, request.id, request.fingerprint .. packed)
+  return packed
+end

@@ -1,0 +1,70 @@
+-- Calls about a session that need no receipt of their own. All but `disconnect` renew it.
+--
+-- writer   `onlooker`: somebody else is asking, so the session is not renewed
+-- verb   heartbeat | disconnect
+--        list: the stacks, with ops in outline, or whole if `full`
+--        find (txId): a committed transaction, on the writer's stack or in the journal
+--        remember (id, fingerprint, answer): the receipt of a request that is carried out in
+--        another slot. The first `answer` stands, unless a later one is `final`.
+-- bare   needs no app; a session begun without one is `unlisted`, and the sweep must be told of it
+--#include sessions
+--#include lookup
+--#include outline
+
+local verbs = {}
+
+function verbs.heartbeat()
+  return {now = now}
+end
+
+function verbs.disconnect(session)
+  if not session.exists then return {released = 0, swept = false} end
+  return {released = retire(session, 'abort'), swept = true}
+end
+
+function verbs.list(session)
+  local function show(head, body)
+    return {head, request.full and decode_ops(body) or outline(decode_ops(body))}
+  end
+  local answer = {open = session.state.open and show(read_open(session))}
+  for _, stack in ipairs({'undo', 'redo'}) do
+    answer[stack] = call('LRANGE', session.key .. ':' .. stack, '0', '-1')
+    for i, record in ipairs(answer[stack]) do answer[stack][i] = show(split_transaction(record)) end
+  end
+  return answer
+end
+
+function verbs.find(session)
+  local key = session.key .. ':undo'
+  for i = 1, call('LLEN', key) do
+    local head, body = split_transaction(call('LINDEX', key, -i))
+    if head[TX_ID] == request.txId then
+      return {head = head, applied = decode_ops(body), writer = session.writer}
+    end
+  end
+  local header, body, taken_back = find_transaction(request.txId)
+  if not header or taken_back or not header[HEAD][COMMITTED_AT] then
+    return {reason = 'transaction-not-found', lastEvent = header and header[EVENT] or nil}
+  end
+  return {head = header[HEAD], applied = decode_ops(body), writer = header[WRITER]}
+end
+
+if not app and not request.bare then return pack({reason = 'unknown-app'}) end
+local session, unreadable = load_session(request.writer, request.id)
+if not session then return pack(unreadable) end
+
+if request.verb == 'remember' then
+  if session.receipt and not request.final then return first_answer(session, session.receipt) end
+  proceed_when_full()
+  renew(session)
+  request.answer.now, request.answer.unlisted = now, not app and not session.exists or nil
+  return answer_once(session, request.answer)
+end
+
+local answer = verbs[request.verb](session)
+if not request.onlooker then
+  touch(session)
+elseif session.ended and session.exists then
+  save_session(session)
+end
+return pack(answer)

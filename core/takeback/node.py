@@ -1,0 +1,102 @@
+"""What flows work with: one client's shared state, and one writer's call."""
+
+import hashlib
+import json
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from takeback.flow import Flow
+from takeback.names import Slot
+from takeback.refusals import refusal_from
+from takeback.scripts import Message, Scripts, unpack
+from takeback.settings import Settings
+from takeback.transport.command import AsyncTransport, Command, Transport
+
+if TYPE_CHECKING:
+    from takeback.hosting.host import Host
+    from takeback.jobs import JobQueue
+
+_canonical = json.JSONEncoder(sort_keys=True, check_circular=False, separators=(",", ":")).encode
+
+
+class Node:
+    def __init__(self, settings: Settings, transport: Transport | AsyncTransport) -> None:
+        self.settings = settings
+        self._transport = transport
+        self.scripts = Scripts(settings, transport.in_memory)
+        self.archives = Slot(settings.namespace, "@archives")
+        self.catalog = Slot(settings.namespace, "@apps")
+        self.policy_of: dict[str, str] = {}
+        """The policy that each app named last. Only a guess: every write has it confirmed."""
+        self.hosts: dict[str, Host] = {}
+
+    @cached_property
+    def queue(self) -> "JobQueue":
+        from takeback.jobs import JobQueue  # RQ is slow to import, and most calls never need it
+
+        return JobQueue(self._transport, self.settings)
+
+    def slot(self, app: Any) -> Slot:
+        return Slot.of_app(self.settings.namespace, app)
+
+    def ask(
+        self, script: str, slot: Slot, request: Message, *extra: bytes, replicate: bool = False
+    ) -> Flow[Message]:
+        """Run a script, and raise its refusal."""
+        command = self.scripts[script].command(slot, request, *extra, replicate=replicate)
+        reply: Message = unpack((yield command))
+        if "reason" in reply:
+            raise refusal_from(reply, slot.name, self.settings)
+        return reply
+
+    def list_name(self, app: str) -> Command:
+        """Put a name where the sweep and `list_apps` look."""
+        return self.on_catalog(b"ZADD", b"0", app.encode())
+
+    def on_catalog(self, verb: bytes, *args: bytes) -> Command:
+        key = self.catalog.prefix + b"names"
+        return Command((verb, key, *args), key)
+
+
+class Call:
+    """One tool call. `nonce` is new each time, and names what the call creates."""
+
+    __slots__ = ("args", "id", "node", "nonce", "slot", "tool", "writer")
+
+    def __init__(
+        self, node: Node, slot: Slot, writer: str, tool: str, args: Any, id: str, nonce: str
+    ) -> None:
+        self.node = node
+        self.slot = slot
+        self.writer = writer
+        self.tool = tool
+        self.args = args
+        self.id = id
+        self.nonce = nonce
+
+    def signed(self, request: Message) -> Message:
+        """Add what lets a script recognise a resend. The arguments must be known to be data."""
+        text = self.tool + _canonical(self.args) if self.args else self.tool
+        request["writer"] = self.writer
+        request["id"] = self.id
+        request["fingerprint"] = hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
+        return request
+
+    def ask(self, script: str, request: Message) -> Flow[Message]:
+        request["writer"] = self.writer
+        replicate = "id" in request and self.node.settings.replicate_every_write
+        return self.node.ask(script, self.slot, request, replicate=replicate)
+
+    def renew(self) -> Flow[Message]:
+        """For a tool whose work lies outside the app."""
+        return self.ask("session", {"verb": "heartbeat", "bare": True})
+
+    def remember(
+        self, answer: Message, final: bool = False, needs_app: bool = False
+    ) -> Flow[Message]:
+        """Keep `answer` as this request's receipt. Returns the one that stands, with its time."""
+        request = {"verb": "remember", "bare": not needs_app, "answer": answer, "final": final}
+        receipt = yield from self.ask("session", self.signed(request))
+        if "unlisted" in receipt:
+            yield self.node.list_name(self.slot.name)
+        return receipt

@@ -1,0 +1,108 @@
+"""The blocking client. It is safe to share between threads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+from takeback import results
+from takeback.client import ClientOperations
+from takeback.feed import Event, FeedReader
+from takeback.flow import SyncDriven
+from takeback.node import Node
+from takeback.settings import Settings, load_settings
+from takeback.stacks import StackVerbs
+from takeback.transport import open_transport
+from takeback.writer import WriterTools
+
+
+class ReplayJob(results.Submitted):
+    _writer: "Writer"
+
+    def wait(self, timeout: float | None = None) -> results.Replayed:
+        """The replay's answer. Raises its refusal, `JobFailed` or `TimeoutError`."""
+        return self._writer._run(self._writer._await_replay(self.job_id, timeout))
+
+
+class Writer(WriterTools, SyncDriven):
+    @contextmanager
+    def transaction(self, name: str) -> Iterator[results.Opened]:
+        """Writes in the block undo as one. It commits, or rolls back on an exception."""
+        opened = self.begin_transaction(name)
+        try:
+            yield opened
+        except BaseException as error:
+            self._run(self._end_transaction(error))
+            raise
+        self._run(self._end_transaction(None))
+
+    def submit_replay(
+        self,
+        archive_id: str,
+        id_map: dict[str, str] | None = None,
+        *,
+        request_id: str | None = None,
+    ) -> ReplayJob:
+        job = ReplayJob(job_id=self._run(self._submit(archive_id, id_map, request_id)).job_id)
+        job._writer = self
+        return job
+
+
+class Stacks(StackVerbs, SyncDriven):
+    pass
+
+
+class Feed(FeedReader, SyncDriven):
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Event:
+        if (event := self._run(self._next())) is None:
+            raise StopIteration
+        return event
+
+
+class Client(ClientOperations, SyncDriven):
+    def __init__(self, settings: Settings) -> None:
+        self.transport = open_transport(settings)
+        self._node = Node(settings, self.transport)
+
+    def writer(
+        self, app: str, agent_id: str | None = None, session_id: str | None = None
+    ) -> Writer:
+        """A handle on a session. It does no I/O, and any node may make one for the same session."""
+        return self._drive(Writer(self._node, app, agent_id, session_id))
+
+    def stacks(self, app: str) -> Stacks:
+        return self._drive(Stacks(self._node, app))
+
+    def watch(
+        self,
+        app: str,
+        cursor: str | None = None,
+        *,
+        timeout: float | None = None,
+        snapshot: bool = True,
+    ) -> Feed:
+        """A snapshot and then every change, or only the changes after `cursor`.
+
+        Iteration stops after `timeout` seconds without one, and can be taken up again.
+        """
+        return self._drive(Feed(self._node, app, cursor, timeout, snapshot))
+
+    def close(self) -> None:
+        """Close the connections. Sessions go on."""
+        self.transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def connect(url: str | None = None, **settings: Any) -> Client:
+    """Connect to `url`, else `TAKEBACK_REDIS_URL`, else the embedded server.
+
+    `settings` are those of `Settings`, and `config`, the path of a TOML file.
+    """
+    return Client(load_settings(**({**settings, "redis_url": url} if url else settings)))

@@ -1,0 +1,1 @@
+"""The tools' flows. `takeback.registry` declares them."""

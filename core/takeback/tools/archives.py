@@ -1,0 +1,140 @@
+"""Saving transactions, and replaying them.
+
+Archives lie in another cluster slot than any app, so a tool that writes there first leaves a
+receipt with its session, and then does only what is safe to repeat.
+"""
+
+import json
+from contextlib import suppress
+
+from takeback import arguments
+from takeback.archive_format import SUMMARY_FIELDS, check_ops, compile_forward, to_stored
+from takeback.errors import Refused, Unavailable
+from takeback.flow import Flow
+from takeback.names import writer_of
+from takeback.node import Call, Node
+from takeback.ops import COMMITTED_AT, NAME, Json, whole_ops
+from takeback.refusals import refuse
+from takeback.scripts import Message
+from takeback.tools.history import PAGE_SIZE
+from takeback.tools.routing import change, declined
+from takeback.tools.writing import checked_name, with_changes
+from takeback.values import dumps
+
+
+def read_archive(node: Node, archive_id: str, brief: bool = False) -> Flow[Json]:
+    request = {"verb": "get", "id": archive_id, "brief": brief}
+    return _from_stored((yield from node.ask("archive", node.archives, request)))
+
+
+def read_page(node: Node, cursor: str | None, limit: int) -> Flow[Json]:
+    request = {"verb": "list", "before": cursor or None, "limit": limit}
+    reply = yield from node.ask("archive", node.archives, request)
+    archives = [_from_stored(each) for each in reply["archives"]]
+    return {"archives": archives, "cursor": reply.get("cursor"), "total": reply["total"]}
+
+
+def store_archives(node: Node, archives: list[Json], check_only: bool = False) -> Flow[int]:
+    request = {"verb": "store", "archives": list(map(to_stored, archives)), "dry": check_only}
+    reply = yield from node.ask("archive", node.archives, request, replicate=True)
+    return int(reply["stored"])
+
+
+def _from_stored(stored: Message) -> Json:
+    archive = {**json.loads(stored["summary"]), "replayCount": stored["replays"]}
+    if "ops" in stored:
+        archive["ops"] = json.loads(stored["ops"])
+    return archive
+
+
+def save_transaction(call: Call, args: arguments.SaveTransaction) -> Flow[Json]:
+    name = checked_name(call, args.name)
+    receipt = yield from call.remember({"archiveId": f"ar-{call.nonce}"}, needs_app=True)
+    if "summary" not in receipt:
+        try:
+            # An earlier attempt may have stored it, and the transaction may have gone since.
+            resent = receipt["archiveId"] != f"ar-{call.nonce}"
+            archive = resent and (yield from read_archive(call.node, receipt["archiveId"]))
+        except Refused:
+            archive = False
+        archive = archive or (yield from _archive_of(call, args.tx_id, name, receipt))
+        yield from store_archives(call.node, [archive])
+        summary = dumps({field: archive[field] for field in SUMMARY_FIELDS})
+        receipt = yield from call.remember({"summary": summary}, final=True)
+    return {"ok": True, "saved": True, **json.loads(receipt["summary"])}
+
+
+def _archive_of(call: Call, tx_id: str, name: str | None, receipt: Message) -> Flow[Json]:
+    settings = call.node.settings
+    found = yield from call.ask("session", {"verb": "find", "txId": tx_id})
+    ops = [
+        {field: op[field] for field in ("forward", "reverse", "label", "sequenceId")}
+        for op in whole_ops(found["applied"], tx_id, found["writer"], settings.max_label_chars)
+    ]
+    check_ops(ops, settings)
+    return {
+        "archiveId": receipt["archiveId"],
+        "name": name or found["head"][NAME] or None,
+        "sourceTxId": tx_id,
+        "opCount": len(ops),
+        "originWriter": writer_of(found["writer"]),
+        "committedAt": found["head"][COMMITTED_AT],
+        "archivedAt": receipt["now"],
+        "replayCount": 0,
+        "ops": ops,
+    }
+
+
+def get_archive(call: Call, args: arguments.OneArchive) -> Flow[Json]:
+    yield from call.renew()
+    return {"ok": True, "archive": (yield from read_archive(call.node, args.archive_id))}
+
+
+def list_archives(call: Call, args: arguments.Page) -> Flow[Json]:
+    yield from call.renew()
+    return {"ok": True, **(yield from read_page(call.node, args.cursor, args.limit or PAGE_SIZE))}
+
+
+def delete_archive(call: Call, args: arguments.OneArchive) -> Flow[Json]:
+    node = call.node
+    request = {"verb": "exists", "id": args.archive_id}
+    receipt = yield from call.remember((yield from node.ask("archive", node.archives, request)))
+    if not receipt["exists"]:
+        raise refuse("archive-not-found", node.settings)
+    if "deleted" not in receipt:
+        request["verb"] = "delete"
+        yield from node.ask("archive", node.archives, request, replicate=True)
+        yield from call.remember({"exists": True, "deleted": True}, final=True)
+    return {"ok": True}
+
+
+def replay_transaction(call: Call, args: arguments.ReplayTransaction) -> Flow[Json]:
+    node = call.node
+    request: Message = {"verb": "replay", "idMap": args.id_map or {}}
+    try:
+        archive = yield from read_archive(node, args.archive_id)
+        request["ops"] = compile_forward(archive["ops"], node.settings, call.nonce)
+    except Refused as refusal:
+        request = declined(request, refusal)
+    else:
+        request["name"] = archive["name"]
+        request["source"] = {
+            "replayOf": args.archive_id,
+            "sourceTxId": archive["sourceTxId"],
+            "sourceWriter": [archive["originWriter"][part] for part in ("agentId", "sessionId")],
+        }
+    reply = yield from change(call, request, args.dry_run)
+    if not args.dry_run:
+        # The replay has happened: a count that is one short must not make it look in doubt.
+        with suppress(Unavailable):
+            count = {"verb": "count", "id": args.archive_id, "txId": reply["txId"]}
+            yield from node.ask("archive", node.archives, count)
+    answer = {
+        "ok": True,
+        "replayed": True,
+        "txId": reply["txId"],
+        "ops": reply["ops"],
+        "sourceArchiveId": args.archive_id,
+        "idMap": dict(reply["idMap"]),
+    }
+    return with_changes(answer, reply)

@@ -1,0 +1,53 @@
+"""Listing the journal."""
+
+import re
+from typing import Any
+
+from takeback import arguments
+from takeback.compiler import invalid
+from takeback.flow import Flow
+from takeback.names import escape, writer_of
+from takeback.node import Call
+from takeback.ops import Json, Op, changes_of
+from takeback.scripts import Message
+from takeback.tools.session import summary
+
+PAGE_SIZE = 50
+
+
+def parse_cursor(cursor: Any) -> tuple[str, int]:
+    """The app's epoch and an entry's number."""
+    match = isinstance(cursor, str) and re.fullmatch(r"([0-9]{1,18})-([0-9]{1,11})", cursor)
+    if not match:
+        raise invalid("cursor", "pass one back exactly as it was given")
+    return match[1], int(match[2])
+
+
+def entry_of(header: list[Any], ops: list[Op], max_label_chars: int) -> Json:
+    event, writer, at, _, head, _ = header
+    entry = {"event": event, "writer": writer_of(writer), "at": at}
+    if not head:
+        return {**entry, "txId": None, "name": None, "labels": []}
+    return {**entry, **summary(head, ops, writer, max_label_chars)}
+
+
+def list_history(call: Call, args: arguments.ListHistory) -> Flow[Json]:
+    filters = {
+        "c": args.component_id,
+        "a": args.agent_id and escape(args.agent_id),
+        "t": args.tx_id,
+    }
+    request: Message = {
+        "limit": args.limit or PAGE_SIZE,
+        "names": [index + name for index, name in filters.items() if name],
+        "full": args.changes,
+    }
+    if args.cursor:
+        request["epoch"], request["from"] = parse_cursor(args.cursor)
+    reply = yield from call.ask("history", request)
+    entries = []
+    for header, ops in reply["entries"]:
+        entries.append(entry_of(header, ops, call.node.settings.max_label_chars))
+        if args.changes:
+            entries[-1]["changes"] = changes_of(ops)
+    return {"ok": True, "entries": entries, "cursor": reply.get("cursor")}

@@ -1,0 +1,51 @@
+"""Replays that an RQ worker runs."""
+
+from takeback import arguments
+from takeback.errors import Refused
+from takeback.flow import Blocking, Flow
+from takeback.names import writer_of
+from takeback.node import Call
+from takeback.ops import Json
+from takeback.tools.archives import replay_transaction
+from takeback.tools.routing import LASTING_PREFIX
+
+
+def submit_replay(call: Call, args: arguments.SubmitReplay) -> Flow[Json]:
+    node = call.node
+    receipt = yield from call.remember({"jobId": f"replay-{call.nonce}"}, needs_app=True)
+    job_id, writer = receipt["jobId"], writer_of(call.writer)
+    queue = yield Blocking(lambda: node.queue)
+    answer = (yield from _replay_here(call, job_id)) if queue.in_process else None
+    yield Blocking(
+        lambda: queue.submit_replay(
+            job_id,
+            app=call.slot.name,
+            agent_id=writer["agentId"],
+            session_id=writer["sessionId"],
+            archive_id=args.archive_id,
+            id_map=args.id_map,
+            answer=answer,
+        )
+    )
+    return {"ok": True, "jobId": job_id}
+
+
+def _replay_here(call: Call, job_id: str) -> Flow[Json]:
+    """No worker can reach a queue in `memory://`, so the submitter does the job."""
+    replay = arguments.ReplayTransaction.model_validate(call.args)
+    as_job = Call(
+        call.node, call.slot, call.writer, call.tool, call.args, LASTING_PREFIX + job_id, call.nonce
+    )
+    try:
+        return (yield from replay_transaction(as_job, replay))
+    except Refused as refusal:
+        return {**refusal.answer(), "replayed": False}
+
+
+def get_job(call: Call, args: arguments.GetJob) -> Flow[Json]:
+    state = yield Blocking(lambda: call.node.queue.status(args.job_id, args.wait or 0))
+    yield from call.renew()
+    if state is None:
+        raise Refused("job-not-found", "There is no such job, or its result has expired.")
+    answer = {"ok": True, "status": state.status, "result": state.result}
+    return answer | ({"error": state.error} if state.error else {})

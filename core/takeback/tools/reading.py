@@ -1,0 +1,61 @@
+"""Tools that read the tree."""
+
+from takeback import arguments
+from takeback.errors import Refused
+from takeback.flow import Flow
+from takeback.node import Call
+from takeback.nodes import properties_of, unflatten
+from takeback.ops import Json
+from takeback.scripts import Message
+from takeback.tools.routing import reach_tree
+from takeback.values import ValueFault, encode, quote_text
+
+
+def _read(call: Call, request: Message) -> Flow[Message]:
+    return reach_tree(call, "read", {**request, "writer": call.writer})
+
+
+def _named(found: list[str], names: list[str]) -> Json:
+    component_id, parent_id, lines = found
+    place = {"id": component_id, "parentId": parent_id} if parent_id else {"id": component_id}
+    properties = place | properties_of(lines)
+    return {name: properties[name] for name in names if name in properties}
+
+
+def get_component_tree(call: Call, args: arguments.GetComponentTree) -> Flow[Json]:
+    depth = args.depth if args.depth and args.depth > 0 else None
+    request = {"verb": "tree", "rootId": args.root_id, "depth": depth, "lean": args.lean}
+    return {"ok": True, "tree": unflatten((yield from _read(call, request))["nodes"])}
+
+
+def get_instance_properties(call: Call, args: arguments.GetInstanceProperties) -> Flow[Json]:
+    request = {"verb": "properties", "componentId": args.id, "names": args.properties}
+    reply = yield from _read(call, request)
+    return {"ok": True, "properties": _named(reply["found"], args.properties)}
+
+
+def find_instances(call: Call, args: arguments.FindInstances) -> Flow[Json]:
+    settings = call.node.settings
+    nesting, room = settings.max_nesting + 1, settings.max_op_payload_bytes
+    try:
+        encode(args.selector, nesting, room)
+    except ValueFault as fault:
+        raise fault.refusal("selector") from None
+    request: Message = {"verb": "find", "selector": [], "names": args.return_properties}
+    for name, value in args.selector.items():
+        if name not in ("id", "parentId"):
+            request["selector"] += (quote_text(name), encode(value, nesting, room))
+        elif isinstance(value, str):
+            request["componentId" if name == "id" else name] = value
+        else:
+            field = f"selector.{name}"
+            raise Refused("invalid-arguments", f"{field}: must be text.", field=field)
+    found = (yield from _read(call, request))["found"]
+    if names := args.return_properties:
+        instances = [
+            {**_named(each, ["id", "ntype", "className"]), "properties": _named(each, names)}
+            for each in found
+        ]
+    else:
+        instances = [{"id": each[0], **properties_of(each[2])} for each in found]
+    return {"ok": True, "instances": instances}
