@@ -306,8 +306,8 @@ class SentinelGroup(_Group):
         wait_for(lambda: all(map(self._knows_everyone, self.sentinels)), timeout=30)
         return self
 
-    def primary(self):
-        sentinel = next(sentinel for sentinel in self.sentinels if sentinel.alive)
+    def primary(self, sentinel=None):
+        sentinel = sentinel or next(sentinel for sentinel in self.sentinels if sentinel.alive)
         return self._server_at(_ask(sentinel, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", self.NAME)[1])
 
     def kill_primary(self):

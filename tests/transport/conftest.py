@@ -1,8 +1,14 @@
+import datetime
+import ipaddress
+
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from takeback.settings import load_settings
 from takeback.transport import open_transport
-from tests.support.servers import RedisServer
+from tests.support.servers import HOST, RedisServer, free_port
 from tests.transport.commands import LoopTransport
 
 
@@ -25,3 +31,29 @@ def connect(request, tmp_path):
     yield connect
     for transport in opened:
         transport.close()
+
+
+@pytest.fixture
+def tls_server(tmp_path):
+    """Its certificate signs itself, and serves as the client's too."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string("CN=test")
+    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+        .add_extension(
+            x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(HOST))]), False
+        )
+        .sign(key, hashes.SHA256())
+    )
+    pem, encoding = tmp_path / "tls.pem", serialization.Encoding.PEM
+    pem.write_bytes(
+        certificate.public_bytes(encoding)
+        + key.private_bytes(
+            encoding, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        )
+    )
+    port = free_port()
+    files = ("--tls-cert-file", pem, "--tls-key-file", pem, "--tls-ca-cert-file", pem)
+    with RedisServer(tmp_path / "redis", "--tls-port", port, *files):
+        yield f"rediss://{HOST}:{port}", pem

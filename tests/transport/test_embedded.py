@@ -69,6 +69,15 @@ def test_a_transport_revives_it_with_everything_acknowledged(connect, data_dir):
     assert queue.get("n") == b"300"
 
 
+def test_a_relative_data_dir_stays_where_it_was(connect, data_dir, monkeypatch):
+    monkeypatch.chdir(data_dir.parent)
+    transport = connect(None, data_dir=data_dir.name)
+    transport.send(command("SET", "k", 1))
+    monkeypatch.chdir(data_dir)
+    kill(data_dir)
+    assert transport.send(command("GET", "k")) == b"1"
+
+
 def test_processes_that_start_at_once_share_one_server(data_dir):
     code = """
 import sys, redis

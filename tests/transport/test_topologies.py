@@ -1,17 +1,22 @@
 """Replicas, Cluster, Sentinel and TLS, at the level of single commands."""
 
-import datetime
-import ipaddress
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from takeback.errors import ConfigurationError, Unavailable
-from takeback.transport import replication
-from tests.support.servers import HOST, RedisCluster, RedisServer, free_port, wait_for_replicas
+from takeback.settings import load_settings
+from takeback.transport import open_transport, replication
+from takeback.transport.health import inspect_server
+from tests.support.servers import (
+    HOST,
+    RedisCluster,
+    RedisServer,
+    SentinelGroup,
+    free_port,
+    wait_for_replicas,
+)
 from tests.support.waiting import wait_for
 from tests.transport.commands import calls, command, inspect, script
 
@@ -122,30 +127,27 @@ def test_a_migration_is_followed(connect, cluster, tag):
     assert transport.send(command("GET", f"{tag}new")) == b"1"
 
 
-@pytest.fixture
-def tls_server(tmp_path):
-    """Its certificate signs itself, and serves as the client's too."""
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name.from_rfc4514_string("CN=test")
-    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-        .add_extension(
-            x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(HOST))]), False
-        )
-        .sign(key, hashes.SHA256())
-    )
-    pem, encoding = tmp_path / "tls.pem", serialization.Encoding.PEM
-    pem.write_bytes(
-        certificate.public_bytes(encoding)
-        + key.private_bytes(
-            encoding, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-        )
-    )
-    port = free_port()
-    files = ("--tls-cert-file", pem, "--tls-key-file", pem, "--tls-ca-cert-file", pem)
-    with RedisServer(tmp_path / "redis", "--tls-port", port, *files):
-        yield f"rediss://{HOST}:{port}", pem
+def test_a_write_does_not_stay_on_a_primary_that_is_being_replaced(tmp_path):
+    with SentinelGroup(tmp_path) as group:
+        with pytest.raises(ConfigurationError, match="no primary named 'takeback-2'"):
+            inspect(f"{group.url}-2")
+        with pytest.raises(ConfigurationError, match="is a Sentinel"):
+            inspect(group.sentinels[0].url)
+        info = inspect(group.url)
+        assert (info.kind, info.replicas, info.problems) == ("sentinel", 1, [])
+
+        old, (new,) = group.primary(), group.replicas
+        with closing(open_transport(load_settings(redis_url=group.url))) as transport:
+            group.sentinels[0].client().execute_command("SENTINEL FAILOVER", group.NAME)
+            wait_for(lambda: all(group.primary(sentinel) is new for sentinel in group.sentinels))
+            assert old.info()["role"] == "master"
+            transport.send(command("SET", "k", 1, replicate=True))
+            assert new.client().get("k") == b"1"
+
+            for sentinel in group.sentinels:
+                sentinel.kill()
+            assert transport.send(command("GET", "k")) == b"1"
+            assert "No Sentinel answers" in inspect_server(transport).problems[0]
 
 
 def test_tls(connect, tls_server):

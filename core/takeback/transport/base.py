@@ -18,7 +18,6 @@ class BaseTransport:
     def __init__(self, settings: Settings) -> None:
         self.courier = Courier(settings)
         self.in_memory = self.courier.location.kind == "memory"
-        self._settings = settings
         self._closed = False
         self._queue_client: Redis | None = None
         self._queue_location = (
@@ -35,7 +34,7 @@ class BaseTransport:
             self._check_open()
             location = self._queue_location or self.courier.location
             kind = location.kind if self._queue_location else self.courier.topology.kind
-            self._queue_client = open_queue_client(kind, location, self._settings)
+            self._queue_client = open_queue_client(kind, location, self.courier.settings)
         return self._queue_client
 
     def _check_open(self) -> None:

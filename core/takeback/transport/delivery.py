@@ -67,12 +67,14 @@ class Courier:
     """Gets commands to the right server, or says why it could not."""
 
     def __init__(self, settings: Settings) -> None:
+        if settings.redis_url:
+            self.location = parse_url(settings.redis_url)
+        else:
+            # A restart must find the same folder, even after the process has changed directory.
+            data_dir = settings.data_dir.expanduser().absolute()
+            settings = settings.model_copy(update={"data_dir": data_dir})
+            self.location = Location("embedded", path=str(embedded.socket_path(data_dir)))
         self.settings = settings
-        self.location = (
-            parse_url(settings.redis_url)
-            if settings.redis_url
-            else Location("embedded", path=str(embedded.socket_path(settings.data_dir)))
-        )
         self.topology = topology_of(self.location, settings)
         self.may_have_replicas = self.location.kind not in ("embedded", "memory")
         # A host that is gone answers nothing, and must not use up the time to find another.
@@ -182,7 +184,7 @@ class Courier:
             if isinstance(count, Failure):
                 return replies, count
             if not replication.has_replicas(count):
-                return replies, None
+                return replies, (yield from self._check_not_replaced(node))
             replication.saw_replica(node)
             requests, blocks = [], 0
 
@@ -207,3 +209,11 @@ class Courier:
             )
         replication.saw_replica(node)
         return replies, None
+
+    def _check_not_replaced(self, node: Node) -> Flow[Failure | None]:
+        """A primary whose replica the Sentinels have promoted takes writes for seconds more."""
+        if self.topology.kind == "sentinel":
+            yield from self.topology.refresh()
+            if self.topology.primary is not node:
+                return Failure("READONLY it is no longer the primary")
+        return None

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from functools import partial
 from time import monotonic
-from typing import Any
 
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
@@ -11,7 +10,7 @@ from takeback import embedded
 from takeback.errors import ConfigurationError
 from takeback.settings import Settings
 from takeback.transport.failures import Failure, NoReply
-from takeback.transport.steps import Exchange, Flow, Node, Work
+from takeback.transport.steps import Exchange, Flow, HangUp, Node, Work
 from takeback.transport.url import Kind, Location
 
 # Callers that fail together share one look at the cluster or the Sentinels.
@@ -99,6 +98,8 @@ class Sentinels(Discovered):
         return self._address
 
     def _ask(self, informant: Node) -> Flow[Failure | None]:
+        # On a new connection, a Sentinel whose machine has gone costs only the connect timeout.
+        yield HangUp(informant)
         question = (b"SENTINEL", b"GET-MASTER-ADDR-BY-NAME", self._name.encode())
         (reply,) = yield Exchange(informant, [question])
         if isinstance(reply, Failure):
@@ -137,7 +138,6 @@ class Cluster(Discovered):
         return node
 
     def _ask(self, informant: Node) -> Flow[Failure | None]:
-        reply: Any
         (reply,) = yield Exchange(informant, [(b"CLUSTER", b"SLOTS")])
         if isinstance(reply, Failure):
             return reply
