@@ -44,7 +44,10 @@ class RedisServer:
         self.port = free_port()
         self.url = f"redis://{HOST}:{self.port}"
         self.process = None
-        self._config = [config] if config else []
+        self.directory.mkdir(parents=True, exist_ok=True)
+        # A copy, because Sentinel rewrites its own file and those of the servers that it watches.
+        self.config_file = self.directory.absolute() / "server.conf"
+        self.config_file.write_text(Path(config).read_text() if config else "")
         self._extra_args = extra_args
         self._clients = []
 
@@ -60,8 +63,7 @@ class RedisServer:
 
     def start(self):
         """Returns once the server answers, with its data loaded."""
-        self.directory.mkdir(parents=True, exist_ok=True)
-        arguments = [_program(), *self._config, *self._options(), *self._extra_args]
+        arguments = [_program(), self.config_file, *self._options(), *self._extra_args]
         with (self.directory / "redis.log").open("ab") as log:
             self.process = subprocess.Popen(
                 list(map(str, arguments)),
@@ -274,19 +276,19 @@ class SentinelGroup(_Group):
     NAME = "takeback"
 
     def __init__(self, directory, *extra_args, replicas=1):
-        def data_server(name, *args):
-            config = CONFIG / "redis.conf"
-            return RedisServer(Path(directory, name), *args, *extra_args, config=config)
-
-        first = data_server("primary")
-        self.replicas = [
-            data_server(f"replica-{number}", "--replicaof", HOST, first.port)
-            for number in range(replicas)
-        ]
-        self.sentinels = [
-            _Sentinel(Path(directory, f"sentinel-{number}"), config="sentinel.conf")
-            for number in range(3)
-        ]
+        first, *self.replicas = (
+            RedisServer(Path(directory, f"node-{n}"), *extra_args, config=CONFIG / "redis.conf")
+            for n in range(1 + replicas)
+        )
+        for replica in self.replicas:
+            with replica.config_file.open("a") as config:
+                config.write(f"replicaof {HOST} {first.port}\n")
+        self.sentinels = [_Sentinel(Path(directory, f"sentinel-{number}")) for number in range(3)]
+        watching = (CONFIG / "sentinel.conf").read_text().replace(" 6379 ", f" {first.port} ")
+        watching += f"sentinel down-after-milliseconds {self.NAME} 1000\n"
+        watching += f"sentinel failover-timeout {self.NAME} 3000\n"
+        for sentinel in self.sentinels:
+            sentinel.config_file.write_text(watching)
         self.servers = [first, *self.replicas, *self.sentinels]
         hosts = ",".join(f"{HOST}:{sentinel.port}" for sentinel in self.sentinels)
         self.url = f"redis+sentinel://{hosts}/{self.NAME}"
@@ -296,12 +298,7 @@ class SentinelGroup(_Group):
         for replica in self.replicas:
             replica.start()
         wait_for_replicas(first, len(self.replicas))
-        config = (CONFIG / "sentinel.conf").read_text().replace(" 6379 ", f" {first.port} ")
-        config += f"sentinel down-after-milliseconds {self.NAME} 1000\n"
-        config += f"sentinel failover-timeout {self.NAME} 3000\n"
         for sentinel in self.sentinels:
-            sentinel.directory.mkdir(parents=True, exist_ok=True)
-            (sentinel.directory / "sentinel.conf").write_text(config)
             sentinel.start()
         wait_for(lambda: all(map(self._knows_everyone, self.sentinels)), timeout=30)
         return self
