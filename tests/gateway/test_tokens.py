@@ -2,19 +2,14 @@ import base64
 import json
 
 import pytest
-from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from takeback.errors import ConfigurationError
 from takeback_workers.tokens import InvalidToken, load_public_key, sign_token, verify_token
+from tests.gateway.helpers import public_pem
 
 KEY = Ed25519PrivateKey.generate()
-
-
-def pem(private_key):
-    form = serialization.PublicFormat.SubjectPublicKeyInfo
-    return private_key.public_key().public_bytes(serialization.Encoding.PEM, form).decode()
 
 
 def signed(claims):
@@ -22,7 +17,7 @@ def signed(claims):
     return ".".join(base64.urlsafe_b64encode(p).decode() for p in (payload, KEY.sign(payload)))
 
 
-@pytest.mark.parametrize("key", [KEY.public_key(), pem(KEY)])
+@pytest.mark.parametrize("key", [KEY.public_key(), public_pem(KEY)])
 def test_the_identity_is_the_signed_one(key):
     assert verify_token(sign_token("planner é", KEY), key) == "planner é"
 
@@ -51,7 +46,9 @@ def test_a_bad_token_is_refused(token, cause):
         verify_token(token, KEY.public_key())
 
 
-@pytest.mark.parametrize("text", ["nonsense", pem(X25519PrivateKey.generate())], ids=range(2))
+@pytest.mark.parametrize(
+    "text", ["nonsense", public_pem(X25519PrivateKey.generate())], ids=range(2)
+)
 def test_a_bad_key_names_its_setting(text):
     with pytest.raises(ConfigurationError, match="token_public_key"):
         load_public_key(text)

@@ -27,6 +27,7 @@ from urllib.parse import quote, unquote, urlencode
 from websockets.sync.client import connect
 
 from tests.support.neo_install import NEO, STOCK, Missing, chromium, install_packages, node
+from tests.support.servers import free_port
 from tests.support.waiting import wait_for
 
 CONTAINER = "neo-container-1"
@@ -227,11 +228,12 @@ class Agent:
 
     def wait_for_event(self, **fields):
         """Take the first event with these fields out of `events`, waiting for it if need be."""
-        for index in itertools.count():
-            if index == len(self.events):
-                self.events.append(self.receive())
-            if fields.items() <= self.events[index].items():
+        for index, event in enumerate(self.events):
+            if fields.items() <= event.items():
                 return self.events.pop(index)
+        while not fields.items() <= (event := self.receive()).items():
+            self.events.append(event)
+        return event
 
     def wait_for_app(self, app):
         return self.wait_for_event(type="app_connected", appWorkerId=app)
@@ -279,12 +281,6 @@ class Link:
         assert self.process.poll() is None, self.log()
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def gateway(port=None, environment=None, **settings):

@@ -76,7 +76,7 @@ def _configure_stock_servers():
     shutil.copy(NEO / "ai" / "config.template.mjs", NEO / "ai" / "config.mjs")
     shutil.copy(STOCK / "config.template.mjs", STOCK / "config.mjs")
     _replace(STOCK / "config.mjs", "../config.template.mjs", "../config.mjs")
-    # As shipped, the Bridge listens on port 8081 of every interface. Page and MCP server stay as is.
+    # As shipped, the Bridge listens on port 8081 of every interface.
     _replace(
         STOCK / "Bridge.mjs",
         "{port: this.port}",

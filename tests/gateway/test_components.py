@@ -1,0 +1,325 @@
+"""Neo.mjs's own kinds of component and property, and what stays alive in the page."""
+
+import random
+
+import pytest
+
+from tests.gateway.helpers import box, denied, label
+from tests.support.neo import BUTTON, CONTAINER, RpcError
+from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.browser
+
+STORE = {"model": {"fields": [{"name": "id"}, {"name": "name"}]}, "data": [{"id": 1, "name": "Al"}]}
+COLUMNS = [{"dataField": "name", "text": "Name"}]
+WIDGETS = {
+    "button": {
+        "text": "Go",
+        "tooltip": "tip",
+        "handler": "onGo",
+        "style": {"color": "red"},
+        "x": 5,
+    },
+    "textfield": {"labelText": "Name", "value": "a", "required": True},
+    "numberfield": {"value": 3},
+    "checkboxfield": {"checked": True},
+    "combobox": {"store": ["a", "b"], "value": "a"},
+    "container": {"hidden": True, "layout": "hbox", "items": [label("inside")]},
+    "panel": {"headers": [{"dock": "top", "text": "Head"}], "items": [label("body")]},
+    "toolbar": {"items": [{"text": "tool"}]},
+    "tab-container": {"items": [label(name) | {"header": {"text": name}} for name in "xy"]},
+    "fieldset": {"title": "Legend", "items": [{"ntype": "textfield"}]},
+    "list": {"store": STORE},
+    "table-container": {"height": 200, "columns": COLUMNS, "store": STORE},
+    "grid-container": {"height": 200, "columns": COLUMNS, "store": STORE},
+}
+MODULES = ("tab/Container", "form/Fieldset", "table/Container", "grid/Container")
+
+
+def without_generated_ids(tree):
+    node = {name: each for name, each in tree.items() if name != "id" or "neo-" not in each}
+    return node | {"items": [without_generated_ids(item) for item in tree.get("items", ())]}
+
+
+def test_an_honest_undo_is_never_refused(live):
+    """Each widget is changed, moved, removed and given a sibling; then all of it is undone."""
+    live.load(*MODULES)
+    a, start = live.a, live.tree()
+    for ntype, config in WIDGETS.items():
+        a.create(box("outer", {"id": "it", "ntype": ntype, **config}, box("elsewhere")))
+        wait_for(lambda: a.get("elsewhere", "mounted"))
+        a.set("it", disabled=True, width=333, cls=["mine"], style={"margin": "1px"}, extra=[1])
+        a("create_component", parentId="outer", config=label("sibling"), index=0)
+        a("move_component", componentId="it", parentId="elsewhere")
+        a.remove("it")
+        for _ in range(5):
+            a.undo()
+        assert live.tree() == start, ntype
+    live.lays_out(CONTAINER, [BUTTON])
+
+
+def test_every_widget_is_rebuilt_when_nothing_was_kept(live):
+    live.load(*MODULES)
+    a = live.a
+    for ntype, config in WIDGETS.items():
+        a.create({"id": "it", "ntype": ntype, **config})
+        before = live.tree("it")
+        a.remove("it")
+        removal = a.last_tx()
+        assert a("disconnect")["ok"]
+        wait_for(lambda: not live.alive("it"))
+        answer = a("revert_transaction", txId=removal)
+        assert answer["ok"], answer
+        assert without_generated_ids(live.tree("it")) == without_generated_ids(before)
+        a.undo()
+
+
+@pytest.mark.parametrize("reverted", [False, True])
+def test_a_removed_button_comes_back_with_its_handler(live, reverted):
+    live.page.in_app("id => {Neo.get(id).handler = () => {globalThis.clicked = true}}", BUTTON)
+    live.a.remove(BUTTON)
+    live.shows(BUTTON, None)
+    if reverted:
+        live.a.release()
+        assert live.b("revert_transaction", txId=live.a.last_tx())["ok"]
+    else:
+        live.a.undo()
+    # Neo.mjs attaches listeners a moment after it mounts.
+    wait_for(lambda: live.page.click(BUTTON) or live.page.in_app("globalThis.clicked"))
+
+
+def test_what_is_kept_cannot_be_seen_or_written(live):
+    a, b = live.a, live.b
+    a.create(box("gone", {"id": "inner", "ntype": "button", "text": "secret"}))
+    layout = a.get("gone", "layout.id")
+    a.remove("gone")
+    a.release()
+    assert live.alive("inner")
+    for method, params in [
+        ("get_component_tree", {}),
+        ("get_component_tree", {"rootId": "gone"}),
+        ("find_instances", {"selector": {}, "returnProperties": ["ntype"]}),
+        ("query_component", {"selector": {"ntype": "button"}}),
+        ("query_component", {"rootId": CONTAINER, "selector": {}}),
+        ("get_dom_event_summary", {}),
+    ]:
+        answer = repr(b(method, **params))
+        assert not any(f"'{each}'" in answer for each in ("gone", "inner", layout, "takeback-kept"))
+    with pytest.raises(RpcError, match="Instance not found"):
+        b.get("inner", "text")
+    with pytest.raises(RpcError, match="Component not found"):
+        b("highlight_component", componentId="inner")
+    for write in (lambda: b.set("inner", text="x"), lambda: b.set(layout, gap="1px")):
+        with denied("unresolvable-target"):
+            write()
+    assert live.writer().call("find_instances", {"selector": {"text": "secret"}})["instances"] == []
+
+
+def test_what_is_kept_is_destroyed_once_no_stack_wants_it(live):
+    live.a.create(box("gone", label("inner")))
+    live.a.undo()
+    assert live.alive("inner")
+    live.a.set(BUTTON, text="this clears redo")
+    wait_for(lambda: not live.alive("inner"))
+
+
+def test_a_removed_components_id_is_free(live):
+    a, b = live.a, live.b
+    a.create(box("old", label("same", "first")))
+    a.remove("old")
+    a.release()
+    b.create(label("same", "second"))
+    b.release()
+    live.shows("same", "second")
+    assert a("undo")["code"] == "duplicate-id"
+    b.undo()
+    b.release()
+    a.undo()
+    live.shows("old", "first")
+    a.undo()
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_but_not_at_the_price_of_the_pages_own_handlers(live, wrapped):
+    a = live.a
+    if wrapped:
+        a.create(box("wrapper"))
+        a("move_component", componentId=BUTTON, parentId="wrapper")
+    a.remove("wrapper" if wrapped else BUTTON)
+    with denied("duplicate-id.*discard"):
+        a.create(label(BUTTON))
+    a("discard_transaction", txId=a.last_tx())
+    wait_for(lambda: not live.alive(BUTTON))
+    a.create(label(BUTTON, "new"))
+    live.shows(BUTTON, "new")
+
+
+def test_a_store_without_a_parent(live):
+    a = live.a
+    created = a("create_instance", className="Neo.data.Store", config=STORE)
+    assert created == {"id": created["id"], "className": "Neo.data.Store"}
+
+    def listed():
+        return created["id"] in [store["id"] for store in a("list_stores")["stores"]]
+
+    a.undo()
+    assert not listed()
+    a.redo()
+    assert listed()
+    live.page.in_app("id => {Neo.get(id).add({id: 2, name: 'Bo'})}", created["id"])
+    assert a("undo")["code"] == "changed-since"
+
+
+def test_undoing_a_style_clears_it_from_the_dom(live):
+    def color():
+        return live.page.evaluate("id => document.getElementById(id).style.color", BUTTON)
+
+    live.a.set(BUTTON, style={"color": "red"})
+    wait_for(lambda: color() == "red")
+    live.a.undo()
+    wait_for(lambda: color() == "")
+
+
+def test_a_layout_and_a_combo_boxs_value_are_written_back(live):
+    a = live.a
+    a.create(box("row", {"id": "pick", "ntype": "combobox", "store": ["a", "b"], "value": "a"}))
+    a.set("row", layout={"ntype": "hbox", "pack": "end"})
+    a.set("pick", value="b")
+    a.undo()
+    a.undo()
+    assert (a.get("row", "layout.direction"), a.get("pick", "value.id")) == ("column", "a")
+    a.redo()
+    a.redo()
+    assert (a.get("row", "layout.pack"), a.get("pick", "value.id")) == ("end", "b")
+    with denied("conflict"):
+        live.b.set(a.get("row", "layout.id"), pack="start")
+
+
+def test_what_an_undo_could_not_restore_is_not_written(live):
+    a = live.a
+    a.create({"id": "people", "ntype": "list", "store": STORE})
+    store = a.get("people", "store.id")
+    before = live.tree()
+    for target, properties in [
+        ("people", {"width": 5, "store": STORE}),
+        (BUTTON, {"handler": "onOther"}),
+        (BUTTON, {"listeners": {}}),
+        (BUTTON, {"controller": {"className": "Neo.controller.Component"}}),
+    ]:
+        with denied("op-not-serializable"):
+            a.set(target, **properties)
+    for name in ("style.color", "_items", "__proto__"):
+        with denied("invalid-arguments"):
+            a.set(CONTAINER, **{name: None})
+    assert live.tree() == before
+    assert (a.get("people", "store.id"), a.get(BUTTON, "controller")) == (store, None)
+    assert a.get(BUTTON, "handler.constructor.name") == "Function"
+
+
+def test_what_has_no_place_in_a_container_is_refused(live):
+    a = live.a
+    a.create({"id": "field", "ntype": "textfield"})
+    before = live.tree()
+    for write in [
+        lambda: a.create(label("x"), BUTTON),
+        lambda: a.remove(before["id"]),
+        lambda: a.remove(a.get("field", "triggers.0.id")),
+        lambda: a.remove(live.page.app),
+    ]:
+        with denied("invalid-arguments"):
+            write()
+    assert not a("move_component", componentId="field", parentId=BUTTON)["ok"]
+    assert live.tree() == before
+
+
+def test_a_tab_goes_and_comes_with_its_button(live):
+    live.load("tab/Container")
+    a = live.a
+    a.create({"id": "tabs", "ntype": "tab-container", **WIDGETS["tab-container"]})
+    bar = a.get("tabs", "tabBarId")
+    a.create(label("z") | {"header": {"text": "z"}}, "tabs")
+    a.remove("x")
+    a("move_component", componentId="y", parentId=CONTAINER)
+    live.shows(bar, "z")
+    live.shows("y", "y")
+    a.undo()
+    a.undo()
+    live.shows(bar, "xyz")
+    live.shows(a.get("tabs", "bodyContainerId"), "x")
+    a.undo()
+    a.undo()
+
+
+def test_many_siblings_are_read_right_after_they_shift(live):
+    a, names = live.a, [f"l{number}" for number in range(6)]
+    a.create(box("row", *map(label, names)))
+
+    def set_all(suffix):
+        sets = [{"id": name, "properties": {"text": name + suffix}} for name in names]
+        return a("apply", ops=[{"tool": "set_instance_properties", "args": each} for each in sets])
+
+    set_all("a")
+    a("move_component", componentId="l5", parentId="row", index=0)
+    a("move_component", componentId="l2", parentId=CONTAINER)
+    set_all("b")
+    a.undo()
+    assert [a.get(name, "text") for name in names] == [name + "a" for name in names]
+    a.release()
+    live.b.set("l2", width=10)
+    assert set_all("c")["reason"] == "conflict"
+
+
+def test_a_deep_tree_is_locked_along_its_whole_path(live):
+    tree = label("leaf")
+    for level in range(30):
+        tree = box(f"level-{level}", tree)
+    live.a.create(tree)
+    with denied("conflict"):
+        live.b.set("leaf", text="x")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_page_follows_a_redis_tree_through_random_calls(live, seed):
+    """The same calls on both. Verdicts and structure agree, and so does the DOM in the end."""
+    rng = random.Random(seed)
+    app = f"twin-{live.page.app}"
+    live.client.create_app(app, tree=box("root"))
+    live.a.create(box("root"))
+    live.a.release()
+    writers = live.writer(), live.writer(app)
+    boxes, labels = ["root", "b0", "b1", "b2"], ["l0", "l1", "l2", "l3"]
+
+    def outline(tree):
+        return tree["id"], tree.get("text"), [outline(item) for item in tree.get("items", ())]
+
+    for step in range(120):
+        subject, parent = rng.choice(boxes[1:] + labels), rng.choice(boxes)
+        config = box(subject) if subject in boxes else label(subject)
+        call = rng.choice(
+            [
+                ("create_component", {"parentId": parent, "config": config, "index": 0}),
+                ("create_component", {"parentId": parent, "config": config}),
+                ("move_component", {"componentId": subject, "parentId": parent, "index": 0}),
+                ("move_component", {"componentId": subject, "parentId": parent}),
+                ("remove_component", {"componentId": subject}),
+                (
+                    "set_instance_properties",
+                    {"id": labels[step % 4], "properties": {"text": f"{step}"}},
+                ),
+                ("undo", {}),
+                ("undo", {}),
+                ("redo", {}),
+            ]
+        )
+        on_page, in_redis = (writer.call(*call) for writer in writers)
+        assert on_page.get("reason") == in_redis.get("reason"), (step, call, on_page)
+        whole = {"rootId": "root", "lean": False}
+        on_page, in_redis = (outline(w.call("get_component_tree", whole)["tree"]) for w in writers)
+        assert on_page == in_redis, (step, call)
+
+    pending = [in_redis]
+    for component_id, text, items in pending:
+        pending += items
+        live.lays_out(component_id, [item[0] for item in items])
+        if text:
+            live.shows(component_id, text)

@@ -1,0 +1,164 @@
+"""Several gateways, and gateways, Redis servers and pages that go away."""
+
+import signal
+
+import pytest
+from websockets import CloseCode
+
+import takeback
+from tests.gateway.helpers import Driver, ScriptedPage, box, closing, denied, dial, label
+from tests.support.neo import BUTTON, Agent, RpcError, gateway
+from tests.support.servers import RedisServer
+from tests.support.waiting import wait_for
+
+
+@pytest.fixture
+def settings(redis_url, namespace):
+    return {"redis_url": redis_url, "namespace": namespace, "host_lease_ttl": 1}
+
+
+def answers(call):
+    try:
+        return call() is not None
+    except RpcError:
+        return False
+
+
+def test_gateways_share_their_pages_and_agents(settings, stack):
+    first = stack.enter_context(gateway(**settings))
+    page = stack.enter_context(ScriptedPage(first.url))
+    page.notify("register", userAgent="test")
+    second = stack.enter_context(gateway(**settings))
+    near, far = (stack.enter_context(Agent(each.url)) for each in (first, second))
+    far.wait_for_app(page.app)
+    assert far.wait_for_event(type="app_message")["message"]["method"] == "register"
+    near.wait_for_event(type="agent_connected", agentId=far.id)
+    assert far.call(page.app, "echo", {"n": 1}) == {"n": 1}
+    page.notify("console_log", message="hello")
+    assert far.wait_for_event(type="app_message")["message"]["params"] == {"message": "hello"}
+
+    with Agent(first.url, far.id) as twin:
+        assert twin.info["sessionId"] != far.info["sessionId"]
+    with dial(second.url, appWorkerId=page.app) as intruder:
+        assert closing(intruder).reason == "already-hosted"
+    assert far.call(page.app, "echo") == {}
+
+    first.kill()
+    far.wait_for_event(type="app_disconnected", appWorkerId=page.app)
+    far.wait_for_event(type="agent_disconnected", agentId=near.id)
+
+
+@pytest.mark.browser
+def test_work_goes_on_after_the_pages_gateway_is_killed(browser, settings, stack):
+    doomed, other = (stack.enter_context(gateway(**settings)) for _ in range(2))
+    page = stack.enter_context(browser.open(doomed.url))
+    near, far = (Driver(stack.enter_context(Agent(each.url)), page) for each in (doomed, other))
+    far.create(box("far", label("away")))
+    page.in_app("id => {Neo.get(id).handler = function mine() {}}", BUTTON)
+    near.create(label("near"))
+    near.remove(BUTTON)
+
+    doomed.kill()
+    far.agent.wait_for_event(type="app_disconnected", appWorkerId=page.app)
+    # The page knows one address, so this stands for the next gateway behind a load balancer.
+    stack.enter_context(gateway(port=doomed.port, **settings))
+    far.agent.wait_for_app(page.app)
+    with denied("conflict"):
+        far.set("near", text="still locked")
+    assert not far.has(BUTTON)
+
+    session = near.identity["sessionId"]
+    resumed = Driver(stack.enter_context(Agent(other.url, near.agent.id, sessionId=session)), page)
+    resumed.undo()
+    assert resumed.get(BUTTON, "handler.name") == "mine"
+    far.undo()
+    wait_for(lambda: page.text(BUTTON) and page.text("far") is None)
+
+
+@pytest.mark.browser
+def test_undo_works_after_redis_and_then_the_gateway_restart(browser, tmp_path, stack):
+    redis = stack.enter_context(RedisServer(tmp_path))
+    settings = {"redis_url": redis.url, "host_lease_ttl": 1, "retry_timeout": 0.2}
+    link, other = (stack.enter_context(gateway(**settings)) for _ in range(2))
+    page = stack.enter_context(browser.open(link.url))
+    near, far = (Driver(stack.enter_context(Agent(each.url)), page) for each in (link, other))
+    near.set(BUTTON, text="one")
+    near.set(BUTTON, text="two")
+    archive_id = near("save_transaction", txId=near.last_tx())["archiveId"]
+
+    redis.stop()
+    with pytest.raises(RpcError) as outage:
+        near("get_archive", archiveId=archive_id)
+    assert outage.value.data["reason"] == "unavailable"
+    far.agent.wait_for_event(type="app_disconnected", appWorkerId=page.app)
+    redis.start()
+    far.agent.wait_for_app(page.app)
+    wait_for(lambda: answers(lambda: near("undo", requestId="after the outage")))
+    assert far.get(BUTTON, "text") == "one"
+
+    link.process.send_signal(signal.SIGINT)
+    assert link.process.wait(10) == 0
+    assert closing(near.agent.socket).code == CloseCode.SERVICE_RESTART
+    assert "Traceback" not in link.log()
+    stack.enter_context(gateway(port=link.port, **settings))
+    back = Driver(stack.enter_context(Agent(link.url, near.agent.id)), page)
+    back.undo()
+    assert back.get(BUTTON, "text") == "Hello World"
+
+
+@pytest.mark.browser
+def test_a_gateway_killed_in_the_middle_of_an_apply_leaves_none_of_it(browser, settings, stack):
+    link = stack.enter_context(gateway(**settings))
+    page = stack.enter_context(browser.open(link.url))
+    a = Driver(stack.enter_context(Agent(link.url)), page)
+    a.create(box("list", label("first"), label("second")))
+    page.in_app("() => {Neo.get('second').afterSetWidth = () => console.log('reached')}")
+    creates = [{"parentId": "list", "config": label(f"new-{number}")} for number in range(300)]
+    ops = [
+        {"tool": "remove_component", "args": {"componentId": "first"}},
+        {"tool": "set_instance_properties", "args": {"id": "second", "properties": {"width": 9}}},
+        *({"tool": "create_component", "args": args} for args in creates),
+    ]
+    a.agent.send(page.app, "apply", {"ops": ops})
+    while "reached" not in repr(a.agent.receive()):
+        pass
+    link.kill()
+
+    stack.enter_context(gateway(port=link.port, **settings))
+    back = Driver(stack.enter_context(Agent(link.url, a.agent.id)), page)
+    assert back.get("second", "width") is None
+    wait_for(lambda: page.children("list") == ["first", "second"])
+    assert len(back("list_transactions")["committed"]) == 1
+
+
+@pytest.mark.browser
+def test_a_lost_agents_locks_go_and_its_stack_stays(browser, settings, stack):
+    link = stack.enter_context(gateway(**settings))
+    page = stack.enter_context(browser.open(link.url))
+    lost, other = (Driver(stack.enter_context(Agent(link.url)), page) for _ in range(2))
+    lost.set(BUTTON, text="lost")
+    lost.agent.drop()
+    with denied("conflict"):
+        other.set(BUTTON, width=200)
+    wait_for(lambda: answers(lambda: other.set(BUTTON, width=200)))
+    other.release()
+    Driver(stack.enter_context(Agent(link.url, lost.agent.id)), page).undo()
+
+
+@pytest.mark.browser
+def test_sessions_last_while_connected_and_a_closed_page_leaves_no_keys(browser, tmp_path, stack):
+    redis = stack.enter_context(RedisServer(tmp_path))
+    timers = {"host_lease_ttl": 1, "session_ttl": 1, "sweep_interval": 0.1}
+    link = stack.enter_context(gateway(redis_url=redis.url, **timers))
+    page = stack.enter_context(browser.open(link.url))
+    a = Driver(stack.enter_context(Agent(link.url)), page)
+    a.remove(BUTTON)
+
+    client = stack.enter_context(takeback.connect(redis.url, **timers))
+    client.writer(page.app, agent_id="idle", session_id="s").begin_transaction("left open")
+    wait_for(lambda: len(client.list_writers(page.app)) == 1)
+    a.undo()
+
+    page.close()
+    keys = redis.client().keys
+    wait_for(lambda: client.list_apps() == [] and not keys(f"*{page.app}*"))

@@ -1,0 +1,175 @@
+"""The main job, end to end, in a real browser."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.gateway.helpers import box, denied, label
+from tests.support.neo import BUTTON, CONTAINER, RpcError, StockMcp
+from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.browser
+
+
+def work_off_the_queue(settings):
+    environment = {f"TAKEBACK_{name.upper()}": str(value) for name, value in settings.items()}
+    command = [sys.executable, "-m", "takeback_workers", "worker", "--burst"]
+    subprocess.run(command, env=os.environ | environment, check=True, timeout=60)
+
+
+def outline(tree):
+    return tree["id"], tree.get("text"), [outline(item) for item in tree.get("items", ())]
+
+
+def test_a_saved_widget_is_replayed_by_a_worker_after_a_reload(live, shared_settings):
+    a, page = live.a, live.page
+    with a.transaction("add a banner") as tx_id:
+        a.create(box("banner", label("title", "Sale")))
+        buy = a.create({"ntype": "button", "text": "Buy"}, "banner")["id"]
+        a.set(buy, text="Buy now")
+    archive_id = a("save_transaction", txId=tx_id, name="banner")["archiveId"]
+    built, first_app = live.tree("banner"), page.app
+
+    page.reload()
+    a.agent.wait_for_event(type="app_disconnected", appWorkerId=first_app)
+    a.agent.wait_for_app(page.app)
+    assert page.app != first_app
+    assert page.text("banner") is None
+
+    job_id = a("submit_replay", archiveId=archive_id)["jobId"]
+    work_off_the_queue(shared_settings)
+    job = a("get_job", jobId=job_id, wait=10)
+    assert job["status"] == "finished"
+    assert live.tree("banner") == built
+    live.shows("banner", "SaleBuy now")
+    assert page.visible(buy)
+
+    assert a.undo()["txId"] == job["result"]["txId"]
+    live.shows("banner", None)
+    assert not a.has("banner")
+
+
+def test_two_writers_in_conflict(live):
+    a, b = live.a, live.b
+    a.set(CONTAINER, width=300)
+    held = f"conflict \\(held by {a.identity['agentId']} / {a.identity['sessionId']}\\)"
+    with denied(held) as caught:
+        b.set(BUTTON, text="mine")
+    assert caught.value.data["heldBy"] == a.identity
+    with denied("conflict"):
+        b("call_method", id=BUTTON, method="hide")
+    assert not b.get(BUTTON, "hidden")
+
+    a.release()
+    b.set(BUTTON, text="mine")
+    assert a("undo")["reason"].startswith("undo-denied: conflict (held by ")
+    b.agent.close()
+    a.agent.wait_for_event(type="agent_disconnected", agentId=b.agent.id)
+    a.undo()
+
+
+def test_answers_have_the_stock_shapes(live):
+    a = live.a
+    assert a("undo")["reason"] == "nothing-to-undo"
+    assert a.set(BUTTON, text="x") == {"success": True}
+    child = a.create(label("new"))
+    assert (child["className"], child["parentId"]) == ("Neo.component.Label", CONTAINER)
+    assert a("create_instance", ntype="label", config={"id": "l"}, parentId=CONTAINER) == {
+        "id": "l",
+        "className": "Neo.component.Label",
+        "parentId": CONTAINER,
+    }
+    assert a.remove("l") == {}
+    tx_id = a.last_tx()
+    assert a("undo") == {"undone": True, "txId": tx_id, "reverted": 1}
+    assert a("redo") == {"redone": True, "txId": tx_id, "reapplied": 1}
+    unrecorded = a("call_method", id=CONTAINER, method="indexOf", args=["new"])
+    assert unrecorded == {"result": 1, "undoable": False}
+    assert a("get_dom_rect", componentIds=[BUTTON])["rects"][0]["width"] > 0
+    with pytest.raises(RpcError, match="Unknown method: nonsense"):
+        a("nonsense")
+
+
+def test_through_the_stock_mcp_server(live, link):
+    live.a.agent.close()
+    with StockMcp(link) as mcp:
+        mcp.wait_for_app(live.page.app)
+        app = {"sessionId": live.page.app}
+        assert mcp.call("begin_transaction", name="banner", **app)["opened"]
+        config = box("banner", label("title", "Sale"))
+        created = mcp.call("create_component", parentId=CONTAINER, config=config, **app)
+        assert created["result"]["id"] == "banner"
+        mcp.call("set_instance_properties", id="title", properties={"text": "Sale!"}, **app)
+        assert mcp.call("commit_transaction", **app)["ops"] == 2
+        live.shows("banner", "Sale!")
+        with denied("conflict"):
+            live.b.set("title", text="mine")
+
+        for tool, flag, text in [("undo", "undone", None), ("redo", "redone", "Sale!")] * 2:
+            assert mcp.call(tool, **app)[flag]
+            live.shows("banner", text)
+        mcp.call("remove_component", componentId="banner", **app)
+        assert "banner" not in json.dumps(mcp.call("get_component_tree", **app))
+        assert mcp.call("undo", **app)["undone"]
+        live.shows("banner", "Sale!")
+        assert len(mcp.call("list_transactions", **app)["committed"]) == 1
+        with pytest.raises(RpcError, match="duplicate-id"):
+            mcp.call("create_component", parentId=CONTAINER, config=label("title"), **app)
+
+        live.page.in_app("console.log('from the page')")
+        wait_for(lambda: "from the page" in json.dumps(mcp.call("get_console_logs", **app)))
+
+
+def test_an_archive_from_a_page_replays_into_a_redis_tree(live):
+    a = live.a
+    with a.transaction("banner") as tx_id:
+        a.create(box("banner", label("title"), label("draft")))
+        a.set("title", text="Sale")
+        a.remove("draft")
+    archive_id = a("save_transaction", txId=tx_id)["archiveId"]
+    app = f"copy-{live.page.app}"
+    live.client.create_app(app, tree={"id": "root", "ntype": "viewport"})
+    writer = live.writer(app)
+    answer = writer.call(
+        "replay_transaction", {"archiveId": archive_id, "idMap": {CONTAINER: "root"}}
+    )
+    assert answer["ok"], answer
+    tree = writer.call("get_component_tree", {"rootId": "banner", "lean": False})["tree"]
+    assert tree == box("banner", label("title", "Sale"))
+    assert writer.undo()
+
+
+def test_an_archive_from_a_redis_tree_replays_into_a_page(live):
+    app = f"source-{live.page.app}"
+    live.client.create_app(app, tree={"id": "root", "ntype": "viewport"})
+    writer = live.writer(app)
+    with writer.transaction("banner") as tx:
+        writer.create_component("root", box("banner", label(BUTTON, "one"), label("second", "two")))
+        writer.move_component("second", "banner", 0)
+    archive_id = writer.save_transaction(tx.tx_id).archive_id
+    answer = live.a("replay_transaction", archiveId=archive_id, idMap={"root": CONTAINER})
+    assert answer["idMap"][BUTTON] != BUTTON
+    live.shows("banner", "twoone")
+    live.a.undo()
+    live.lays_out(CONTAINER, [BUTTON])
+
+
+def test_history_dry_run_and_revert(live):
+    a, b = live.a, live.b
+    a.set(BUTTON, text="bad")
+    bad = a.last_tx()
+    a.set(BUTTON, iconCls="fa fa-user")
+    a.agent.close()
+    b.agent.wait_for_event(type="agent_disconnected", agentId=a.agent.id)
+
+    assert bad in [entry["txId"] for entry in b("list_history", componentId=BUTTON)["entries"]]
+    preview = b("revert_transaction", txId=bad, dryRun=True)
+    assert "Hello World" in json.dumps(preview["changes"])
+    assert b.get(BUTTON, "text") == "bad"
+    assert b("revert_transaction", txId=bad)["ok"]
+    assert (b.get(BUTTON, "text"), b.get(BUTTON, "iconCls")) == ("Hello World", "fa fa-user")
+    b.undo()
+    assert b.get(BUTTON, "text") == "bad"

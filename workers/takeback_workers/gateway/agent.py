@@ -1,0 +1,155 @@
+"""An agent that is connected to this gateway: one writer, on any gateway's pages."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Awaitable
+from typing import Any, Protocol
+
+from websockets import CloseCode, ConnectionClosed
+from websockets.asyncio.server import ServerConnection
+
+from takeback.aio import AsyncClient, AsyncWriter
+from takeback.errors import TakebackError, Unavailable
+from takeback.registry import TOOLS
+from takeback_workers.gateway import stock
+from takeback_workers.gateway.directory import Directory, app_message
+from takeback_workers.gateway.frames import (
+    INTERNAL_ERROR,
+    INVALID_REQUEST,
+    UNREACHABLE,
+    Json,
+    close,
+    decode,
+    encode,
+    failure,
+    post,
+)
+
+log = logging.getLogger("takeback.gateway")
+
+MOST_CALLS_IN_FLIGHT = 64
+OWN_TOOLS = TOOLS.keys() - stock.READ_BY_THE_PAGE
+CLEAN_CLOSES = (CloseCode.NORMAL_CLOSURE, CloseCode.GOING_AWAY, CloseCode.NO_STATUS_RCVD)
+
+
+class PassThrough(Protocol):
+    async def __call__(self, app: str, method: str, params: Any, sender: Json) -> Awaitable[Json]:
+        """Returns once later calls cannot overtake this one, with the reply's body to wait for."""
+
+
+class Agent:
+    def __init__(
+        self,
+        who: tuple[str, str],
+        connection: ServerConnection,
+        client: AsyncClient,
+        directory: Directory,
+        pass_through: PassThrough,
+    ) -> None:
+        self.who = who
+        self.connection = connection
+        self.identity = {"agentId": who[0], "sessionId": who[1]}
+        self._client = client
+        self._directory = directory
+        self._pass_through = pass_through
+        self._longest_backlog = client.settings.max_frame_bytes
+        self._lanes: dict[str, tuple[asyncio.Lock, AsyncWriter]] = {}
+        self._calls: set[asyncio.Task[None]] = set()
+
+    def tell(self, frame: str) -> None:
+        if self.connection.transport.get_write_buffer_size() > self._longest_backlog:
+            self.connection.transport.abort()
+        else:
+            post(self.connection, frame)
+
+    async def serve(self) -> bool:
+        """Answer calls until the connection ends. True if the agent said goodbye."""
+        with contextlib.suppress(ConnectionClosed):
+            async for frame in self.connection:
+                try:
+                    app, message = _unwrap(frame)
+                except ValueError as error:
+                    await close(self.connection, CloseCode.INVALID_DATA, f"Bad frame: {error}")
+                    break
+                call = asyncio.create_task(self._answer(app, message))
+                self._calls.add(call)
+                call.add_done_callback(self._calls.discard)
+                if len(self._calls) >= MOST_CALLS_IN_FLIGHT:
+                    await asyncio.wait(self._calls, return_when=asyncio.FIRST_COMPLETED)
+        await self.drain()
+        protocol = self.connection.protocol
+        return bool(protocol.close_rcvd_then_sent) and protocol.close_code in CLEAN_CLOSES
+
+    async def drain(self) -> None:
+        if self._calls:
+            await asyncio.wait(self._calls)
+
+    async def heartbeat(self) -> None:
+        for app in self._lanes.keys() - self._directory.pages.keys():
+            if not self._lanes[app][0].locked():
+                del self._lanes[app]
+        await self._everywhere("heartbeat", {*self._lanes})
+
+    async def end(self, tool: str) -> None:
+        """`disconnect` or `release_locks`. A resumed session may be in any app."""
+        await self._everywhere(tool, {*self._lanes, *self._directory.pages})
+
+    async def _everywhere(self, tool: str, apps: set[str]) -> None:
+        async def call(app: str) -> None:
+            with contextlib.suppress(Unavailable):  # its leases run out by themselves
+                await self._writer(app).call(tool)
+
+        await asyncio.gather(*map(call, apps))
+
+    def _writer(self, app: str) -> AsyncWriter:
+        return self._client.writer(app, agent_id=self.who[0], session_id=self.who[1])
+
+    async def _answer(self, app: str, message: Json) -> None:
+        try:
+            body = await self._run(app, message.get("method"), message.get("params"))
+        except Unavailable as error:
+            retry = {"requestId": error.request_id} if error.request_id else {}
+            body = failure(UNREACHABLE, str(error), {"reason": "unavailable", **retry})
+        except TakebackError as error:
+            body = failure(INTERNAL_ERROR, str(error))
+        except Exception:
+            log.exception("A call to page %r failed", app)
+            body = failure(INTERNAL_ERROR, "The gateway failed; its log has the cause.")
+        if message.get("id") is not None:
+            self.tell(encode(app_message(app, {"jsonrpc": "2.0", "id": message["id"], **body})))
+
+    async def _run(self, app: str, method: Any, params: Any) -> Json:
+        params = {} if params is None else params
+        if not (isinstance(method, str) and isinstance(params, dict)):
+            return failure(INVALID_REQUEST, "method must be a string, and params an object.")
+        if app not in self._directory.pages:
+            return failure(UNREACHABLE, f"Target App [{app}] not found")
+        if app not in self._lanes:
+            self._lanes[app] = asyncio.Lock(), self._writer(app)
+        lane, writer = self._lanes[app]
+
+        async def ask_page(method: str, params: Json) -> Json:
+            try:
+                return await (await self._pass_through(app, method, params, self.identity))
+            except Unavailable:
+                return {}
+
+        # The lane keeps one agent's calls to one page in order. Waiting happens outside it.
+        async with lane:
+            if method not in OWN_TOOLS:
+                pending = await self._pass_through(app, method, params, self.identity)
+            else:
+                args = stock.arguments(params)
+                call = writer.call(method, args, request_id=args.pop("requestId", None))
+                if method != "get_job":
+                    return await stock.reply(method, args, await call, ask_page)
+        return {"result": await call} if method == "get_job" else await pending
+
+
+def _unwrap(frame: str | bytes) -> tuple[str, Json]:
+    match decode(frame):
+        case {"target": str(app), "message": dict(message)}:
+            if isinstance(message.get("id"), str | int | float | None):
+                return app, message
+    raise ValueError("it must be {target, message}, with a string or a number as message.id")

@@ -1,0 +1,151 @@
+"""Removed subtrees, alive but out of sight, for as long as an undo or a redo may want them.
+
+Their roots hang under one component that is never shown. The tokens are on the roots themselves, so
+the next gateway finds everything in the page.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from takeback.errors import Refused
+from takeback_workers.gateway.frames import Json
+from takeback_workers.gateway.link import PageError
+from takeback_workers.gateway.neo.instances import TAB_CARDS, Instances, placed, results
+from takeback_workers.gateway.neo.values import GIVEN, KEPT
+
+HOLDER = "takeback-kept"
+BODY = "document.body"
+
+
+class Kept(NamedTuple):
+    root_id: str
+    ids: list[str]
+    is_component: bool
+    rebuildable: bool
+    """All of it was made from data, so that a copy is as good as the original."""
+    note: Json
+    """What `KEPT` holds on its root."""
+
+
+class Keeper:
+    def __init__(self, instances: Instances) -> None:
+        self._instances = instances
+        self._kept: dict[str, Kept] = {}
+        self._has_holder = False
+        self.hidden: dict[str, str] = {HOLDER: ""}
+        """Each id that agents must not see, with its token."""
+
+    def tokens(self) -> list[str]:
+        return [*self._kept]
+
+    def token_of(self, root_id: str) -> str | None:
+        token = self.hidden.get(root_id)
+        return token if token and self._kept[token].root_id == root_id else None
+
+    async def resume(self) -> None:
+        found = await self._instances.find({f"{KEPT}.kept": True}, [KEPT, "parentId"])
+        surveys = [await self._survey(each["id"], each["properties"][KEPT]) for each in found]
+        for token in self.tokens():
+            self._forget(token)
+        for kept, each in zip(surveys, found, strict=True):
+            self._remember(kept)
+            if (parent_id := each["properties"].get("parentId", HOLDER)) not in (HOLDER, BODY):
+                await self._sort_out(kept, parent_id)
+
+    async def keep(self, root_id: str, parent_id: str | None, token: str) -> None:
+        note: Json = {"kept": True, "token": token}
+        if parent_id is None:
+            note |= await self._instances.read(root_id, ["mounted"])
+        elif (await self._instances.class_of(parent_id)).children_at == TAB_CARDS:
+            note |= await self._instances.read(parent_id, ["activeIndex"])
+        kept = await self._survey(root_id, note)
+        if kept.is_component:
+            await self._make_holder()
+        self._remember(kept)
+        try:
+            replies = [self._instances.set(root_id, {KEPT: note})]
+            if parent_id is not None:
+                replies.append(self._instances.call(parent_id, "remove", {"id": root_id}, False))
+            elif note.get("mounted"):
+                replies.append(self._instances.call(root_id, "unmount"))
+            if kept.is_component:
+                replies.append(self._instances.set(root_id, {"parentId": HOLDER}))
+            await results(replies)
+        except PageError:
+            await self._sort_out(kept, parent_id)
+            raise
+
+    async def revive(self, token: str, parent_id: str | None, index: int) -> None:
+        root_id, _, is_component, _, note = self._kept[token]
+        # With its parent set first, the container takes it as it is: a hidden one stays hidden.
+        home = {"parentId": parent_id or BODY} if is_component else {}
+        replies = [self._instances.set(root_id, {KEPT: None, **home})]
+        placing = None if parent_id is None else self._instances.place(root_id, parent_id, index)
+        if parent_id is None and note.get("mounted"):
+            replies.append(self._instances.call(root_id, "show"))
+        elif parent_id is not None and "activeIndex" in note:
+            replies.append(self._instances.set(parent_id, {"activeIndex": note["activeIndex"]}))
+        self._forget(token)
+        await results(replies)
+        if placing:
+            await placed(placing)
+
+    async def discard(self, token: str) -> None:
+        if kept := self._kept.get(token):
+            # An error means that the page has destroyed it already.
+            await self._instances.call(kept.root_id, "destroy", False, True)
+            self._forget(token)
+
+    async def make_room(self, ids: Iterable[str]) -> None:
+        """Free the ids that kept subtrees hold. Should one be wanted again, it is rebuilt."""
+        tokens = {self.hidden[each]: each for each in ids if each in self.hidden}
+        for token, taken in tokens.items():
+            if not (token and self._kept[token].rebuildable):
+                raise Refused(
+                    "duplicate-id",
+                    f"The id {taken!r} belongs to a removed component of the page's own, which an"
+                    " undo may still bring back with its handlers. Use another id, or discard the"
+                    " transaction that removed it.",
+                    id=taken,
+                )
+        for token in tokens:
+            await self.discard(token)
+
+    async def _survey(self, root_id: str, note: Json) -> Kept:
+        root = await self._instances.read(
+            root_id, ["isAbstractComponent", f"{GIVEN}.constructor.name"]
+        )
+        from_data = root.get(f"{GIVEN}.constructor.name") == "Object"
+        if not root.get("isAbstractComponent"):
+            return Kept(root_id, [root_id], False, from_data, note)
+        ids = []
+        for each in await self._instances.subtree(root_id, [GIVEN, "layout"]):
+            ids.append(each["id"])
+            match each["properties"]:
+                case {"layout": {"id": str(layout_id)}}:
+                    ids.append(layout_id)
+            from_data &= each["properties"].get(GIVEN) is not False
+        return Kept(root_id, ids, True, from_data, note)
+
+    async def _sort_out(self, kept: Kept, parent_id: str | None) -> None:
+        """After a `keep` that broke off: a subtree still in its place must not stay hidden."""
+        if parent_id is not None:
+            at = (await self._instances.class_of(parent_id)).children_at
+            if kept.root_id in [each.id for each in await self._instances.children(parent_id, at)]:
+                self._forget(kept.note["token"])
+                await self._instances.set(kept.root_id, {KEPT: None, "parentId": parent_id})
+
+    async def _make_holder(self) -> None:
+        if not self._has_holder and not await self._instances.existing([HOLDER]):
+            params = {"ntype": "component", "config": {"id": HOLDER}}
+            await self._instances.link.call("create_instance", params)
+        self._has_holder = True
+
+    def _remember(self, kept: Kept) -> None:
+        token: str = kept.note["token"]
+        self._kept[token] = kept
+        self.hidden.update(dict.fromkeys(kept.ids, token))
+
+    def _forget(self, token: str) -> None:
+        for each in self._kept.pop(token).ids:
+            self.hidden.pop(each, None)

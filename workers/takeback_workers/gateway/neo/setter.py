@@ -1,0 +1,107 @@
+"""Set properties so that what they held can be written back."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from takeback.errors import Refused
+from takeback.hosting.target import Update
+from takeback_workers.gateway.frames import Json
+from takeback_workers.gateway.link import PageError
+from takeback_workers.gateway.neo.describer import watched
+from takeback_workers.gateway.neo.instances import Instances, results
+from takeback_workers.gateway.neo.locator import Locator
+from takeback_workers.gateway.neo.values import BASELINE, GIVEN, KEPT, is_data, value_of
+
+STRUCTURAL = {
+    *("id", "items", "parentId", "parentComponent", "parent", "className", "ntype", "proto__"),
+    *(BASELINE, GIVEN, KEPT),
+}
+STYLES = ("style", "wrapperStyle")
+
+
+class Setter:
+    def __init__(self, instances: Instances, locator: Locator) -> None:
+        self._instances = instances
+        self._locator = locator
+        self._seen: dict[str, tuple[Sequence[str], Json]] = {}
+
+    def saw(self, wanted: Mapping[str, Sequence[str]], reads: Mapping[str, Json]) -> None:
+        """The host reads what it is about to overwrite. That spares `apply` a round trip."""
+        if any(wanted.values()):
+            self._seen = {each: (wanted[each], read) for each, read in reads.items()}
+
+    async def apply(self, updates: Sequence[Update]) -> dict[str, Json]:
+        writes = [(each.id, {**each.properties, **dict.fromkeys(each.unset)}) for each in updates]
+        written: dict[str, Json] = {}
+        for instance_id, properties in writes:
+            written.setdefault(instance_id, {}).update(properties)
+        wanted = {each: [*properties] for each, properties in written.items()}
+        reads = await self._read_before(wanted)
+        before = {each: _restorable(each, names, reads[each]) for each, names in wanted.items()}
+        marks = {each: await self._baseline(before[each], reads[each]) for each in wanted}
+
+        styles = {each: {**before[each]} for each in wanted}
+        replies = [
+            self._instances.set(each, marks.pop(each, {}) | _clearing(properties, styles[each]))
+            for each, properties in writes
+        ]
+        try:
+            reads = await self._locator.reread(wanted)
+            await results(replies)
+            return {each: _restorable(each, names, reads[each]) for each, names in wanted.items()}
+        except (PageError, Refused):
+            await self._restore(before, styles)
+            raise
+
+    async def _read_before(self, wanted: Mapping[str, Sequence[str]]) -> Mapping[str, Json]:
+        seen, self._seen = self._seen, {}
+        if all(each in seen and {*names} <= {*seen[each][0]} for each, names in wanted.items()):
+            return {each: seen[each][1] for each in wanted}
+        return await self._locator.reread(wanted)
+
+    async def _baseline(self, before: Json, read: Json) -> Json:
+        """Make descriptions notice the properties that they would not look at otherwise."""
+        neo_class = await self._instances.class_named(read["className"])
+        baseline = read.get(BASELINE) or {}
+        new = {
+            name: value
+            for name, value in before.items()
+            if name not in baseline and not watched(name, neo_class)
+        }
+        return {BASELINE: baseline | new} if new else {}
+
+    async def _restore(self, before: Mapping[str, Json], styles: Mapping[str, Json]) -> None:
+        # A setter that throws keeps the bad value, and may trip over it once more.
+        for _ in range(2):
+            replies = [
+                self._instances.set(each, _clearing({name: value}, styles[each]))
+                for each, properties in before.items()
+                for name, value in properties.items()
+            ]
+            if not any(["error" in await reply for reply in replies]):
+                return
+
+
+def _restorable(instance_id: str, names: Sequence[str], read: Json) -> Json:
+    values = {}
+    for name in names:
+        if "." in name or name.lstrip("_") in STRUCTURAL:
+            raise Refused("invalid-arguments", f"properties.{name}: a page cannot have this set.")
+        values[name] = value_of(name, read)
+        if not is_data(name, values[name], read):
+            raise Refused(
+                "op-not-serializable",
+                f"properties.{name}: on {instance_id} this holds code or an instance, which an undo"
+                " could not bring back. To set it unrecorded, use call_method with method 'set'.",
+            )
+    return values
+
+
+def _clearing(properties: Json, styles: Json) -> Json:
+    """Neo.mjs leaves a style in the DOM until it is set to null. `styles` tracks the last ones."""
+    for name in STYLES:
+        if name in properties and isinstance(new := properties[name] or {}, dict):
+            old: Any = styles.get(name)
+            styles[name] = new
+            properties = properties | {name: dict.fromkeys(old or ()) | new}
+    return properties

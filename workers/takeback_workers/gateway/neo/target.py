@@ -1,0 +1,175 @@
+"""The four primitive ops, and the reads, on a live page."""
+
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from takeback.errors import Refused, Unavailable
+from takeback.hosting.target import Located, Target, Tree, Update
+from takeback_workers.gateway.frames import Json
+from takeback_workers.gateway.link import Link, result_of
+from takeback_workers.gateway.neo.builder import Builder, check_buildable, ids_in
+from takeback_workers.gateway.neo.describer import Describer
+from takeback_workers.gateway.neo.instances import TAB_CARDS, Instances, placed, results
+from takeback_workers.gateway.neo.keeper import HOLDER, Keeper
+from takeback_workers.gateway.neo.locator import Locator, Sighting
+from takeback_workers.gateway.neo.setter import Setter
+from takeback_workers.gateway.neo.values import FUNCTION, GIVEN, value_of
+
+
+class PageTarget(Target):
+    def __init__(self, link: Link) -> None:
+        self._instances = Instances(link)
+        self._locator = Locator(self._instances)
+        self._setter = Setter(self._instances, self._locator)
+        self._describer = Describer(self._instances)
+        self._builder = Builder(self._instances, self._describer)
+        self._keeper = Keeper(self._instances)
+
+    @property
+    def hidden(self) -> Collection[str]:
+        """The ids of removed instances that are still alive in the page."""
+        return self._keeper.hidden
+
+    async def locate(self, wanted: Mapping[str, Sequence[str]]) -> Mapping[str, Located]:
+        found = await self._sight(wanted)
+        self._setter.saw(wanted, {each: sighting.read for each, sighting in found.items()})
+        return {
+            each: Located(path, _present(wanted[each], read))
+            for each, (path, read) in found.items()
+        }
+
+    async def tree(self, root_id: str | None, depth: int | None, lean: bool) -> Tree:
+        root_id = root_id or await self._instances.main_view()
+        if root_id is None:
+            raise Unavailable("The page has not shown its main view yet.")
+        class_name = (await self._require(root_id)).read["className"]
+        return await self._describer.tree(root_id, class_name, depth, lean)
+
+    async def children(self, component_id: str) -> Sequence[str]:
+        found = await self._sight({component_id: ()})
+        if component_id not in found:
+            return []
+        neo_class = await self._instances.class_named(found[component_id].read["className"])
+        return [c.id for c in await self._instances.children(component_id, neo_class.children_at)]
+
+    async def find(self, selector: Mapping[str, Any]) -> list[Json]:
+        # The page compares by identity, so lists and objects are compared here.
+        nested = {name: each for name, each in selector.items() if isinstance(each, list | dict)}
+        flat = {name: each for name, each in selector.items() if name not in nested}
+        marks = ["isAbstractComponent", f"{GIVEN}.constructor.name"]
+        described = await asyncio.gather(
+            *(
+                self._describer.instance(each["id"], each["className"])
+                for each in await self._instances.find(flat, marks)
+                if each["properties"] and each["id"] not in self.hidden
+            )
+        )
+        return [
+            flat | each
+            for each in described
+            if all(each.get(name) == value for name, value in nested.items())
+        ]
+
+    async def update(self, updates: Sequence[Update]) -> Mapping[str, Mapping[str, Any]]:
+        return await self._setter.apply(updates)
+
+    async def insert(self, parent_id: str | None, index: int, tree: Tree, kept: str | None) -> None:
+        if parent_id is not None:
+            await self._children_at(parent_id)
+        token = self._keeper.token_of(tree["id"])
+        # A revert has no token, but may well be after the subtree that the remover's stack keeps.
+        if token and (token == kept or await self._is_kept_as(tree)):
+            await self._keeper.revive(token, parent_id, index)
+            return
+        check_buildable(tree)
+        ids = [*ids_in(tree)]
+        for taken in await self._sight(dict.fromkeys(ids, ())):
+            raise Refused("duplicate-id", f"The id {taken!r} is in use in the page.", id=taken)
+        await self._keeper.make_room(ids)
+        await self._builder.build(parent_id, index, tree)
+
+    async def remove(self, component_id: str, keep: str | None) -> None:
+        token = keep or "unwanted"
+        await self._keeper.keep(component_id, await self._parent_of(component_id), token)
+        if keep is None:
+            await self._keeper.discard(token)
+        self._locator.forget(component_id)
+
+    async def move(self, component_id: str, parent_id: str, index: int) -> None:
+        old_parent_id = await self._parent_of(component_id)
+        if old_parent_id is None:
+            raise Refused("invalid-arguments", f"componentId: {component_id} has no parent.")
+        if old_parent_id == parent_id:
+            old_index = (await self.children(parent_id)).index(component_id)
+            result_of(await self._instances.call(parent_id, "moveTo", old_index, index))
+            return
+        await self._children_at(parent_id)
+        replies = []
+        if GIVEN not in await self._instances.read(component_id, [GIVEN]):
+            replies.append(self._instances.set(component_id, {GIVEN: False}))
+        if await self._children_at(old_parent_id) == TAB_CARDS:
+            # Moved directly, a card would leave its tab button behind.
+            replies.append(
+                self._instances.call(old_parent_id, "remove", {"id": component_id}, False)
+            )
+        placing = self._instances.place(component_id, parent_id, index)
+        await results(replies)
+        await placed(placing)
+
+    async def call_method(self, instance_id: str, method: str, args: Sequence[Any]) -> Any:
+        return result_of(await self._instances.call(instance_id, method, *args)).get("result")
+
+    async def resume(self, kept: Mapping[str, str]) -> None:
+        await self._keeper.resume()
+        # Redis has forgotten these, as when the page was away for longer than a session lasts.
+        for token in {*self._keeper.tokens()} - {*kept}:
+            await self._keeper.discard(token)
+
+    async def discard(self, token: str, component_id: str) -> None:
+        await self._keeper.discard(token)
+
+    async def _sight(self, wanted: Mapping[str, Sequence[str]]) -> dict[str, Sighting]:
+        visible = {each: names for each, names in wanted.items() if each not in self.hidden}
+        found = await self._locator.locate(visible)
+        return {each: sighting for each, sighting in found.items() if sighting.path[0] != HOLDER}
+
+    async def _require(self, instance_id: str) -> Sighting:
+        found = await self._sight({instance_id: ["id"]})
+        if instance_id not in found:
+            raise Refused("unresolvable-target", f"The page has no {instance_id!r}.")
+        return found[instance_id]
+
+    async def _children_at(self, parent_id: str) -> str:
+        class_name = (await self._require(parent_id)).read["className"]
+        neo_class = await self._instances.class_named(class_name)
+        if neo_class.children_at is None:
+            raise Refused("invalid-arguments", f"parentId: {parent_id} is not a container.")
+        if "tab-body-container" in neo_class.ntypes:
+            raise Refused("invalid-arguments", "parentId: name the tab container, not its body.")
+        return neo_class.children_at
+
+    async def _parent_of(self, component_id: str) -> str | None:
+        """Refuses what cannot be taken out of its place."""
+        path, read = await self._require(component_id)
+        if len(path) > 1:
+            if component_id in await self.children(path[-2]):
+                return path[-2]
+            raise Refused("invalid-arguments", f"{component_id} is a fixed part of {path[-2]}.")
+        if await self._instances.read(component_id, [GIVEN]) or (
+            read.get("isAbstractComponent") and component_id != await self._instances.main_view()
+        ):
+            return None
+        raise Refused("invalid-arguments", f"{component_id} is a fixed part of the page.")
+
+    async def _is_kept_as(self, tree: Tree) -> bool:
+        class_name = (await self._instances.read(tree["id"], ["className"]))["className"]
+        return await self._describer.tree(tree["id"], class_name, None, lean=False) == tree
+
+
+def _present(names: Sequence[str], read: Json) -> Json:
+    return {
+        name: value_of(name, read) if name in read else FUNCTION
+        for name in names
+        if name in read or f"{name}.constructor.name" in read
+    }

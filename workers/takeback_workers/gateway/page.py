@@ -1,0 +1,133 @@
+"""A page that is connected to this gateway, hosted as an app."""
+
+import asyncio
+import contextlib
+import logging
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from websockets import CloseCode, ConnectionClosed
+from websockets.asyncio.server import ServerConnection
+
+from takeback.aio import AsyncClient
+from takeback.errors import Refused, Unavailable
+from takeback.hosting.host import Host
+from takeback_workers.gateway import passthrough
+from takeback_workers.gateway.access import PageCaller
+from takeback_workers.gateway.directory import Event
+from takeback_workers.gateway.frames import Json, close, decode
+from takeback_workers.gateway.link import Link
+from takeback_workers.gateway.neo import PageTarget
+
+log = logging.getLogger("takeback.gateway")
+
+MOST_EARLY_NOTICES = 1000
+PAUSE_BEFORE_RETRY = 0.5
+
+
+class Page:
+    def __init__(
+        self,
+        caller: PageCaller,
+        connection: ServerConnection,
+        client: AsyncClient,
+        announce: Callable[[Event], None],
+    ) -> None:
+        self.app, self._name = caller
+        self.connection = connection
+        self._client = client
+        self._announce = announce
+        self._link = Link(self.app, connection, client.settings.call_timeout)
+        self._target = PageTarget(self._link)
+        self._early_notices: deque[Json] = deque(maxlen=MOST_EARLY_NOTICES)
+        self._announced = False
+        self._leaving = asyncio.Event()
+        self.host: Host | None = None
+        self.gone = asyncio.Event()
+
+    async def serve(self) -> None:
+        hosting = asyncio.create_task(self._host())
+        try:
+            await self._listen()
+        finally:
+            self._link.close()
+            if self._announced:
+                self._announce(["page-gone", self.app])
+            self._leaving.set()
+            await hosting
+
+    def leave(self) -> None:
+        """Finish the call in flight, give up the lease, and let the page find another gateway."""
+        self._leaving.set()
+
+    async def pass_through(self, method: str, params: Any, sender: Json) -> Awaitable[Json]:
+        """Returns once the request is on its way, with the body of the reply to wait for."""
+        if self.host is None:
+            raise Unavailable(f"Page {self.app} is not being served at the moment.")
+        # In turn, so that no read sees half of a transaction.
+        async with self.host.turn():
+            refusal = passthrough.refusal(method, params, self._target.hidden)
+            reply = None if refusal else self._link.send(method, params, sender)
+
+        async def body() -> Json:
+            if reply is None:
+                return refusal or {}
+            return passthrough.filtered(method, await reply, self._target.hidden)
+
+        return body()
+
+    async def _listen(self) -> None:
+        with contextlib.suppress(ConnectionClosed):
+            async for frame in self.connection:
+                try:
+                    message = decode(frame)
+                except ValueError as error:
+                    await close(self.connection, CloseCode.INVALID_DATA, f"Bad frame: {error}")
+                    return
+                if "method" not in message:
+                    self._link.settle(message)
+                elif isinstance(message["method"], str):
+                    # With an id, an agent would take it for the reply to a call of its own.
+                    message.pop("id", None)
+                    self._notify(message)
+
+    def _notify(self, message: Json) -> None:
+        if self._announced:
+            self._announce(["notice", self.app, message])
+        else:
+            self._early_notices.append(message)
+
+    async def _host(self) -> None:
+        try:
+            while not self._leaving.is_set():
+                try:
+                    await self._host_until_leaving()
+                except Unavailable as error:
+                    log.debug("Page %r waits: %s", self.app, error)
+                    await asyncio.sleep(PAUSE_BEFORE_RETRY)
+        except Refused as refusal:
+            log.warning("Page %r was turned away: %s", self.app, refusal)
+            await close(self.connection, CloseCode.POLICY_VIOLATION, refusal.reason)
+        except Exception as error:
+            log.warning("Page %r does not speak the Neural Link: %r", self.app, error)
+            await close(self.connection, CloseCode.PROTOCOL_ERROR, "Unexpected reply.")
+        else:
+            await close(self.connection, CloseCode.SERVICE_RESTART, "The gateway is stopping.")
+
+    async def _host_until_leaving(self) -> None:
+        async with self._client.host(self.app, self._target, transient=True) as host:
+            self.host = host
+            try:
+                self._introduce()
+                await self._leaving.wait()
+            finally:
+                self.host = None
+
+    def _introduce(self) -> None:
+        if not (self._announced or self._leaving.is_set()):
+            log.info("Page %r (%s) connected", self.app, self._name)
+            self._announced = True
+            self._announce(["page", self.app, self._name])
+            while self._early_notices:
+                self._notify(self._early_notices.popleft())

@@ -1,0 +1,71 @@
+"""Takeback's answers, in the shapes that the stock Neural Link gives."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from takeback_workers.gateway.frames import INTERNAL_ERROR, Json, failure
+
+# The page has its own of these, richer than Takeback's, and they change nothing.
+READ_BY_THE_PAGE = {"get_component_tree", "get_instance_properties", "find_instances"}
+WRITES = {"set_instance_properties", "create_instance", "call_method"}
+TRANSACTION_TOOLS = {
+    *("begin_transaction", "commit_transaction", "abort_transaction", "list_transactions"),
+    *("undo", "redo"),
+}
+DENIED_PREFIXES = {"undo": "undo", "redo": "redo", "replay_transaction": "replay"}
+PLAIN_REASONS = {
+    *("nothing-to-undo", "nothing-to-redo", "no-open-transaction", "empty-transaction"),
+    *("name-required", "transaction-already-open", "archive-not-found"),
+}
+
+AskPage = Callable[[str, Json], Awaitable[Json]]
+
+
+def arguments(params: Json) -> Json:
+    """Without the MCP server's hint of what a `call_method` means: the method itself tells."""
+    return {name: value for name, value in params.items() if name != "undoKind"}
+
+
+async def reply(tool: str, args: Json, answer: Json, ask_page: AskPage) -> Json:
+    """The body of the JSON-RPC reply."""
+    if tool in WRITES:
+        if not answer["ok"]:
+            subject = args.get("id") or args.get("parentId") or "a new instance"
+            return failure(INTERNAL_ERROR, f"Write denied for {subject}: {_cause(answer)}", answer)
+        return {"result": await _written(tool, args, answer, ask_page)}
+    if not answer["ok"] and tool in DENIED_PREFIXES and answer["reason"] not in PLAIN_REASONS:
+        denied = f"{DENIED_PREFIXES[tool]}-denied: {_cause(answer)}"
+        answer = answer | {"reason": denied, "code": answer["reason"]}
+    if tool in TRANSACTION_TOOLS:
+        answer = {name: value for name, value in answer.items() if name != "ok"}
+    return {"result": answer}
+
+
+async def _written(tool: str, args: Json, answer: Json, ask_page: AskPage) -> Json:
+    if tool == "set_instance_properties":
+        return {"success": True}
+    if tool == "create_instance":
+        created = {"id": answer["id"]}
+        read = await ask_page("get_instance_properties", created | {"properties": ["className"]})
+        parent = {"parentId": args["parentId"]} if args.get("parentId") else {}
+        return {**created, **_result(read).get("properties", {}), **parent}
+    if not answer["undoable"]:
+        return {"result": answer["result"], "undoable": False}
+    if args["method"] == "destroy":
+        return {}
+    params = {"rootId": answer["id"], "depth": 1, "lean": False}
+    child = _result(await ask_page("get_component_tree", params)).get("tree")
+    return {"result": child or {"id": answer["id"]}}
+
+
+def _result(reply: Json) -> dict[str, Any]:
+    """The write has happened, so failing to describe it must not read as a refusal."""
+    result = reply.get("result")
+    return result if isinstance(result, dict) else {}
+
+
+def _cause(refusal: Json) -> str:
+    match refusal:
+        case {"reason": "conflict", "heldBy": {"agentId": agent_id, "sessionId": session_id}}:
+            return f"conflict (held by {agent_id} / {session_id})"
+    return f"{refusal['reason']}: {refusal['message']}"
