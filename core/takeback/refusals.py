@@ -50,6 +50,7 @@ _MESSAGES = {
         "No such transaction is at hand. See list_transactions or list_history for the ids;"
         " one that is open, undone or aborted cannot be saved."
     ),
+    "already-undone": "Its writer has undone or rolled back this transaction already.",
     "archive-not-found": "There is no such archive. See list_archives.",
     "archive-exists": (
         "A different archive is stored as {archiveId!r}. Delete it, or change the id in the file."

@@ -59,16 +59,22 @@ def _with_includes(name: str, included: set[str]) -> str:
     return _INCLUDE.sub(include, _read(name))
 
 
+def limits_of(settings: Settings) -> list[int]:
+    """The settings that scripts obey. A host is sent its caller's, in `request["limits"]`."""
+    counts = [getattr(settings, name) for name in _COUNTS]
+    return counts + [milliseconds(getattr(settings, name)) for name in _DURATIONS]
+
+
 class Script:
     def __init__(self, name: str, settings: Settings, in_memory: bool) -> None:
-        constants = {"FORMAT": FORMAT}
-        constants |= {each.upper(): getattr(settings, each) for each in _COUNTS}
-        constants |= {each.upper(): milliseconds(getattr(settings, each)) for each in _DURATIONS}
+        names = ", ".join(_COUNTS + _DURATIONS).upper()
         self.source = "\n".join(
             [
                 _read("include/cmsgpack") if in_memory else "",
-                *(f"local {constant} = {value}" for constant, value in constants.items()),
+                f"local FORMAT = {FORMAT}",
+                f"local {names} = {', '.join(map(str, limits_of(settings)))}",
                 _read("include/base"),
+                f"if request.limits then {names} = unpack(request.limits) end",
                 _with_includes(name, set()),
             ]
         )

@@ -21,7 +21,7 @@ local verb, mode = request.verb, request.mode
 local INTENT, KEPT = PREFIX .. 'intent', PREFIX .. 'kept'
 local lasting_name = request.lasting and 'j' .. request.writer .. SEP .. request.id
 
--- The transaction that the verb takes back or applies again, and whether to invert its ops.
+-- The transaction that the verb takes back or applies again.
 local function source_of(session)
   local head, body
   if verb == 'rollback' then
@@ -31,13 +31,14 @@ local function source_of(session)
     local header, taken_back
     header, body, taken_back = find_transaction(request.txId)
     if not header then return nil, {reason = 'transaction-not-found'} end
+    if taken_back then return nil, {reason = 'already-undone'} end
     if body == '' then return nil, {reason = 'empty-transaction'} end
-    return {head = header[HEAD], body = body, inverted = not taken_back}
+    head = header[HEAD]
   else
     head, body = top(session, verb)
     if not head then return nil, {reason = 'nothing-to-' .. verb} end
   end
-  return {head = head, body = body, inverted = verb ~= 'redo'}
+  return {head = head, body = body}
 end
 
 -- What stays on the stack after an undo: the ops as their writer meant them, so that a redo applies
@@ -126,7 +127,7 @@ local function change(session)
       for _, op in ipairs(source.ops) do
         if op[KIND] == 'bare' then return {reason = 'bare-transaction'} end
       end
-      ops = source.inverted and invert_all(source.ops) or source.ops
+      ops = verb == 'redo' and source.ops or invert_all(source.ops)
     end
     if mode == 'peek' then return {applied = ops, expect = seen}, true end
   end

@@ -1,5 +1,8 @@
 """Replays that an RQ worker runs."""
 
+import time
+from typing import TYPE_CHECKING
+
 from takeback import arguments
 from takeback.errors import Refused
 from takeback.flow import Blocking, Flow
@@ -8,6 +11,12 @@ from takeback.node import Call
 from takeback.ops import Json
 from takeback.tools.archives import replay_transaction
 from takeback.tools.routing import LASTING_PREFIX
+
+if TYPE_CHECKING:
+    from takeback.jobs import JobState
+
+# An async client waits on a thread, which cannot be cancelled and which others may need.
+_WAIT_SLICE = 0.25
 
 
 def submit_replay(call: Call, args: arguments.SubmitReplay) -> Flow[Json]:
@@ -43,8 +52,16 @@ def _replay_here(call: Call, job_id: str) -> Flow[Json]:
 
 
 def get_job(call: Call, args: arguments.GetJob) -> Flow[Json]:
-    state = yield Blocking(lambda: call.node.queue.status(args.job_id, args.wait or 0))
-    yield from call.renew()
+    give_up = time.monotonic() + (args.wait or 0)
+
+    def status() -> "JobState | None":
+        return call.node.queue.status(args.job_id, min(give_up - time.monotonic(), _WAIT_SLICE))
+
+    while True:
+        yield from call.renew()
+        state = yield Blocking(status)
+        if not state or state.status in ("finished", "failed") or time.monotonic() >= give_up:
+            break
     if state is None:
         raise Refused("job-not-found", "There is no such job, or its result has expired.")
     answer = {"ok": True, "status": state.status, "result": state.result}

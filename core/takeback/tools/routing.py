@@ -9,7 +9,7 @@ from takeback.node import Call
 from takeback.ops import with_ids
 from takeback.policy import consult
 from takeback.refusals import as_reply, refusal_from
-from takeback.scripts import Message, unpack
+from takeback.scripts import Message, limits_of, unpack
 
 LASTING_PREFIX = "job:"
 """A request id that starts so is remembered in the journal too, beyond its session."""
@@ -26,7 +26,8 @@ def reach_tree(call: Call, script: str, request: Message) -> Flow[Message]:
         replicate = node.settings.replicate_every_write and "id" in request
         reply = unpack((yield node.scripts[script].command(slot, request, replicate=replicate)))
     if reply.get("redirect") in ("host", "fenced"):
-        reply = yield from mailbox.send(node, slot, script, request)
+        letter = {**request, "limits": limits_of(node.settings)}
+        reply = yield from mailbox.send(node, slot, script, letter)
     if "reason" in reply:
         raise refusal_from(reply, slot.name, node.settings)
     return reply
