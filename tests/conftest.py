@@ -9,6 +9,10 @@ from tests.support.servers import RedisCluster, RedisServer
 from tests.support.world import World
 
 
+def pytest_addoption(parser):
+    parser.addoption("--examples", type=int, default=60, help="size of the property tests")
+
+
 def pytest_configure():
     # A developer's own settings must not point the tests at a server that they care about.
     for name in [name for name in os.environ if name.startswith("TAKEBACK_")]:

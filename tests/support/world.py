@@ -41,11 +41,14 @@ class World(ExitStack):
         return self.enter_context(takeback.connect(self.url, **{**self.settings, **settings}))
 
     def add_app(self, name, tree=TREE, policy=None):
+        """Returns something to `close`, for ending the app's host before the world ends."""
+        lifetime = self.enter_context(ExitStack())
         if self.hosted:
-            self.targets[name] = HostedTree(tree)
-            self.enter_context(hosting(self.url, name, self.targets[name], policy, **self.settings))
+            target = self.targets[name] = HostedTree(tree)
+            lifetime.enter_context(hosting(self.url, name, target, policy, **self.settings))
         else:
             self.client.create_app(name, tree, policy=policy)
+        return lifetime
 
     def tree(self, root_id=None):
         return self.onlooker.get_component_tree(root_id, lean=False).tree

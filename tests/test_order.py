@@ -1,0 +1,38 @@
+"""Positions among many siblings, whose gaps run out and are spread again."""
+
+import random
+
+import pytest
+
+PATTERNS = {
+    "second": lambda size, chance: min(1, size),
+    "last but one": lambda size, chance: max(0, size - 1),
+    "middle": lambda size, chance: size // 2,
+    "first": lambda size, chance: 0,
+    "anywhere": lambda size, chance: chance.randint(0, size),
+}
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_any_pattern_of_inserts_keeps_its_order(real_client, pattern):
+    real_client.create_app("app")
+    writer = real_client.writer("app", "a", "1")
+    chance, expected = random.Random(1), []
+
+    def children():
+        return [child["id"] for child in writer.get_component_tree().tree.get("items", [])]
+
+    for _ in range(3):
+        before, ops = list(expected), []
+        for _ in range(500):
+            key, index = f"n{len(expected)}", PATTERNS[pattern](len(expected), chance)
+            expected.insert(index, key)
+            args = {"parentId": "root", "config": {"id": key}, "index": index}
+            ops.append({"tool": "create_component", "args": args})
+        writer.apply(ops, dry_run=True)
+        assert children() == before
+        writer.apply(ops)
+        assert children() == expected
+    for _ in range(3):
+        writer.undo()
+    assert children() == []

@@ -1,0 +1,61 @@
+import subprocess
+import sys
+
+import pytest
+
+import takeback
+from takeback.settings import load_settings
+
+
+def test_keywords_win_over_variables_which_win_over_the_file(tmp_path, monkeypatch):
+    file = tmp_path / "takeback.toml"
+    text = 'lock_ttl = 1\r\nsession_ttl = 1\r\nnamespace = "größe"\r\n[policies]\r\np = "builtins:max"\r\n'
+    file.write_bytes(text.encode("utf-8-sig"))
+    monkeypatch.setenv("TAKEBACK_CONFIG", str(file))
+    monkeypatch.setenv("TAKEBACK_LOCK_TTL", "2")
+    monkeypatch.setenv("TAKEBACK_SESSION_TTL", "2.5")
+    settings = load_settings(lock_ttl=3)
+    assert (settings.lock_ttl, settings.session_ttl, settings.namespace) == (3, 2.5, "größe")
+    assert settings.policies == {"p": max}
+
+
+@pytest.mark.parametrize(
+    ("given", "named"),
+    [
+        ({"lock_ttl": 0}, "lock_ttl"),
+        ({"lock_ttl": float("nan")}, "lock_ttl"),
+        ({"max_stack_depth": "many"}, "max_stack_depth"),
+        ({"lock_tll": 1}, "lock_tll: no such setting"),
+        ({"namespace": "{a}"}, "namespace"),
+        ({"policies": {"p": "no.such:module"}}, "policies.p"),
+        ({"config": "no-such-file.toml"}, "no-such-file.toml"),
+    ],
+)
+def test_a_bad_setting_is_named(given, named):
+    with pytest.raises(takeback.ConfigurationError, match=named):
+        takeback.connect("memory://", **given)
+
+
+@pytest.mark.parametrize(
+    ("text", "named"), [("a = 1\nlock_ttl = ", "TOML"), ("lockttl = 1", "lockttl")]
+)
+def test_a_bad_file_is_named(tmp_path, text, named):
+    (tmp_path / "s.toml").write_text(text)
+    with pytest.raises(takeback.ConfigurationError, match=named):
+        load_settings(tmp_path / "s.toml")
+
+
+def test_importing_the_library_loads_no_framework_sdk_or_installer():
+    listing = "import sys, takeback; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", listing], text=True).split()
+    heavy = {
+        "flask",
+        "mcp",
+        "rattler",
+        "rq",
+        "fakeredis",
+        "websockets",
+        "typer",
+        "takeback_workers",
+    }
+    assert heavy.isdisjoint(loaded)
