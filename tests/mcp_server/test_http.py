@@ -1,0 +1,173 @@
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import uuid
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+import httpx2
+import mcp
+import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from mcp.client.streamable_http import streamable_http_client
+
+import takeback
+from takeback_workers.tokens import sign_token, verify_token
+from tests.mcp_server.clients import TAKEBACK, agent_on, takeback_command, variables
+
+KEY = Ed25519PrivateKey.generate()
+PUBLIC_KEY = KEY.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
+SET = {"id": "title", "properties": {"text": "Mine"}}
+
+
+@contextmanager
+def serving(settings, ending=signal.SIGTERM):
+    command = [*TAKEBACK, "mcp", "--http", "--port", "0"]
+    environment = os.environ | variables(settings)
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield re.search(r"http://127\.0\.0\.1:\d+/mcp", process.stderr.readline())[0]
+            process.send_signal(ending)
+            assert (process.wait(15), process.stderr.read()) == (0, "")
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def settings(redis_url):
+    return {
+        "redis_url": redis_url,
+        "namespace": f"mcp-{uuid.uuid4().hex}",
+        "token_public_key": PUBLIC_KEY,
+        "allowed_hosts": ["mcp.example"],
+        "allowed_origins": ["https://console.example"],
+        "max_frame_bytes": 100_000,
+    }
+
+
+@pytest.fixture(scope="module")
+def address(settings):
+    with serving(settings) as address:
+        yield address
+
+
+@pytest.fixture
+def real_client(settings):
+    with takeback.connect(**settings) as client:
+        yield client
+        client.delete_app("shop")
+
+
+def bearer(agent_id, key=KEY, lifetime=60):
+    return {"Authorization": f"Bearer {sign_token(agent_id, key, lifetime)}"}
+
+
+@asynccontextmanager
+async def transport(address, headers):
+    async with (
+        httpx2.AsyncClient(headers=headers, trust_env=False) as http,
+        streamable_http_client(address, http_client=http) as streams,
+    ):
+        yield streams
+
+
+def post_write(address, headers, arguments=SET):
+    params = {"name": "set_instance_properties", "arguments": arguments}
+    body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    headers = {"Accept": "application/json, text/event-stream", **headers}
+    return httpx2.post(address, json=body, headers=headers, trust_env=False)
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_the_token_says_who_writes(address, shop, mode):
+    same_session = {"Takeback-Session": "s1"}
+    with (
+        agent_on(transport(address, bearer("ann") | same_session), mode) as ann,
+        agent_on(transport(address, bearer("bob") | same_session), mode) as bob,
+    ):
+        values = {"ratio": 1.0, "big": 2**63, "none": None, "empty": {}}
+        tx_id = ann("set_instance_properties", id="title", properties=values)["txId"]
+        held = bob.refused("conflict", "set_instance_properties", **SET)["heldBy"]
+        assert held == {"agentId": "ann", "sessionId": "s1"}
+        bob.refused("nothing-to-undo", "undo")
+        bob.refused("invalid-arguments", "undo", agentId="ann")
+        bob("disconnect")
+        read = bob("get_instance_properties", id="title", properties=list(values))
+        assert repr(read["properties"]) == repr(values)
+        assert ann("undo")["txId"] == tx_id
+
+
+def test_a_session_outlives_its_token_and_its_server(settings, address, shop):
+    with (
+        serving(settings, signal.SIGINT) as other,
+        agent_on(transport(other, bearer("ann"))) as ann,
+    ):
+        tx_id = ann("set_instance_properties", **SET)["txId"]
+    with agent_on(transport(address, bearer("ann") | {"Takeback-Session": "other"})) as ann:
+        ann.refused("nothing-to-undo", "undo")
+    with agent_on(transport(address, bearer("ann", lifetime=90))) as ann:
+        assert ann("undo")["txId"] == tx_id
+
+
+@pytest.mark.parametrize(
+    ("headers", "status", "words"),
+    [
+        ({"Authorization": ""}, 401, "required"),
+        ({"Authorization": "Bearer nonsense"}, 401, "malformed"),
+        (bearer("ann", Ed25519PrivateKey.generate()), 401, "known key"),
+        (bearer("ann", lifetime=-1), 401, "expired"),
+        ({"Origin": "https://elsewhere.example"}, 403, "allowed_origins"),
+        ({"Origin": "null"}, 403, "allowed_origins"),
+        ({"Host": "elsewhere.example"}, 421, "allowed_hosts"),
+        ({"Takeback-Session": "s" * 300}, 400, "Takeback-Session"),
+    ],
+)
+def test_a_request_is_turned_away(address, shop, real_client, headers, status, words):
+    response = post_write(address, bearer("ann") | headers)
+    assert response.status_code == status
+    assert words in response.json()["error"]["message"]
+    assert real_client.list_writers("shop") == []
+
+
+def test_the_client_is_told_why(address):
+    with pytest.raises(ExceptionGroup) as caught, agent_on(transport(address, {})):
+        pass
+    assert caught.group_contains(mcp.MCPError, match="A token is required")
+
+
+def test_listed_hosts_and_origins_get_in(address, shop):
+    listed = {"Host": "mcp.example", "Origin": "https://console.example"}
+    assert post_write(address, bearer("ann") | listed).json()["result"]["isError"] is False
+
+
+def test_a_body_has_a_limit(address, shop):
+    large = {"id": "title", "properties": {"text": "x" * 100_000}}
+    assert post_write(address, bearer("ann"), large).status_code == 413
+
+
+def test_it_does_not_start_without_a_key_even_on_loopback(redis_url):
+    ended = takeback_command({"redis_url": redis_url}, "mcp", "--http", "--port", "0")
+    assert ended.returncode == 2
+    assert b"token_public_key" in ended.stderr
+
+
+def test_a_port_in_use_is_named(settings):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        ended = takeback_command(settings, "mcp", "--http", "--port", port)
+    assert ended.returncode == 2
+    assert f"port {port}".encode() in ended.stderr
+
+
+def test_the_manual_makes_a_key_and_a_token(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "mcp.md").read_text()
+    blocks = re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL)
+    (make_key,) = (code for _, code in blocks if "genpkey" in code)
+    (make_token,) = (code for _, code in blocks if "sign_token" in code)
+    subprocess.run(["sh", "-ec", make_key], cwd=tmp_path, check=True)
+    token = subprocess.check_output([sys.executable, "-c", make_token], cwd=tmp_path, text=True)
+    assert verify_token(token.strip(), (tmp_path / "agents.pub").read_text()) == "planner"
