@@ -1,9 +1,11 @@
 """Real Redis servers on loopback: alone, under Sentinel, or as a cluster."""
 
+import secrets
 import signal
 import socket
 import subprocess
-from contextlib import ExitStack, contextmanager
+from collections import deque
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -19,17 +21,26 @@ CONFIG = Path(__file__).parents[2] / "config"
 HOST = "127.0.0.1"
 
 _program = cache(find_server)
-_ports_given = set()
+# Below the range from which outgoing connections take theirs.
+_PORTS = range(20_000, 32_000)
+_MOST_CLAIMS = 200
+_claims = deque()
 
 
 def free_port():
+    """A TCP port that no other test process is given: this one holds its UDP twin as a claim."""
     while True:
-        with socket.socket() as probe:
-            probe.bind((HOST, 0))
-            port = probe.getsockname()[1]
-        if port not in _ports_given:
-            _ports_given.add(port)
-            return port
+        # Not the global generator, which a test may have seeded.
+        address = (HOST, secrets.choice(_PORTS))
+        with suppress(OSError), socket.socket() as probe, ExitStack() as on_failure:
+            claim = on_failure.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+            claim.bind(address)
+            probe.bind(address)
+            _claims.append(on_failure.pop_all())
+            break
+    if len(_claims) > _MOST_CLAIMS:
+        _claims.popleft().close()
+    return address[1]
 
 
 class RedisServer:

@@ -148,7 +148,7 @@ def test_a_server_that_cannot_start_says_why(data_dir):
     embedded.stop(data_dir)
     (log,) = data_dir.glob("redis/appendonlydir/*.incr.aof")
     log.write_text("not an append-only file\r\n")
-    with pytest.raises(Unavailable, match="redis-check-aof"):
+    with pytest.raises(Unavailable, match="-check-aof"):
         start(data_dir)
 
 

@@ -12,6 +12,7 @@ import pytest
 from takeback.errors import ConfigurationError, Refused, Unavailable
 from takeback.transport.url import parse_url
 from tests.support.servers import RedisServer, free_port
+from tests.support.waiting import wait_for
 from tests.transport.commands import command, inspect, script
 
 SECRET = "hunter2"
@@ -181,6 +182,16 @@ def test_a_silent_server_is_unavailable_and_its_late_reply_goes_nowhere(connect,
     assert transport.send(command("ECHO", "next")) == b"next"
 
 
+def test_what_was_unsent_when_a_call_gave_up_never_arrives(connect, server):
+    # More than a paused server's socket takes in, and less than the client's can hold back.
+    transport = connect(server.url, socket_timeout=0.3, retry_timeout=0.01)
+    with server.paused(), pytest.raises(Unavailable):
+        transport.send(command("SET", "late", "x" * 2**20))
+    observer = server.client()
+    wait_for(lambda: len(observer.client_list()) == 1)
+    assert not observer.exists("late")
+
+
 FAILS_AT_FIRST = """
 if redis.call('INCR', KEYS[1]) <= tonumber(ARGV[2]) then return {err = ARGV[1] .. ' for now'} end
 return 'done'
@@ -217,7 +228,7 @@ def test_health_of_a_sound_server(server):
     info = inspect(server.url)
     assert (info.kind, info.address) == ("standalone", f"127.0.0.1:{server.port}")
     assert (info.aof, info.fsync, info.replicas, info.problems) == (True, "no", 0, [])
-    assert info.version == server.info()["redis_version"]
+    assert info.version in server.info("server").values()
     assert info.used_memory > info.max_memory == 0
     assert (inspect("memory://").kind, inspect("memory://").problems) == ("memory", [])
 

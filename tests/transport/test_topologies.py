@@ -8,7 +8,10 @@ import pytest
 from takeback.errors import ConfigurationError, Unavailable
 from takeback.settings import load_settings
 from takeback.transport import open_transport, replication
+from takeback.transport.failures import Failure
 from takeback.transport.health import inspect_server
+from takeback.transport.steps import Node
+from takeback.transport.topology import Cluster
 from tests.support.servers import (
     HOST,
     RedisCluster,
@@ -67,6 +70,17 @@ def test_a_replica_that_has_gone_is_waited_for_a_while(connect, server, replica,
     later = replication.monotonic() + replication.REPLICA_GRACE
     monkeypatch.setattr(replication, "monotonic", lambda: later)
     assert transport.send(write) == b"OK"
+
+
+def test_a_node_that_is_primary_again_does_not_wait_for_its_former_replicas():
+    first, second = Node(HOST, 1), Node(HOST, 2)
+    topology = Cluster([first, second])
+    replication.saw_replica(first)
+    replication.saw_replica(second)
+    topology.follow(Failure(f"MOVED 0 {first}"), second)
+    topology.follow(Failure(f"MOVED 1 {second}"), first)
+    assert replication.expects_replica(first)
+    assert not replication.expects_replica(second)
 
 
 @pytest.fixture(scope="module")

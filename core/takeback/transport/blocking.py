@@ -13,7 +13,7 @@ from takeback.settings import Settings
 from takeback.transport.base import BaseTransport
 from takeback.transport.command import Command
 from takeback.transport.delivery import Courier
-from takeback.transport.failures import Failure, no_reply
+from takeback.transport.failures import Failure, discard_unsent_on_close, no_reply
 from takeback.transport.greeting import check_greeting, greeting
 from takeback.transport.steps import Exchange, Flow, HangUp, Node, Pause, Request, T, Work, pack
 
@@ -58,6 +58,7 @@ class _SocketLink:
         try:
             hello = greeting(courier.location, node)
             check_greeting(courier.location, node, self._pipeline(hello, courier.connect_timeout))
+            discard_unsent_on_close(self._connection._get_socket())
         except BaseException:
             self.close()
             raise

@@ -1,6 +1,8 @@
 """What it means when a request gets an error, or no reply."""
 
+import socket
 import ssl
+import struct
 
 from takeback.errors import ConfigurationError, Refused, TakebackError
 from takeback.transport.steps import Node
@@ -64,6 +66,11 @@ class NoReply(Failure):
 
     code = ""
     may_pass = True
+
+
+def discard_unsent_on_close(connection: socket.socket) -> None:
+    """Else the kernel goes on sending a request that was given up on, for minutes."""
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
 
 def no_reply(node: Node, error: BaseException) -> NoReply:

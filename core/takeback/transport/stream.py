@@ -9,7 +9,7 @@ from typing import Any, cast
 import hiredis
 
 from takeback.transport.delivery import Courier
-from takeback.transport.failures import Failure
+from takeback.transport.failures import Failure, discard_unsent_on_close
 from takeback.transport.greeting import check_greeting, greeting
 from takeback.transport.steps import Node, Request, pack
 
@@ -98,6 +98,7 @@ class Stream(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        discard_unsent_on_close(transport.get_extra_info("socket"))
 
     def data_received(self, data: bytes) -> None:
         self._last_heard = monotonic()

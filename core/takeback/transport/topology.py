@@ -1,6 +1,6 @@
 """Which server holds a key, and how to find out again after a failure."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import partial
 from time import monotonic
 
@@ -87,6 +87,12 @@ class Discovered(Topology):
     def _ask(self, informant: Node) -> Flow[Failure | None]:
         raise NotImplementedError
 
+    @staticmethod
+    def _note_promotion(node: Node, former_primaries: Container[Node]) -> None:
+        """The replicas that a node had in an earlier term as primary are not to be waited for."""
+        if node not in former_primaries:
+            node.replica_expected_until = 0
+
 
 class Sentinels(Discovered):
     def __init__(self, location: Location) -> None:
@@ -108,7 +114,9 @@ class Sentinels(Discovered):
             raise ConfigurationError(
                 f"The Sentinel at {informant} watches no primary named {self._name!r}."
             )
-        self.primary = self.node_at(reply[0].decode(), int(reply[1]))
+        primary = self.node_at(reply[0].decode(), int(reply[1]))
+        self._note_promotion(primary, [self.primary])
+        self.primary = primary
         return None
 
 
@@ -134,6 +142,7 @@ class Cluster(Discovered):
         host, _, port = address.rpartition(":")
         node = self.node_at(host or sender.host, int(port))
         if code == "MOVED":
+            self._note_promotion(node, self._owners)
             self._owners[int(slot)] = node
         return node
 
@@ -143,11 +152,13 @@ class Cluster(Discovered):
             return reply
         if not reply:
             return NoReply("the cluster has no slots assigned")
+        former_primaries = set(self._owners)
         for first, last, *members in reply:
             shard = [
                 self.node_at(host.decode() if host else informant.host, port)
                 for host, port, *_ in members
             ]
+            self._note_promotion(shard[0], former_primaries)
             self._owners[first : last + 1] = [shard[0]] * (last + 1 - first)
             self._informants = list(dict.fromkeys([*self._informants, *shard]))
         return None
