@@ -58,13 +58,16 @@ def client(url, namespace):
 @pytest.fixture(params=["redis", "fakeredis", "cluster", "hosted"])
 def make_world(request, namespace):
     """Makes a `World` with the given settings, in each place where a tree can live."""
+    shared = {"namespace": namespace}
     if request.param == "fakeredis":
         url = f"memory://{namespace}"
     else:
-        url = request.getfixturevalue("cluster_url" if request.param == "cluster" else "redis_url")
+        url = request.getfixturevalue("redis_url")
+    if request.param == "cluster":
+        url, shared["queue_url"] = request.getfixturevalue("cluster_url"), url
     with ExitStack() as worlds:
         yield lambda **settings: worlds.enter_context(
-            World(url, request.param == "hosted", namespace=namespace, **settings)
+            World(url, request.param == "hosted", **shared, **settings)
         )
 
 

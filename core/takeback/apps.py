@@ -38,6 +38,15 @@ def create(node: Node, slot: Slot, **fields: Any) -> Flow[bool]:
     return bool(reply["created"])
 
 
+def set_policy(node: Node, slot: Slot, policy: str | None) -> Flow[None]:
+    while True:
+        seen = yield from node.ask("app", slot, {"verb": "describe"})
+        request = {"verb": "set_policy", "policy": policy, "epoch": seen["epoch"]}
+        request["revision"] = seen.get("revision")
+        if "redirect" not in (yield from node.ask("app", slot, request, replicate=True)):
+            return
+
+
 def delete(node: Node, slot: Slot) -> Flow[bool]:
     try:
         epoch = (yield from node.ask("app", slot, {"verb": "describe"}))["epoch"]
@@ -51,15 +60,16 @@ def delete(node: Node, slot: Slot) -> Flow[bool]:
 
 
 def _unlist(node: Node, slot: Slot) -> Flow[None]:
+    score = yield node.on_catalog(b"ZSCORE", slot.name.encode())
     in_use = Command((b"EXISTS", slot.meta, slot.prefix + b"deadlines"), slot.meta)
-    if not (yield in_use):
-        yield node.on_catalog(b"ZREM", slot.name.encode())
-        if (yield in_use):
-            yield node.list_name(slot.name)
+    if score and not (yield in_use):
+        request = {"verb": "unlist", "name": slot.name, "score": int(float(score))}
+        yield from node.ask("catalog", node.catalog, request)
 
 
 def _listed(node: Node) -> Flow[list[Slot]]:
-    return [node.slot(name.decode()) for name in (yield node.on_catalog(b"ZRANGE", b"0", b"-1"))]
+    listed = yield node.on_catalog(b"ZRANGE", b"0", b"-1")
+    return [node.slot(name.decode()) for name in sorted(listed)]
 
 
 def names(node: Node) -> Flow[list[str]]:
@@ -97,8 +107,8 @@ def sweep(node: Node) -> Flow[SweepReport]:
     report = SweepReport.model_validate(
         {"at": int(time.time() * 1000), "apps": len(slots), **counts}
     )
-    request = {"report": report.model_dump_json()}
-    yield from node.ask("report", node.catalog, request)
+    request = {"verb": "report", "report": report.model_dump_json()}
+    yield from node.ask("catalog", node.catalog, request)
     return report
 
 

@@ -57,8 +57,7 @@ class ClientOperations:
     @operation
     def set_policy(self, app: str, policy: str | None) -> Flow[None]:
         """Name the policy that every later write to the app must pass, or none."""
-        request = {"verb": "set_policy", "policy": policy_name(policy)}
-        yield from self._node.ask("app", self._node.slot(app), request, replicate=True)
+        return (yield from apps.set_policy(self._node, self._node.slot(app), policy_name(policy)))
 
     @operation
     def list_apps(self) -> Flow[list[str]]:

@@ -164,25 +164,28 @@ class JobQueue:
 
     def _read(self, job_id: str) -> tuple[JobState | None, bytes]:
         """The job's state, and the id of the newest entry in its stream of results."""
-        with self._redis.pipeline() as pipeline:
+        # A full Redis refuses MULTI, so the stream is read on both sides of the status instead.
+        with self._redis.pipeline(transaction=False) as pipeline:
+            pipeline.xrevrange(_results_key(job_id), count=1)
             pipeline.hmget(Job.key_for(job_id), ["origin", "status"])
             pipeline.xrevrange(_results_key(job_id), count=1)
-            (origin, rq_status), entries = pipeline.execute()
-        newest, fields = entries[0] if entries else (b"0", None)
+            before, (origin, rq_status), after = pipeline.execute()
+        newest = before[0][0] if before else b"0"
         if origin != self._queue.name.encode():
             return None, newest
         status = _STATUSES.get(rq_status, "queued")
         if status in ("queued", "started"):
             return JobState(status), newest
-        if fields is None or rq_status == b"canceled":
+        if not after or rq_status == b"canceled":
             return JobState("failed", error=f"The job is {rq_status.decode()}: no answer."), newest
-        result = Result.restore(job_id, newest.decode(), fields, self._redis, JSONSerializer)
+        entry_id, fields = after[0]
+        result = Result.restore(job_id, entry_id.decode(), fields, self._redis, JSONSerializer)
         return JobState(status, result.return_value, result.exc_string), newest
 
     def _count(self) -> QueueOverview:
         # The registries' own counts first clean up, which runs callbacks named in jobs.
         queue = self._queue
-        with self._redis.pipeline() as pipeline:
+        with self._redis.pipeline(transaction=False) as pipeline:
             pipeline.llen(queue.key)
             pipeline.zcard(queue.scheduled_job_registry.key)
             pipeline.zcard(queue.started_job_registry.key)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import secrets
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -50,8 +51,8 @@ class Node:
         return reply
 
     def list_name(self, app: str) -> Command:
-        """Put a name where the sweep and `list_apps` look."""
-        return self.on_catalog(b"ZADD", b"0", app.encode())
+        """Put a name where the sweep and `list_apps` look. A new score foils a late unlisting."""
+        return self.on_catalog(b"ZADD", b"%d" % secrets.randbits(40), app.encode())
 
     def on_catalog(self, verb: bytes, *args: bytes) -> Command:
         key = self.catalog.prefix + b"names"

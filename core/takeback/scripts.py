@@ -11,7 +11,7 @@ import msgpack
 
 from takeback.names import Slot
 from takeback.settings import Settings
-from takeback.transport.command import Command
+from takeback.transport.command import Command, Function
 
 FORMAT = 1
 """The version of everything stored. Newer data is refused, never guessed at."""
@@ -60,40 +60,74 @@ def _with_includes(name: str, included: set[str]) -> str:
 
 
 def limits_of(settings: Settings) -> list[int]:
-    """The settings that scripts obey. A host is sent its caller's, in `request["limits"]`."""
+    """The settings that scripts obey, in the order in which `base.lua` reads them."""
     counts = [getattr(settings, name) for name in _COUNTS]
     return counts + [milliseconds(getattr(settings, name)) for name in _DURATIONS]
 
 
+@cache
+def assemble(name: str, in_memory: bool) -> str:
+    """A script's definitions, which end in `main`."""
+    shim = _read("include/cmsgpack") if in_memory else ""
+    parts = [shim, f"local FORMAT = {FORMAT}", _read("include/base"), _with_includes(name, set())]
+    return "\n".join(parts)
+
+
+def _as_function(definitions: str, name: str) -> Function:
+    # Redis shows a library none of its API while loading it, so the first call defines it all.
+    library = f"""#!lua name={name}
+local function define()
+{definitions}
+return function(keys, args) return serve(main, keys, args) end
+end
+local defined
+redis.register_function('{name}', function(keys, args)
+  defined = defined or define()
+  return defined(keys, args)
+end)"""
+    return Function(name.encode(), library)
+
+
 class Script:
-    def __init__(self, name: str, settings: Settings, in_memory: bool) -> None:
-        names = ", ".join(_COUNTS + _DURATIONS).upper()
-        self.source = "\n".join(
-            [
-                _read("include/cmsgpack") if in_memory else "",
-                f"local FORMAT = {FORMAT}",
-                f"local {names} = {', '.join(map(str, limits_of(settings)))}",
-                _read("include/base"),
-                f"if request.limits then {names} = unpack(request.limits) end",
-                _with_includes(name, set()),
-            ]
-        )
-        self._sha = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest().encode()
+    """With `as_function`, Redis keeps its definitions between calls, which halves its time."""
+
+    def __init__(self, definitions: str, limits: bytes, as_function: bool = False) -> None:
+        self.source = definitions + "\nreturn serve(main, KEYS, ARGV)"
+        sha = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
+        self._sha = sha.encode()
+        self._limits = limits
+        self._function = _as_function(definitions, f"takeback_{sha}") if as_function else None
 
     def command(
-        self, slot: Slot, request: Message, *extra: bytes, replicate: bool = False
+        self,
+        slot: Slot,
+        request: Message,
+        *enclosure: bytes,
+        replicate: bool = False,
     ) -> Command:
-        args = (b"EVALSHA", self._sha, b"2", slot.meta, slot.absent, pack(request), *extra)
-        return Command(args, slot.meta, self.source, 0, replicate)
+        # A host runs a letter under the limits of its sender.
+        limits = pack(request["limits"]) if "limits" in request else self._limits
+        args = (
+            b"EVALSHA",
+            self._sha,
+            b"2",
+            slot.meta,
+            slot.absent,
+            pack(request),
+            limits,
+            *enclosure,
+        )
+        return Command(args, slot.meta, self.source, 0, replicate, self._function)
 
 
 class Scripts(dict[str, Script]):
     """Each script by name, assembled when it is first used."""
 
     def __init__(self, settings: Settings, in_memory: bool) -> None:
-        self._settings = settings
+        self._limits = pack(limits_of(settings))
         self._in_memory = in_memory
 
     def __missing__(self, name: str) -> Script:
-        self[name] = Script(name, self._settings, self._in_memory)
+        as_function = name == "change" and not self._in_memory
+        self[name] = Script(assemble(name, self._in_memory), self._limits, as_function)
         return self[name]

@@ -39,22 +39,27 @@ class Host(AsyncDriven):
         self._slot = slot
         self._transient = transient
         self._policy = policy
-        self._fence = os.urandom(8).hex()
+        # Each unbroken term of the lease has its own fence, and a turn keeps the one it began with.
+        self._fence = self._turn_fence = ""
+        self._next_fence = os.urandom(8).hex()
         self._lease_until = 0.0
         self._turn = asyncio.Lock()
         self._closed = False
         self._loops: list[asyncio.Task[None]] = []
-        # Before the next call: tell the target what is kept; take back what is in flight.
-        self._must_resume = True
-        self._must_settle = True
+        self._resumed_fence = ""
+        self._may_have_intent = True
 
     @property
     def active(self) -> bool:
         """Whether it holds the lease, by its own clock. Redis has the last word on every write."""
         return time.monotonic() < self._lease_until
 
+    @property
+    def _must_settle(self) -> bool:
+        return self._may_have_intent or self._resumed_fence != self._fence
+
     def require_lease(self) -> None:
-        if not self.active:
+        if not self.active or self._turn_fence != self._fence:
             raise Unavailable(f"The host of {self._slot.name!r} has lost its lease.")
 
     async def __aenter__(self) -> Self:
@@ -87,19 +92,20 @@ class Host(AsyncDriven):
                 loop.cancel()
         await asyncio.gather(*self._loops, return_exceptions=True)
         with suppress(Unavailable):
-            await self.script("host", {"verb": "resign"})
+            await self.script("host", {"verb": "resign", "fence": self._fence})
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
         """Have the tree to oneself, with nothing half done in it."""
         async with self._turn:
+            self._turn_fence = self._fence
             if self._must_settle:
                 await self._settle([])
             yield
 
     async def script(self, name: str, request: Message, *extra: bytes) -> Message:
         replicate = self._node.settings.replicate_every_write and name == "change"
-        fenced = {**request, "fence": self._fence}
+        fenced = {"fence": self._turn_fence, **request}
         command = self._node.scripts[name].command(self._slot, fenced, *extra, replicate=replicate)
         reply: Message = unpack(await self.transport.send(command))
         return reply
@@ -115,13 +121,17 @@ class Host(AsyncDriven):
         if not (self.active and (self.keeps_subtrees or self._must_settle)):
             return
         async with self._timeout(), self.turn():
-            kept = (await self._ask_host("kept"))["kept"]
-            garbage = {token: key for token, key, is_needed in kept if not is_needed}
-            for token, component_id in garbage.items():
-                await self.reader.target.discard(token, component_id)
-            if garbage:
-                await self._ask_host("forget", tokens=list(garbage))
-            self.keeps_subtrees = len(kept) > len(garbage)
+            await self._discard_garbage()
+
+    async def _discard_garbage(self) -> bool:
+        kept = (await self._ask_host("kept"))["kept"]
+        garbage = {token: key for token, key, is_needed in kept if not is_needed}
+        for token, component_id in garbage.items():
+            await self.reader.target.discard(token, component_id)
+        if garbage:
+            await self._ask_host("forget", tokens=list(garbage))
+        self.keeps_subtrees = len(kept) > len(garbage)
+        return bool(garbage)
 
     @asynccontextmanager
     async def _timeout(self) -> AsyncIterator[None]:
@@ -138,21 +148,29 @@ class Host(AsyncDriven):
                 return {"redirect": "fenced"}
             if script == "read":
                 return await self._read(request)
-            execution = Execution(self, request, deadline)
-            self._must_settle = True
-            try:
-                reply = await execution.run()
-            except Unavailable:
-                # The finish may have gone through, so only the intent can tell what to take back.
-                with suppress(Unavailable):
-                    await self._settle(execution.steps)
-                raise
-            if reply.get("redirect") == "fenced":
-                return reply
-            if execution.steps or reply.get("redirect") == "recover":
-                await self._settle(execution.steps)
-            self._must_settle = self._must_resume
+            reply = await self._change(request, deadline)
+            # A subtree that nobody wants any more may have been holding on to the id.
+            in_the_way = reply.get("reason") == "duplicate-id" and self.keeps_subtrees
+            if in_the_way and await self._discard_garbage():
+                return await self._change(request, deadline)
             return reply
+
+    async def _change(self, request: Message, deadline: int | None) -> Message:
+        execution = Execution(self, request, deadline)
+        self._may_have_intent = True
+        try:
+            reply = await execution.run()
+        except Unavailable:
+            # The finish may have gone through, so only the intent can tell what to take back.
+            with suppress(Unavailable):
+                await self._settle(execution.steps)
+            raise
+        if reply.get("redirect") == "fenced":
+            return reply
+        if execution.steps or reply.get("redirect") == "recover":
+            await self._settle(execution.steps)
+        self._may_have_intent = False
+        return reply
 
     async def _read(self, request: Message) -> Message:
         reply = await self.script("read", {"writer": request.get("writer")})
@@ -168,17 +186,16 @@ class Host(AsyncDriven):
     async def _ask_host(self, verb: str, **fields: Any) -> Message:
         reply = await self.script("host", {"verb": verb, **fields})
         if "redirect" in reply or "reason" in reply:
-            self._lease_until = 0.0
-            self.require_lease()
+            raise Unavailable(f"The host of {self._slot.name!r} has lost its lease.")
         return reply
 
     async def _settle(self, own_steps: list[list[Op]]) -> None:
         """Take back whatever intent is left, last step first."""
         kept = {token: key for token, key, _ in (await self._ask_host("kept"))["kept"]}
         self.keeps_subtrees = bool(kept)
-        if self._must_resume:
+        if self._resumed_fence != self._turn_fence:
             await self.reader.target.resume(kept)
-            self._must_resume = False
+            self._resumed_fence = self._turn_fence
         steps = (await self._ask_host("intent"))["steps"]
         for number, step in reversed(list(enumerate(steps, 1))):
             self.require_lease()
@@ -191,11 +208,12 @@ class Host(AsyncDriven):
                 _log.exception("A step in %r could not be taken back: %r", self._slot.name, step)
             token = step[0][TOKEN] if step[0][KIND] == "remove" else None
             await self._ask_host("retreat", step=number, token=token)
-        self._must_settle = False
+        self._may_have_intent = False
 
     async def _renew(self) -> bool:
         asked_at = time.monotonic()
-        reply = await self.script("host", {"verb": "lease", "transient": self._transient})
+        fences = {"fence": self._fence, "next": self._next_fence}
+        reply = await self.script("host", {"verb": "lease", "transient": self._transient, **fences})
         if reply.get("reason") == "unknown-app":
             fields = {"hosted": True, "transient": self._transient, "policy": self._policy}
             await self._run(apps.create(self._node, self._slot, **fields))
@@ -205,8 +223,8 @@ class Host(AsyncDriven):
         if "redirect" in reply:
             self._lease_until = 0.0
             return False
-        if reply["lapsed"] or not self.active:
-            self._must_resume = self._must_settle = True
+        if reply["fence"] != self._fence:
+            self._fence, self._next_fence = reply["fence"], os.urandom(8).hex()
         self._lease_until = asked_at + self._node.settings.host_lease_ttl
         return True
 
@@ -224,7 +242,9 @@ class Host(AsyncDriven):
                 reply = {"unavailable": str(outage)}
             except Refused as refusal:
                 reply = as_reply(refusal)
-            await self.script("host", {"verb": "reply", "box": box}, pack(reply))
+            answer = pack(reply)
+            sent = {"verb": "reply", "box": box, "length": len(answer)}
+            await self.script("host", sent, answer + popped[1])
 
     def _repeat(self, work: Callable[[], Awaitable[Any]], interval: float) -> None:
         async def loop() -> None:

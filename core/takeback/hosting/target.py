@@ -66,6 +66,14 @@ class Target(ABC):
     async def move(self, component_id: str, parent_id: str, index: int) -> None:
         """Move a component so that it is at `index` afterwards."""
 
+    def recall(self, wanted: Mapping[str, Sequence[str]]) -> Mapping[str, Located] | None:
+        """What `locate` will probably answer, for a target that is slow to ask.
+
+        The host has Redis admit a set on this while it waits for `locate`, and asks again if the
+        two differ. So a wrong guess costs time and nothing else.
+        """
+        return None
+
     async def children(self, component_id: str) -> Sequence[str]:
         """The ids of a component's children, in order."""
         tree = await self.tree(component_id, 2, True)
@@ -87,7 +95,12 @@ class Target(ABC):
         raise Refused("invalid-arguments", f"method: this app has no method {method!r}.")
 
     async def resume(self, kept: Mapping[str, str]) -> None:  # noqa: B027 - optional
-        """Learn what earlier hosts asked to keep (token to id). Called before any other method."""
+        """Called first in each term of a lease, with what hosts have asked to keep (token to id).
+
+        A token's component may be in the tree after all, if a host died in between. A target that
+        several hosts can reach should ignore the earlier ones from now on: a host that was frozen
+        just before a write still makes that one.
+        """
 
     async def discard(self, token: str, component_id: str) -> None:  # noqa: B027 - optional
         """Destroy what is kept under `token`, if anything is: no stack refers to it any more."""

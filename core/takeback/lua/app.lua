@@ -2,7 +2,8 @@
 --
 -- verb   create (nonce, policy, and nodes or hosted): leaves an existing app as it is
 --        delete (epoch): only the app that the caller saw, so a resend spares its successor
---        set_policy (policy) | describe | writers (offset, limit) | locks (limit)
+--        set_policy (policy, epoch, revision): likewise; redirects `stale` if it came too late
+--        describe | writers (offset, limit) | locks (limit)
 --
 -- The redirect `again` means that a deletion has more batches to go.
 --#include deletion
@@ -13,11 +14,12 @@ local verbs = {}
 function verbs.create()
   if continue_deletion() then return {redirect = 'again'} end
   if app then return {created = app.nonce == request.nonce} end
-  local nodes = request.nodes
+  local nodes, clock = request.nodes, call('TIME')
   -- The epoch tells this app's cursors from those of an earlier one with its name.
   app = {epoch = clock[1] .. string.format('%06d', tonumber(clock[2])), createdAt = now,
     nonce = request.nonce, policy = request.policy, hosted = request.hosted, root = nodes and nodes[1]}
   call('HSET', META, 'format', FORMAT, 'app', pack(app))
+  call('PERSIST', DEADLINES)
   if request.transient then call('HSET', META, 'goneAt', now + SESSION_TTL) end
   if nodes then
     add_subtree(nodes, {})
@@ -32,16 +34,18 @@ function verbs.delete()
 end
 
 function verbs.set_policy()
-  app.policy = request.policy
-  call('HSET', META, 'app', pack(app))
-  return {policy = app.policy or false}
+  if request.epoch == app.epoch and request.revision == app.revision then
+    app.policy, app.revision = request.policy, (app.revision or 0) + 1
+    call('HSET', META, 'app', pack(app))
+  end
+  return {redirect = app.policy ~= request.policy and 'stale' or nil, policy = app.policy or false}
 end
 
 function verbs.describe()
   local closed = closed_segments()
   local bytes = segment_bytes
   for _, each in ipairs(closed) do bytes = bytes + each[2] end
-  return {epoch = app.epoch, createdAt = app.createdAt, policy = app.policy, rootId = app.root,
+  return {epoch = app.epoch, revision = app.revision, createdAt = app.createdAt, policy = app.policy, rootId = app.root,
     hosted = app.hosted or false, online = not app.hosted or call('EXISTS', PREFIX .. 'host') == 1,
     components = not app.hosted and call('HLEN', LINKS) or nil, sessions = call('ZCARD', DEADLINES),
     locks = call('HLEN', HELD), journalEntries = call('XLEN', JOURNAL), journalBytes = bytes,
@@ -87,7 +91,9 @@ function verbs.locks()
   return {locks = locks}
 end
 
-if not app and request.verb ~= 'create' and request.verb ~= 'delete' then
-  return pack({reason = 'unknown-app'})
+local function main()
+  if not app and request.verb ~= 'create' and request.verb ~= 'delete' then
+    return pack({reason = 'unknown-app'})
+  end
+  return pack(verbs[request.verb]())
 end
-return pack(verbs[request.verb]())

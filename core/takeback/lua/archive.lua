@@ -1,15 +1,18 @@
 -- Archives. They belong to no app, and share one slot so that they and their index change together.
 --
--- archive:<id>  hash: format, summary (JSON), ops (JSON), replays
+-- archive:<id>  hash: format, summary (JSON), ops (JSON), replays, its member of the index, and a
+--               stamp of when it was stored, so that a late delete spares an import of it
 -- index         lexical set of archivedAt (15 digits) and id
 -- counted:<id>  the latest replays, so that a resent one is counted once
 --
 -- verb   store (archives: {id, archivedAt, summary, ops, replays}): all of them, or none if one
 --          differs from what is stored under its id, or if `dry`
---        get (id, brief) | exists (id) | list (before, limit) | delete (id) | count (id, txId)
+--        get (id, brief) | stamp (id) | list (before, limit) | delete (id, stamp) | count (id, txId)
 --#include properties
 
-local ARCHIVE_INDEX = PREFIX .. 'index'
+local ARCHIVE_INDEX
+on_call(function() ARCHIVE_INDEX = PREFIX .. 'index' end)
+
 local verbs = {}
 
 local function index_member(id, archived_at)
@@ -37,7 +40,7 @@ function verbs.store()
   for _, archive in ipairs(request.dry and {} or new) do
     local member = index_member(archive.id, archive.archivedAt)
     call('HSET', PREFIX .. 'archive:' .. archive.id, 'format', FORMAT, 'summary', archive.summary,
-      'ops', archive.ops, 'replays', archive.replays, 'member', member)
+      'ops', archive.ops, 'replays', archive.replays, 'member', member, 'stamp', concat(call('TIME'), '.'))
     call('ZADD', ARCHIVE_INDEX, '0', member)
   end
   return {stored = #new}
@@ -47,8 +50,8 @@ function verbs.get()
   return read_archive(request.id, request.brief)
 end
 
-function verbs.exists()
-  return {exists = call('EXISTS', PREFIX .. 'archive:' .. request.id) == 1}
+function verbs.stamp()
+  return {stamp = call('HGET', PREFIX .. 'archive:' .. request.id, 'stamp')}
 end
 
 function verbs.list()
@@ -65,8 +68,8 @@ end
 
 function verbs.delete()
   local key = PREFIX .. 'archive:' .. request.id
-  local member = call('HGET', key, 'member')
-  if member then call('ZREM', ARCHIVE_INDEX, member) end
+  if call('HGET', key, 'stamp') ~= request.stamp then return {deleted = false} end
+  call('ZREM', ARCHIVE_INDEX, call('HGET', key, 'member'))
   return {deleted = call('UNLINK', key, PREFIX .. 'counted:' .. request.id) > 0}
 end
 
@@ -80,4 +83,6 @@ function verbs.count()
   return {counted = call('HINCRBY', key, 'replays', '1')}
 end
 
-return pack(verbs[request.verb]())
+local function main()
+  return pack(verbs[request.verb]())
+end

@@ -17,9 +17,8 @@
 --#include stacks
 --#include primitives
 
-local verb, mode = request.verb, request.mode
-local INTENT, KEPT = PREFIX .. 'intent', PREFIX .. 'kept'
-local lasting_name = request.lasting and 'j' .. request.writer .. SEP .. request.id
+local verb, mode
+on_call(function() verb, mode = request.verb, request.mode end)
 
 -- The transaction that the verb takes back or applies again.
 local function source_of(session)
@@ -60,29 +59,26 @@ local function refresh(originals, applied)
 end
 
 local function note_intent(applied, tx_id)
+  local intent = PREFIX .. 'intent'
   if request.step == 1 then
-    local attempt = call('HGET', INTENT, 'attempt')
-    if attempt ~= request.attempt and call('EXISTS', INTENT) == 1 then return {redirect = 'recover'} end
-    call('HSET', INTENT, 'attempt', request.attempt, '1', pack(applied))
+    local attempt = call('HGET', intent, 'attempt')
+    if attempt ~= request.attempt and call('EXISTS', intent) == 1 then return {redirect = 'recover'} end
+    call('HSET', intent, 'attempt', request.attempt, '1', pack(applied))
   else
-    call('HSET', INTENT, request.step - 1, pack(request.previous), request.step, pack(applied))
+    call('HSET', intent, request.step - 1, pack(request.previous), request.step, pack(applied))
   end
   local op = applied[1]
   if op[KIND] == 'remove' then
-    call('HSET', KEPT, op[TOKEN], pack(op[ID], request.writer, tx_id))
+    call('HSET', PREFIX .. 'kept', op[TOKEN], pack(op[ID], request.writer, tx_id))
   end
   return {applied = applied}
 end
 
 local function clear_intent(applied)
-  call('UNLINK', INTENT)
+  call('UNLINK', PREFIX .. 'intent')
   for _, op in ipairs(applied) do
-    if op[KIND] == 'insert' then call('HDEL', KEPT, op[TOKEN]) end
+    if op[KIND] == 'insert' then call('HDEL', PREFIX .. 'kept', op[TOKEN]) end
   end
-end
-
-local function lasting_receipt(answer)
-  return lasting_name and {lasting_name, request.fingerprint .. pack(answer)}
 end
 
 local function record(session, source, applied, body, answer)
@@ -102,7 +98,7 @@ local function record(session, source, applied, body, answer)
     push_committed(session, head, body)
     if verb == 'write' then event = 'commit' end
   end
-  append_entry(event, writer, head, body, applied, true, lasting_receipt(answer))
+  append_entry(event, writer, head, body, applied, true, request.lasting and lasting_receipt(answer))
 end
 
 -- Returns the answer, and whether it is only a stage on the way to one.
@@ -171,38 +167,41 @@ local function change(session)
   return answer
 end
 
-if not app then return pack({reason = 'unknown-app'}) end
-local session, unreadable = load_session(request.writer, request.id)
-if not session then return pack(unreadable) end
+local function main()
+  if not app then return pack({reason = 'unknown-app'}) end
+  local session, unreadable = load_session(request.writer, request.id)
+  if not session then return pack(unreadable) end
 
-local receipt = session.receipt or lasting_name and select(2, seek(lasting_name, last_entry))
-if receipt then return first_answer(session, receipt) end
+  local receipt = session.receipt or request.lasting and find_lasting_receipt()
+  -- A method's receipt may be provisional. Its resend waits its turn at the host, for the final one.
+  if receipt and (verb ~= 'method' or request.fence or not app.hosted) then
+    return first_answer(session, receipt)
+  end
 
-local redirect
-if app.policy ~= request.policy then
-  redirect = 'policy'
-elseif app.hosted and not request.fence and mode ~= 'peek' and not request.decline then
-  redirect = 'host'
-elseif request.fence and (call('GET', PREFIX .. 'host') ~= request.fence
-  or (mode == 'finish' and #request.ops > 0 or (request.step or 1) > 1)
-    and call('HGET', INTENT, 'attempt') ~= request.attempt) then
-  redirect = 'fenced'
-elseif request.deadline and now > request.deadline then
-  redirect = 'late'
-end
-if redirect then
-  touch(session)
-  return pack({redirect = redirect, policy = app.policy})
-end
+  local redirect
+  if app.policy ~= request.policy then
+    redirect = 'policy'
+  elseif app.hosted and not request.fence and mode ~= 'peek' and not request.decline then
+    redirect = 'host'
+  elseif request.fence and (call('GET', PREFIX .. 'host') ~= request.fence
+    or (mode == 'finish' and #request.ops > 0 or (request.step or 1) > 1)
+      and call('HGET', PREFIX .. 'intent', 'attempt') ~= request.attempt) then
+    redirect = 'fenced'
+  elseif request.deadline and now > request.deadline then
+    redirect = 'late'
+  end
+  if redirect then
+    touch(session)
+    return pack({redirect = redirect, policy = app.policy})
+  end
 
-if request.dry or mode == 'finish' then proceed_when_full() end
-renew(session)
-local answer, is_stage = change(session)
-if is_stage or request.dry then
-  if session.exists then save_session(session) end
-  return pack(answer)
+  if request.dry or mode == 'finish' then proceed_when_full() end
+  renew(session)
+  local answer, is_stage = change(session)
+  if is_stage or request.dry then
+    if session.exists then save_session(session) end
+    return pack(answer)
+  end
+  if answer.reason and request.lasting then keep_lasting_receipt(answer) end
+  return answer_once(session, answer)
 end
-if answer.reason and lasting_name then
-  append_entry('write', request.writer, false, '', {}, false, lasting_receipt(answer))
-end
-return answer_once(session, answer)

@@ -13,30 +13,32 @@
 
 local PAGE_BYTES, PAGE_SEEKS = 8 * 1024 * 1024, 5000
 
-if not app then return pack({reason = 'unknown-app'}) end
-local session, unreadable = load_session(request.writer)
-if not session then return pack(unreadable) end
-touch(session)
-if request.epoch and request.epoch ~= app.epoch then return pack({entries = {}}) end
+local function main()
+  if not app then return pack({reason = 'unknown-app'}) end
+  local session, unreadable = load_session(request.writer)
+  if not session then return pack(unreadable) end
+  touch(session)
+  if request.epoch and request.epoch ~= app.epoch then return pack({entries = {}}) end
 
-local names, entries, bytes, seeks = request.names, {}, 0, 0
-local number = math.min(request.from or last_listed, last_listed)
+  local names, entries, bytes, seeks = request.names, {}, 0, 0
+  local number = math.min(request.from or last_listed, last_listed)
 
-while number > 0 and seeks < PAGE_SEEKS do
-  local candidate = number
-  for _, name in ipairs(names) do
-    number, seeks = seek(name, number) or 0, seeks + 1
-  end
-  if number > 0 and (number == candidate or #names == 1) then
-    local header, body = read_entry(number)
-    if not header then return pack({entries = entries}) end
-    if header[EVENT] ~= 'write' then
-      if #entries == request.limit or bytes > PAGE_BYTES then break end
-      local ops = decode_ops(body)
-      entries[#entries + 1] = {header, request.full and ops or outline(ops)}
-      bytes = bytes + #body
+  while number > 0 and seeks < PAGE_SEEKS do
+    local candidate = number
+    for _, name in ipairs(names) do
+      number, seeks = seek(name, number) or 0, seeks + 1
     end
-    number = header[PREVIOUS]
+    if number > 0 and (number == candidate or #names == 1) then
+      local header, body = read_entry(number)
+      if not header then return pack({entries = entries}) end
+      if header[EVENT] ~= 'write' then
+        if #entries == request.limit or bytes > PAGE_BYTES then break end
+        local ops = decode_ops(body)
+        entries[#entries + 1] = {header, request.full and ops or outline(ops)}
+        bytes = bytes + #body
+      end
+      number = header[PREVIOUS]
+    end
   end
+  return pack({entries = entries, cursor = number > 0 and app.epoch .. '-' .. number or nil})
 end
-return pack({entries = entries, cursor = number > 0 and app.epoch .. '-' .. number or nil})

@@ -1,27 +1,32 @@
 -- A hosted app's lease, mailbox and intent.
 --
 -- For callers:
---   post (box, wait, deadline; the letter in ARGV[2]): queue a call, unless it is queued or
+--   post (box, wait, deadline; the letter enclosed): queue a call, unless it is queued or
 --     answered already. Redirects `no-host`.
 --   withdraw (box, deadline; the letter)
 -- For the host, each with its `fence`, and redirected `fenced` once another has the lease:
---   lease (transient): take or renew it; redirects `taken`          resign
---   reply (box; the answer in ARGV[2])
+--   lease (transient, next): renew it, or take it under the `next` fence; redirects `taken`
+--   resign
+--   reply (box, length; that many bytes of answer, then the letter, enclosed)
 --   intent: close the call in flight to its finish, and answer its steps
 --   retreat (step, token): that step has been taken back
 --   kept: subtrees that the target keeps alive, and which of them no stack refers to
 --   forget (tokens): those have been destroyed
 --#include sessions
 
-local HOST, MAILBOX = PREFIX .. 'host', PREFIX .. 'mailbox'
-local INTENT, KEPT = PREFIX .. 'intent', PREFIX .. 'kept'
+local HOST, MAILBOX, INTENT, KEPT
+on_call(function()
+  HOST, MAILBOX = PREFIX .. 'host', PREFIX .. 'mailbox'
+  INTENT, KEPT = PREFIX .. 'intent', PREFIX .. 'kept'
+end)
+
 local verbs = {}
 
 function verbs.post()
   if call('EXISTS', PREFIX .. 'reply:' .. request.box) == 1 then return {posted = false} end
   if call('EXISTS', HOST) == 0 then return {redirect = 'no-host'} end
   local deadline = request.deadline or now + request.wait
-  local letter = deadline .. ' ' .. ARGV[2]
+  local letter = deadline .. ' ' .. enclosure
   proceed_when_full() -- reads travel this way too
   if not call('LPOS', MAILBOX, letter) then call('RPUSH', MAILBOX, letter) end
   call('PEXPIRE', MAILBOX, math.max(request.wait, call('PTTL', MAILBOX)))
@@ -30,7 +35,7 @@ end
 
 function verbs.withdraw()
   call('DEL', PREFIX .. 'reply:' .. request.box)
-  return {withdrawn = call('LREM', MAILBOX, '0', request.deadline .. ' ' .. ARGV[2])}
+  return {withdrawn = call('LREM', MAILBOX, '0', request.deadline .. ' ' .. enclosure)}
 end
 
 function verbs.lease()
@@ -38,11 +43,12 @@ function verbs.lease()
     return {reason = 'not-transient'}
   end
   local holder = call('GET', HOST)
-  if holder and holder ~= request.fence then return {redirect = 'taken'} end
+  local fence = holder == request.fence and holder or request.next
+  if holder and holder ~= fence then return {redirect = 'taken'} end
   proceed_when_full()
-  call('SET', HOST, request.fence, 'PX', HOST_LEASE_TTL)
+  call('SET', HOST, fence, 'PX', HOST_LEASE_TTL)
   if request.transient then call('HSET', META, 'goneAt', now + SESSION_TTL) end
-  return {lapsed = not holder}
+  return {fence = fence}
 end
 
 function verbs.resign()
@@ -52,7 +58,9 @@ end
 function verbs.reply()
   local key = PREFIX .. 'reply:' .. request.box
   call('DEL', key)
-  call('RPUSH', key, ARGV[2])
+  call('RPUSH', key, sub(enclosure, 1, request.length))
+  -- A slow call is posted again while it runs. The copy must not outlast its receipt.
+  call('LREM', MAILBOX, '0', sub(enclosure, request.length + 1))
   return {sent = call('PEXPIRE', key, HOST_LEASE_TTL)}
 end
 
@@ -96,10 +104,12 @@ function verbs.forget()
   return {forgotten = #request.tokens}
 end
 
-if not app then return pack({reason = 'unknown-app'}) end
-if not app.hosted then return pack({reason = 'not-hosted'}) end
-if request.fence and request.verb ~= 'lease' and request.verb ~= 'reply'
-  and call('GET', HOST) ~= request.fence then
-  return pack({redirect = 'fenced'})
+local function main()
+  if not app then return pack({reason = 'unknown-app'}) end
+  if not app.hosted then return pack({reason = 'not-hosted'}) end
+  if request.fence and request.verb ~= 'lease' and request.verb ~= 'reply'
+    and call('GET', HOST) ~= request.fence then
+    return pack({redirect = 'fenced'})
+  end
+  return pack(verbs[request.verb]())
 end
-return pack(verbs[request.verb]())

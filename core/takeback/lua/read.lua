@@ -54,15 +54,17 @@ function verbs.snapshot()
   return {root = app.root, trees = every_tree(), cursor = app.epoch .. '-' .. last_entry}
 end
 
-if not app then return pack({reason = 'unknown-app'}) end
-if request.writer then
-  local session, unreadable = load_session(request.writer)
-  if not session then return pack(unreadable) end
-  touch(session)
+local function main()
+  if not app then return pack({reason = 'unknown-app'}) end
+  if request.writer then
+    local session, unreadable = load_session(request.writer)
+    if not session then return pack(unreadable) end
+    touch(session)
+  end
+  if request.fence then
+    if call('GET', PREFIX .. 'host') ~= request.fence then return pack({redirect = 'fenced'}) end
+    return pack({cursor = app.epoch .. '-' .. last_entry})
+  end
+  if app.hosted then return pack({redirect = 'host'}) end
+  return pack(verbs[request.verb]())
 end
-if request.fence then
-  if call('GET', PREFIX .. 'host') ~= request.fence then return pack({redirect = 'fenced'}) end
-  return pack({cursor = app.epoch .. '-' .. last_entry})
-end
-if app.hosted then return pack({redirect = 'host'}) end
-return pack(verbs[request.verb]())

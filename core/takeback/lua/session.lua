@@ -1,7 +1,7 @@
--- Calls about a session that need no receipt of their own. All but `disconnect` renew it.
+-- Calls about a session as a whole. All but `disconnect` renew it.
 --
 -- writer   `onlooker`: somebody else is asking, so the session is not renewed
--- verb   heartbeat | disconnect
+-- verb   heartbeat | disconnect (id, fingerprint)
 --        list: the stacks, with ops in outline, or whole if `full`
 --        find (txId): a committed transaction, on the writer's stack or in the journal
 --        remember (id, fingerprint, answer): the receipt of a request that is carried out in
@@ -18,8 +18,11 @@ function verbs.heartbeat()
 end
 
 function verbs.disconnect(session)
-  if not session.exists then return {released = 0, swept = false} end
-  return {released = retire(session, 'abort'), swept = true}
+  local answer = {swept = session.exists or false}
+  answer.released = session.exists and retire(session, 'abort') or 0
+  proceed_when_full()
+  if request.id then keep_lasting_receipt(answer) end
+  return answer
 end
 
 function verbs.list(session)
@@ -49,22 +52,26 @@ function verbs.find(session)
   return {head = header[HEAD], applied = decode_ops(body), writer = header[WRITER]}
 end
 
-if not app and not request.bare then return pack({reason = 'unknown-app'}) end
-local session, unreadable = load_session(request.writer, request.id)
-if not session then return pack(unreadable) end
+local function main()
+  if not app and not request.bare then return pack({reason = 'unknown-app'}) end
+  local session, unreadable = load_session(request.writer, request.id)
+  if not session then return pack(unreadable) end
 
-if request.verb == 'remember' then
-  if session.receipt and not request.final then return first_answer(session, session.receipt) end
-  proceed_when_full()
-  renew(session)
-  request.answer.now, request.answer.unlisted = now, not app and not session.exists or nil
-  return answer_once(session, request.answer)
-end
+  if request.verb == 'remember' then
+    if session.receipt and not request.final then return first_answer(session, session.receipt) end
+    proceed_when_full()
+    renew(session)
+    request.answer.now, request.answer.unlisted = now, not app and not session.exists or nil
+    return answer_once(session, request.answer)
+  end
 
-local answer = verbs[request.verb](session)
-if not request.onlooker then
-  touch(session)
-elseif session.ended and session.exists then
-  save_session(session)
+  local receipt = request.id and (session.receipt or find_lasting_receipt())
+  if receipt then return first_answer(session, receipt) end
+  local answer = verbs[request.verb](session)
+  if not request.onlooker then
+    touch(session)
+  elseif session.ended and session.exists then
+    save_session(session)
+  end
+  return pack(answer)
 end
-return pack(answer)

@@ -5,31 +5,33 @@
 --#include deletion
 
 local BUDGET = 100 -- sessions, a few milliseconds' worth; twenty locks count as one
-local answer = {retired = 0, released = 0, timedOut = 0, appsDeleted = 0}
+local function main()
+  local answer = {retired = 0, released = 0, timedOut = 0, appsDeleted = 0}
 
-local gone_at = call('HGET', META, 'goneAt')
-if gone_at and tonumber(gone_at) <= now and call('EXISTS', PREFIX .. 'host') == 0 then
-  condemn()
-  answer.appsDeleted = 1
-end
-answer.more = continue_deletion()
+  local gone_at = call('HGET', META, 'goneAt')
+  if gone_at and tonumber(gone_at) <= now and call('EXISTS', PREFIX .. 'host') == 0 then
+    condemn()
+    answer.appsDeleted = 1
+  end
+  answer.more = continue_deletion()
 
-local spent = 0
-for _, writer in ipairs(answer.more and {} or
-  call('ZRANGEBYSCORE', DEADLINES, '-inf', now, 'LIMIT', '0', BUDGET)) do
-  proceed_when_full()
-  local session, unreadable = load_session(writer)
-  if not session then return pack(unreadable) end
-  for name, count in pairs(session.ended or {}) do answer[name] = answer[name] + count end
-  if session.exists then
-    session.state.due = nil
-    save_session(session)
+  local spent = 0
+  for _, writer in ipairs(answer.more and {} or
+    call('ZRANGEBYSCORE', DEADLINES, '-inf', now, 'LIMIT', '0', BUDGET)) do
+    proceed_when_full()
+    local session, unreadable = load_session(writer)
+    if not session then return pack(unreadable) end
+    for name, count in pairs(session.ended or {}) do answer[name] = answer[name] + count end
+    if session.exists then
+      session.state.due = nil
+      save_session(session)
+    end
+    spent = spent + 1 + (session.ended and session.ended.released or 0) / 20
+    if spent >= BUDGET then
+      answer.more = true
+      break
+    end
   end
-  spent = spent + 1 + (session.ended and session.ended.released or 0) / 20
-  if spent >= BUDGET then
-    answer.more = true
-    break
-  end
+  answer.empty = call('EXISTS', META, DEADLINES) == 0
+  return pack(answer)
 end
-answer.empty = call('EXISTS', META, DEADLINES) == 0
-return pack(answer)

@@ -85,12 +85,14 @@ function verbs.release(session, state)
   return {released = release_locks(session.writer)}
 end
 
-if not app and not request.bare then return pack({reason = 'unknown-app'}) end
-local session, unreadable = load_session(request.writer, request.id)
-if not session then return pack(unreadable) end
-if session.receipt then return first_answer(session, session.receipt) end
+local function main()
+  if not app and not request.bare then return pack({reason = 'unknown-app'}) end
+  local session, unreadable = load_session(request.writer, request.id)
+  if not session then return pack(unreadable) end
+  if session.receipt then return first_answer(session, session.receipt) end
 
-renew(session)
-local answer = verbs[request.verb](session, session.state)
-if not session.exists and request.verb ~= 'begin' then return pack(answer) end
-return answer_once(session, answer)
+  renew(session)
+  local answer = verbs[request.verb](session, session.state)
+  if request.bare and not session.exists and request.verb ~= 'begin' then return pack(answer) end
+  return answer_once(session, answer)
+end

@@ -97,14 +97,14 @@ def list_archives(call: Call, args: arguments.Page) -> Flow[Json]:
 
 def delete_archive(call: Call, args: arguments.OneArchive) -> Flow[Json]:
     node = call.node
-    request = {"verb": "exists", "id": args.archive_id}
+    request = {"verb": "stamp", "id": args.archive_id}
     receipt = yield from call.remember((yield from node.ask("archive", node.archives, request)))
-    if not receipt["exists"]:
+    if not receipt["stamp"]:
         raise refuse("archive-not-found", node.settings)
     if "deleted" not in receipt:
-        request["verb"] = "delete"
+        request |= {"verb": "delete", "stamp": receipt["stamp"]}
         yield from node.ask("archive", node.archives, request, replicate=True)
-        yield from call.remember({"exists": True, "deleted": True}, final=True)
+        yield from call.remember({**receipt, "deleted": True}, final=True)
     return {"ok": True}
 
 

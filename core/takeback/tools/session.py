@@ -48,7 +48,7 @@ def heartbeat(call: Call, args: arguments.NoArguments) -> Flow[Json]:
 
 
 def disconnect(call: Call, args: arguments.NoArguments) -> Flow[Json]:
-    return {"ok": True, **(yield from call.ask("session", {"verb": "disconnect"}))}
+    return {"ok": True, **(yield from call.ask("session", call.signed({"verb": "disconnect"})))}
 
 
 def summary(head: list[Any], ops: list[Any], writer: str, max_label_chars: int) -> Json:

@@ -12,7 +12,7 @@ from redis.connection import DefaultParser
 from takeback.settings import Settings
 from takeback.transport.base import BaseTransport
 from takeback.transport.command import Command
-from takeback.transport.delivery import Courier
+from takeback.transport.delivery import Courier, request_for
 from takeback.transport.failures import Failure, discard_unsent_on_close, no_reply
 from takeback.transport.greeting import check_greeting, greeting
 from takeback.transport.steps import Exchange, Flow, HangUp, Node, Pause, Request, T, Work, pack
@@ -100,7 +100,7 @@ class BlockingTransport(BaseTransport):
         link = None
         try:
             link = self._borrow(node)
-            reply = link.ask(command.args, command.blocks)
+            reply = link.ask(request_for(command, node), command.blocks)
         except BaseException as error:
             reply = self._lost(node, link, error)
         else:

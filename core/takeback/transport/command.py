@@ -7,6 +7,13 @@ if TYPE_CHECKING:
     from redis import Redis
 
 
+class Function(NamedTuple):
+    """A script as a Redis function library."""
+
+    name: bytes
+    library: str
+
+
 class Command(NamedTuple):
     """One Redis command. Every command is safe to send twice."""
 
@@ -19,6 +26,8 @@ class Command(NamedTuple):
     """How many seconds the server may hold the reply back, as for BLPOP."""
     replicate: bool = False
     """Where the server has replicas, return only once one of them has this write."""
+    function: Function | None = None
+    """For EVALSHA: the same script, to be called instead where the server allows it."""
 
 
 class Transport(Protocol):

@@ -22,6 +22,12 @@ _LONGEST_PAUSE = 0.2
 _FREE_DETOURS = 5
 
 
+def request_for(command: Command, node: Node) -> Request:
+    if command.function and node.has_functions:
+        return (b"FCALL", command.function.name, *command.args[2:])
+    return command.args
+
+
 @dataclass(slots=True)
 class _Parcel:
     """A command on its way."""
@@ -32,12 +38,24 @@ class _Parcel:
     """Where the reply came from."""
     asked_to_try: Node | None = None
     with_source: bool = False
+    """The server does not know the script or the function."""
+    as_script: bool = False
+    """The server has turned its function down."""
+
+    def is_function_call(self) -> bool:
+        assert self.node is not None
+        return bool(self.command.function and self.node.has_functions and not self.as_script)
 
     def requests(self) -> list[Request]:
-        args, source = self.command.args, self.command.source
-        if self.with_source and source:
-            args = (b"EVAL", source.encode(), *args[2:])
-        return self.addressed(args)
+        assert self.node is not None
+        command = self.command
+        if command.function and self.is_function_call():
+            load = (b"FUNCTION", b"LOAD", b"REPLACE", command.function.library.encode())
+            loading: list[Request] = [load] if self.with_source else []
+            return loading + self.addressed(request_for(command, self.node))
+        if self.with_source and command.source:
+            return self.addressed((b"EVAL", command.source.encode(), *command.args[2:]))
+        return self.addressed(command.args)
 
     def addressed(self, request: Request) -> list[Request]:
         return [(b"ASKING",), request] if self.asked_to_try else [request]
@@ -134,6 +152,8 @@ class Courier:
         if failure.code == "NOSCRIPT" and parcel.command.source:
             parcel.with_source = True
             return True
+        if parcel.command.function and self._leave_function(parcel, node):
+            return True
         parcel.asked_to_try = None
         if failure.code in ("MOVED", "ASK") and isinstance(self.topology, Cluster):
             target = self.topology.follow(failure, node)
@@ -143,6 +163,22 @@ class Courier:
         if failure.may_pass:
             return False
         raise failure.as_error(node)
+
+    def _leave_function(self, parcel: _Parcel, node: Node) -> bool:
+        """Load a missing function, or go on with the script where functions cannot be had."""
+        failure = str(parcel.reply).lower()
+        if failure.startswith("err function not found"):
+            if not parcel.with_source:
+                parcel.with_source = True
+                return True
+            node.has_functions = False  # loading it failed
+        elif "'fcall'" in failure and parcel.reply.code in ("ERR", "NOPERM"):
+            node.has_functions = False
+        elif parcel.reply.code != "OOM" or parcel.as_script:
+            return False
+        # A full server runs no function at all, whereas a script may still read and delete.
+        parcel.as_script, parcel.with_source = True, False
+        return True
 
     def _attempt(self, parcels: list[_Parcel]) -> Flow[None]:
         by_node: dict[Node, list[_Parcel]] = {}

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from takeback.settings import Settings
 from takeback.transport.base import BaseTransport
 from takeback.transport.command import Command
+from takeback.transport.delivery import request_for
 from takeback.transport.failures import Failure, no_reply
 from takeback.transport.steps import Exchange, Flow, HangUp, Node, Pause, Request, T, Work
 from takeback.transport.stream import Broken, Stream
@@ -42,7 +43,7 @@ class PipelinedTransport(BaseTransport):
             or (command.replicate and courier.may_have_replicas)
         ):
             return (await self.run(courier.deliver([command])))[0]
-        reply = await stream.ask(command.args)
+        reply = await stream.ask(request_for(command, node))
         if not isinstance(reply, Failure):
             return reply
         if isinstance(reply, Broken):

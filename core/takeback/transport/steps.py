@@ -22,6 +22,8 @@ class Node:
     info: dict[str, str] = field(default_factory=dict, repr=False)
     """Its INFO when the newest connection was made."""
     replica_expected_until: float = 0
+    has_functions: bool = True
+    """False once it has turned down FCALL or FUNCTION LOAD, as some managed services do."""
 
     def __str__(self) -> str:
         if not self.port:

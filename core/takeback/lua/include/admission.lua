@@ -1,7 +1,8 @@
 -- Lock admission. Checks cost the depth of the path, however many locks others hold.
 --#include sessions
 
-local held, lock_is_live, nothing_beneath = {}, {}, {}
+local held, lock_is_live, nothing_beneath
+on_call(function() held, lock_is_live, nothing_beneath = {}, {}, {} end)
 
 local function conflict_with(lock)
   local writer, path = split_lock(lock)

@@ -7,16 +7,19 @@
 -- segment whole, so it never reads what it drops, and a look-up costs the same at any length.
 --#include ops
 
-local JOURNAL = PREFIX .. 'journal'
-local SEGMENT_BYTES = JOURNAL_MAX_BYTES / 16
+local SEGMENTS = 16
 -- What Redis spends on an entry and on an index member beyond their text.
 local ENTRY_OVERHEAD, MEMBER_OVERHEAD = 40, 100
 
-local last_entry, last_listed, segment, segment_bytes = 0, 0, 1, 0
-if stored[3] then last_entry, last_listed, segment, segment_bytes = decode(stored[3]) end
+local JOURNAL, last_entry, last_listed, segment, segment_bytes
+on_call(function()
+  JOURNAL = PREFIX .. 'journal'
+  last_entry, last_listed, segment, segment_bytes = 0, 0, 1, 0
+  if packed_journal then last_entry, last_listed, segment, segment_bytes = decode(packed_journal) end
+end)
 
 local function index_key(first_entry)
-  return PREFIX .. 'index:' .. first_entry
+  return string.format('%sindex:%d', PREFIX, first_entry)
 end
 
 local function index_suffix(number)
@@ -33,7 +36,7 @@ local function close_segment()
   local closed, total = closed_segments(), 0
   closed[#closed + 1] = {segment, segment_bytes}
   for _, each in ipairs(closed) do total = total + each[2] end
-  while #closed > 1 and total > JOURNAL_MAX_BYTES - SEGMENT_BYTES do
+  while #closed > 1 and total > JOURNAL_MAX_BYTES * (1 - 1 / SEGMENTS) do
     local oldest = table.remove(closed, 1)
     total = total - oldest[2]
     call('UNLINK', index_key(oldest[1]))
@@ -43,44 +46,53 @@ local function close_segment()
   segment, segment_bytes = last_entry + 1, 0
 end
 
+-- Add ZADD's arguments for each component that `ops` touch, once.
+local function index_components(members, ops, letter, suffix)
+  local noted, count = {[''] = true}, #members
+  local function note(id)
+    if noted[id] then return end
+    noted[id], members[count + 1], members[count + 2] = true, '0', letter .. id .. suffix
+    count = count + 2
+  end
+  for i = 1, #ops do
+    local op = ops[i]
+    local kind, data = op[KIND], op[DATA]
+    if kind == 'set' then
+      note(op[ID])
+    elseif kind ~= 'bare' then
+      -- A container's children are part of it: its history shows them come and go.
+      note(op[PARENT])
+      if kind == 'move' then
+        note(op[ID])
+        note(data[#data - 1])
+      else
+        for node = 1, #data, 3 do note(data[node]) end
+      end
+    end
+  end
+end
+
 -- `receipt` is {name, text}, for a request that must be recognised after its session has gone.
 local function append_entry(event, writer, head, body, ops, changed, receipt)
   if not app then return end
   last_entry = last_entry + 1
   local header = pack({event, writer, now, last_listed, head, changed})
-  local suffix, members, count, noted = index_suffix(last_entry), {}, 0, {}
-  local bytes = #header + #body + ENTRY_OVERHEAD
-
-  local function note(name, text)
-    if noted[name] then return end
-    noted[name] = true
-    members[count + 1], members[count + 2] = '0', name .. suffix .. (text or '')
-    count = count + 2
-    bytes = bytes + #members[count] + MEMBER_OVERHEAD
-  end
-
-  local component = 'w'
+  local suffix, members = index_suffix(last_entry), {}
   if event ~= 'write' then
-    component, last_listed = 'c', last_entry
-    note('a' .. sub(writer, 1, find(writer, ':', 1, true) - 1))
-    if head then note('t' .. head[TX_ID]) end
+    last_listed = last_entry
+    local agent = 'a' .. sub(writer, 1, find(writer, ':', 1, true) - 1) .. suffix
+    members = head and {'0', agent, '0', 't' .. head[TX_ID] .. suffix} or {'0', agent}
   end
-  if receipt then note(receipt[1], receipt[2]) end
-  for i = 1, #ops do
-    local kind, data = ops[i][KIND], ops[i][DATA]
-    if kind == 'set' or kind == 'move' then
-      note(component .. ops[i][ID])
-    elseif kind ~= 'bare' then
-      for node = 1, #data, 3 do note(component .. data[node]) end
-    end
-    -- A container's children are part of it: its history shows them come and go.
-    if ops[i][PARENT] and ops[i][PARENT] ~= '' then note(component .. ops[i][PARENT]) end
-    if kind == 'move' then note(component .. data[#data - 1]) end
+  if receipt then
+    members[#members + 1] = '0'
+    members[#members + 1] = receipt[1] .. suffix .. receipt[2]
   end
+  index_components(members, ops, event == 'write' and 'w' or 'c', suffix)
 
-  call('XADD', JOURNAL, app.epoch .. '-' .. last_entry, 'e', header, 'o', body)
+  call('XADD', JOURNAL, string.format('%s-%d', app.epoch, last_entry), 'e', header, 'o', body)
   call_batched('ZADD', index_key(segment), members)
-  segment_bytes = segment_bytes + bytes
-  if segment_bytes >= SEGMENT_BYTES then close_segment() end
+  segment_bytes = segment_bytes + #header + #body + ENTRY_OVERHEAD
+  for i = 2, #members, 2 do segment_bytes = segment_bytes + #members[i] + MEMBER_OVERHEAD end
+  if segment_bytes * SEGMENTS >= JOURNAL_MAX_BYTES then close_segment() end
   call('HSET', META, 'journal', pack(last_entry, last_listed, segment, segment_bytes))
 end

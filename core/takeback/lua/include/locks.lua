@@ -5,7 +5,8 @@
 -- one range; it also holds SEP, writer, SEP, id, where all locks of a writer are one range.
 -- A lock lasts as long as its writer's `locksUntil`.
 
-local HELD, LOCKS = PREFIX .. 'held', PREFIX .. 'locks'
+local HELD, LOCKS
+on_call(function() HELD, LOCKS = PREFIX .. 'held', PREFIX .. 'locks' end)
 
 local function split_lock(lock)
   local at = find(lock, '\255\255', 1, true)

@@ -3,6 +3,7 @@
 
 local EVENT, WRITER, AT, PREVIOUS, HEAD = 1, 2, 3, 4, 5
 local segments
+on_call(function() segments = nil end)
 
 -- The newest entry up to `limit` that is indexed under `name`, and any text noted with it.
 local function seek(name, limit)
@@ -33,4 +34,21 @@ local function find_transaction(tx_id)
   if not number then return nil end
   local header, body = read_entry(number)
   return header, body, header[EVENT] == 'undo' or header[EVENT] == 'rollback'
+end
+
+-- Receipts that must outlive their session are kept in the index.
+local function lasting_name()
+  return 'j' .. request.writer .. SEP .. request.id
+end
+
+local function find_lasting_receipt()
+  return app and select(2, seek(lasting_name(), last_entry))
+end
+
+local function lasting_receipt(answer)
+  return {lasting_name(), request.fingerprint .. pack(answer)}
+end
+
+local function keep_lasting_receipt(answer)
+  append_entry('write', request.writer, false, '', {}, false, lasting_receipt(answer))
 end

@@ -9,9 +9,10 @@
 local MAX_QUOTED_BYTES = 2000 -- a refusal is kept as a receipt, so it stays small
 local primitives = {}
 -- In a replay: archived id → id in this tree, for those that differ.
-local renamed, minted = request.idMap, 0
+local renamed, minted
 -- In a rehearsal on a hosted tree: components not built yet, whose properties are not all known.
-local imagined = {}
+local imagined
+on_call(function() renamed, minted, imagined = request.idMap, 0, {} end)
 
 local function unresolvable(id)
   return nil, {reason = 'unresolvable-target', componentId = id}
@@ -217,6 +218,13 @@ end
 -- `capped` is for new transactions: what is already on a stack may always be taken back.
 local function run(ops, checked, capped)
   local applied, total = {}, 0
+  if #ops > 2 then
+    local ids = {}
+    for i = 1, #ops do ids[i] = resolve(ops[i][ID]) end
+    load_nodes(links, LINKS, ids)
+    load_nodes(props, PROPS, ids)
+    prefetch(held, HELD, ids)
+  end
   for i = 1, #ops do
     local op, refusal = primitives[ops[i][KIND]](ops[i], checked)
     if op and capped then

@@ -10,9 +10,9 @@
 --#include journal
 --#include locks
 
-local DEADLINES = PREFIX .. 'deadlines'
--- Keys outlive their session by this much, so that most calls need not renew them.
-local EXPIRY_SLACK = math.floor(math.min(1000, SESSION_TTL / 8))
+local DEADLINES
+on_call(function() DEADLINES = PREFIX .. 'deadlines' end)
+
 -- An open transaction waits a week for the sweep to journal it, so that it can still be reverted.
 local OPEN_GRACE = 7 * 86400 * 1000
 local MIN_RECEIPTS, MAX_RECEIPTS, RECEIPT_AGE = 1000, 20000, 300 * 1000
@@ -61,7 +61,7 @@ end
 local function load_session(writer, request_id)
   local key, field = session_key(writer), 'r' .. (request_id or '')
   local row = call('HMGET', key, 'format', 'state', field)
-  if row[1] and tonumber(row[1]) > FORMAT then
+  if row[1] and row[1] + 0 > FORMAT then
     return nil, {reason = 'unsupported-format', format = row[1]}
   end
   local state = row[2] and decode(row[2]) or {}
@@ -91,7 +91,9 @@ local function renew(session)
   local state = session.state
   state.expires = now + SESSION_TTL
   if state.expires > (state.keysUntil or 0) then
-    state.keysUntil, session.extend = state.expires + EXPIRY_SLACK, true
+    -- Keys outlive their session by a moment, so that most calls need not renew them.
+    state.keysUntil = state.expires + math.floor(math.min(1000, SESSION_TTL / 8))
+    session.extend = true
   end
 end
 
@@ -128,6 +130,10 @@ local function save_session(session, request_id, receipt)
       call('PEXPIREAT', key .. suffix, state.keysUntil)
     end
     call('PEXPIREAT', key .. ':open', state.keysUntil + OPEN_GRACE)
+    if not app then -- the sweep may never hear of this name
+      call('PEXPIREAT', DEADLINES, state.keysUntil + OPEN_GRACE, 'NX')
+      call('PEXPIREAT', DEADLINES, state.keysUntil + OPEN_GRACE, 'GT')
+    end
   end
 end
 

@@ -2,7 +2,8 @@
 --#include tree
 
 local FIRST_POSITION, POSITION_STEP, POSITION_LIMIT = 2 ^ 51, 2 ^ 24, 2 ^ 52
-local order_log = {}
+local order_log
+on_call(function() order_log = {} end)
 
 local function set_link(id, position, height, parent)
   links[id], changed_links[id] = string.format('%016d%03d', position, height) .. parent, true

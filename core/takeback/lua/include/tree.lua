@@ -8,14 +8,13 @@
 -- puts it back. For a hosted tree the caches are filled from `request.facts`, what its host has
 -- just read there, so that the same ops are checked by the same code and nothing is stored.
 
-local PROPS, LINKS, ORDER = PREFIX .. 'props', PREFIX .. 'links', PREFIX .. 'order'
-local facts = request.facts
-local props, links = facts and facts.props or {}, {}
-local changed_props, changed_links = {}, {}
-
-if facts then
+local PROPS, LINKS, ORDER, facts, props, links, changed_props, changed_links
+on_call(function()
+  PROPS, LINKS, ORDER, facts = PREFIX .. 'props', PREFIX .. 'links', PREFIX .. 'order', request.facts
+  props, links, changed_props, changed_links = facts and facts.props or {}, {}, {}, {}
+  if not facts then return end
   for id, parent in pairs(facts.parents) do links[id] = '0000000000000000000' .. parent end
-end
+end)
 
 local function load_nodes(cache, key, ids)
   if not facts then prefetch(cache, key, ids) end
@@ -42,11 +41,11 @@ end
 -- The ids from the root down to `id`, or nil if it is not in the tree.
 local function path_to(id)
   if not link_of(id) then return nil end
-  local path, count = {}, 0
+  local path, count = {id, nil, nil, nil}, 0 -- sized for the usual depth
   while id ~= '' do
     count = count + 1
     path[count] = id
-    id = sub(link_of(id), 20)
+    id = sub(links[id] or link_of(id), 20)
   end
   for i = 1, count / 2 do path[i], path[count + 1 - i] = path[count + 1 - i], path[i] end
   return path

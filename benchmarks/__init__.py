@@ -1,0 +1,1 @@
+"""Takeback beside its peers. `python -m benchmarks --help` lists the parts."""
