@@ -1,0 +1,22 @@
+"""`takeback worker`: runs replay jobs and the periodic sweep."""
+
+from redis.exceptions import RedisError
+
+from takeback import Client, ConfigurationError, Unavailable
+from takeback.jobs import JobQueue
+from takeback_workers.worker.rq_worker import Worker
+
+__all__ = ["run"]
+
+
+def run(client: Client, burst: bool = False) -> None:
+    """Block until SIGINT or SIGTERM, or with `burst` until no job is left."""
+    if JobQueue(client.transport, client.settings).in_process:
+        raise ConfigurationError(
+            "A worker cannot reach memory://, which lives inside one process and runs its own "
+            "jobs. Set redis_url to a server, or leave it unset for the embedded one."
+        )
+    try:
+        Worker(client).serve(burst)
+    except RedisError as error:
+        raise Unavailable(f"The queue's Redis is out of reach: {error}") from None
