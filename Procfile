@@ -1,0 +1,3 @@
+worker: exec takeback worker
+gateway: exec takeback gateway
+dashboard: exec takeback dashboard

@@ -1,0 +1,121 @@
+"""`takeback app ...`"""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from takeback_workers.cli import common
+from takeback_workers.cli.common import AsJson, Yes
+
+if TYPE_CHECKING:
+    from takeback.results import AppInfo
+
+commands = typer.Typer(help="Create, list, show and delete apps.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The app's name.")]
+
+
+@commands.command()
+def create(
+    name: Name,
+    tree: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Its first tree, as JSON; - is stdin.")
+    ] = None,
+    policy: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The policy that every write must pass.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Create an app. One that exists stays as it is."""
+    from takeback_workers.cli.terminal import say, show_json
+
+    first_tree = None if tree is None else common.read_tree(tree)
+    with common.connect() as client, common.refusals_as_json(as_json):
+        created = client.create_app(name, first_tree, policy=policy)
+    if as_json:
+        show_json({"ok": True, "name": name, "created": created})
+    else:
+        say(f"Created {name}." if created else f"{name} exists already, and stays as it is.")
+
+
+def _home(app: "AppInfo") -> str:
+    return ("hosted" if app.online else "hosted, offline") if app.hosted else "in Redis"
+
+
+@commands.command("list")
+def list_apps(as_json: AsJson = False) -> None:
+    """List the apps."""
+    from takeback_workers.cli.terminal import say, show_json, show_table
+
+    with common.connect() as client:
+        apps = client.describe_apps()
+    if as_json:
+        show_json([app.model_dump(by_alias=True) for app in apps])
+    elif not apps:
+        say("No apps yet. Make one with: takeback app create NAME")
+    else:
+        show_table(
+            ("App", "Tree", "Components", "Sessions", "Locks", "Policy"),
+            (
+                (app.name, _home(app), app.components, app.sessions, app.locks, app.policy)
+                for app in apps
+            ),
+        )
+
+
+@commands.command()
+def show(
+    name: Name,
+    root: Annotated[str | None, typer.Option(metavar="ID", help="Start at this component.")] = None,
+    depth: Annotated[int | None, typer.Option(min=1, metavar="N", help="Levels to show.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Draw an app's tree with its locks, and list its writers."""
+    from takeback_workers.cli import terminal
+    from takeback_workers.cli.drawing import count, tree_lines, when, who
+
+    with common.connect() as client, common.refusals_as_json(as_json):
+        app = client.describe_app(name)
+        writers, locks = client.list_writers(name), client.list_locks(name)
+        reader = common.operator(client, name)
+        tree = reader.get_component_tree(root, depth, lean=False).tree if app.online else None
+    if as_json:
+        terminal.show_json(
+            {
+                "app": app.model_dump(by_alias=True),
+                "tree": tree,
+                "writers": [each.model_dump(by_alias=True) for each in writers],
+                "locks": [each.model_dump(by_alias=True) for each in locks],
+            }
+        )
+        return
+    policy = f", policy {app.policy}" if app.policy else ""
+    terminal.say((name, "bold"), f": {_home(app)}, {count(app.sessions, 'session')}{policy}")
+    if tree is not None:
+        notes = {lock.path[-1]: [(f"  locked by {who(lock.writer)}", "yellow")] for lock in locks}
+        terminal.say()
+        terminal.show(tree_lines(tree, notes))
+    if writers:
+        terminal.say()
+        terminal.show_table(
+            ("Writer", "Undo", "Redo", "Locks", "Open transaction", "Expires"),
+            (
+                (who(w.writer), w.committed, w.redo, w.locks, w.open_tx_id, when(w.expires_at))
+                for w in writers
+            ),
+        )
+
+
+@commands.command()
+def delete(name: Name, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Delete an app with its tree, sessions and history. Archives stay."""
+    from takeback_workers.cli.terminal import say, show_json
+
+    with common.connect() as client, common.refusals_as_json(as_json):
+        client.describe_app(name)
+        common.confirm(f"Delete {name} with its tree, sessions and history, for good?", yes)
+        client.delete_app(name)
+    if as_json:
+        show_json({"ok": True})
+    else:
+        say(f"Deleted {name}.")

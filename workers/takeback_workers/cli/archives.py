@@ -1,0 +1,150 @@
+"""`takeback archive ...`"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from takeback_workers.cli import common
+from takeback_workers.cli.common import App, AsJson, Yes
+
+commands = typer.Typer(
+    help="Save, list, show, export, import and delete archives.", no_args_is_help=True
+)
+
+ArchiveId = Annotated[str, typer.Argument(metavar="ID", help="The archive's id.")]
+
+
+@commands.command()
+def save(
+    tx_id: Annotated[str, typer.Argument(metavar="TX_ID", help="From `takeback history`.")],
+    app: App,
+    name: Annotated[str | None, typer.Option(help="Default: the transaction's name.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Keep a committed transaction as an archive, whoever made it."""
+    from takeback_workers.cli.terminal import say
+
+    with common.connect() as client:
+        answer = common.operator(client, app).call(
+            "save_transaction", {"txId": tx_id, "name": name}
+        )
+    common.accepted(answer, as_json)
+    if not as_json:
+        say(f"Saved {tx_id} as {answer['archiveId']}.")
+
+
+@commands.command("list")
+def list_archives(
+    limit: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Only the newest N. Default: all.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List archives, newest first."""
+    from takeback.arguments import MAX_PAGE_SIZE
+    from takeback_workers.cli.drawing import when, who
+    from takeback_workers.cli.terminal import say, show_json, show_table
+
+    with common.connect() as client:
+        reader, page_size = common.operator(client), min(limit or MAX_PAGE_SIZE, MAX_PAGE_SIZE)
+        page = reader.list_archives(limit=page_size)
+        found = list(page.archives)
+        while page.cursor and (limit is None or len(found) < limit):
+            page = reader.list_archives(page.cursor, page_size)
+            found += page.archives
+    found = found[:limit]
+    if as_json:
+        show_json([each.model_dump(by_alias=True) for each in found])
+    elif not found:
+        say("No archives yet. Make one with: takeback archive save TX_ID --app APP")
+    else:
+        show_table(
+            ("Archive", "Name", "Ops", "Replays", "Made by", "Saved"),
+            (
+                (
+                    a.archive_id,
+                    a.name,
+                    a.op_count,
+                    a.replay_count,
+                    who(a.origin_writer),
+                    when(a.archived_at),
+                )
+                for a in found
+            ),
+        )
+
+
+@commands.command()
+def show(archive_id: ArchiveId, as_json: AsJson = False) -> None:
+    """Show an archive and its ops."""
+    from takeback_workers.cli import terminal
+    from takeback_workers.cli.drawing import brief, when, who
+
+    with common.connect() as client, common.refusals_as_json(as_json):
+        archive = common.operator(client).get_archive(archive_id).archive
+    if as_json:
+        terminal.show_json(archive.model_dump(by_alias=True))
+        return
+    origin = f"{who(archive.origin_writer)}, in {archive.source_tx_id}"
+    facts = {
+        "Archive": archive.archive_id,
+        "Name": archive.name,
+        "Made by": origin,
+        "Committed": when(archive.committed_at),
+        "Saved": when(archive.archived_at),
+        "Replays": archive.replay_count,
+    }
+    terminal.show_table((), facts.items())
+    terminal.say()
+    # The calls rather than their labels, which an imported file can set to anything.
+    terminal.show(
+        terminal.line(
+            (f"{number}. ", "dim"), (op.forward.tool, "bold"), " ", brief(op.forward.args, None)
+        )
+        for number, op in enumerate(archive.ops, 1)
+    )
+
+
+@commands.command()
+def export(
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="Default: every archive.")
+    ] = None,
+) -> None:
+    """Write archives to standard output, as JSON."""
+    with common.connect() as client:
+        sys.stdout.write(client.export_archives(ids or None))
+
+
+@commands.command("import")
+def import_archives(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="An export; - is stdin.")],
+    as_json: AsJson = False,
+) -> None:
+    """Store a file's archives under their own ids, or none of them."""
+    from takeback_workers.cli import terminal
+
+    data = common.read_file(file)
+    with common.connect() as client, common.refusals_as_json(as_json):
+        imported = client.import_archives(data)
+    if as_json:
+        terminal.show_json({"ok": True, **imported.model_dump(by_alias=True)})
+    else:
+        terminal.show(map(terminal.line, imported.archive_ids))
+        known = len(imported.archive_ids) - imported.stored
+        terminal.say(f"Imported {imported.stored}; {known} were there already.")
+
+
+@commands.command()
+def delete(archive_id: ArchiveId, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Delete an archive."""
+    from takeback_workers.cli.terminal import say
+
+    with common.connect() as client, common.refusals_as_json(as_json):
+        operator = common.operator(client)
+        name = operator.get_archive(archive_id).archive.name or "no name"
+        common.confirm(f"Delete {archive_id} ({name}), for good?", yes)
+        common.accepted(operator.call("delete_archive", {"archiveId": archive_id}), as_json)
+    if not as_json:
+        say(f"Deleted {archive_id}.")

@@ -1,0 +1,89 @@
+"""Trees, changes and times, as lines for a person to read."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from rich.filesize import decimal
+from rich.text import Text
+
+from takeback.results import WriterId
+from takeback_workers.cli.terminal import Piece, line
+
+Json = dict[str, Any]
+
+_CAPTIONS = ("text", "title", "labelText", "name")
+_VALUE_CHARS = 60
+
+
+def when(milliseconds: int) -> str:
+    return f"{datetime.fromtimestamp(milliseconds / 1000):%Y-%m-%d %H:%M:%S}"
+
+
+def who(writer: WriterId) -> str:
+    return f"{writer.agent_id}/{writer.session_id}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def size(number: float) -> str:
+    return decimal(int(number))
+
+
+def brief(value: Any, limit: int | None = _VALUE_CHARS) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
+
+
+def tree_lines(
+    tree: Json, notes: Mapping[str, Sequence[Piece]] | None = None, indent: Piece = ""
+) -> Iterator[Text]:
+    """One line for each component, with the `notes` for its id after it."""
+    pending = [(tree, "", "")]
+    while pending:
+        component, branch, below = pending.pop()
+        yield line(
+            indent, (branch, "dim"), *_caption(component), *(notes or {}).get(component["id"], ())
+        )
+        children = component.get("items", [])
+        for place, child in enumerate(reversed(children)):
+            fork, stem = ("├─ ", "│  ") if place else ("└─ ", "   ")
+            pending.append((child, below + fork, below + stem))
+
+
+def _caption(component: Json) -> Iterator[Piece]:
+    yield component["id"], "bold"
+    if kind := component.get("ntype") or component.get("className"):
+        yield f" {kind}", "cyan"
+    if name := next((each for each in _CAPTIONS if component.get(each)), None):
+        yield f" {brief(component[name])}"
+
+
+def change_lines(changes: Iterable[Json]) -> Iterator[Text]:
+    """Values are whole here: a preview that is cut short could hide the difference."""
+    for change in changes:
+        target = (change["id"], "bold")
+        match change["kind"]:
+            case "set":
+                before, after = (
+                    brief(change[side], None) if side in change else "(absent)"
+                    for side in ("before", "after")
+                )
+                name = f".{change['property']}: "
+                yield line(("~ ", "yellow"), target, name, (before, "red"), " → ", (after, "green"))
+            case "move":
+                places = f": {_place(change['before'])} → {_place(change['after'])}"
+                yield line(("> ", "yellow"), target, places)
+            case "insert":
+                note = {change["id"]: [(f"  into {_place(change)}", "dim")]}
+                yield from tree_lines(change["after"], note, ("+ ", "green"))
+            case "remove":
+                note = {change["id"]: [(f"  from {_place(change)}", "dim")]}
+                yield from tree_lines(change["before"], note, ("- ", "red"))
+
+
+def _place(place: Json) -> str:
+    return f"{place['parentId']}[{place['index']}]" if place["parentId"] else "the app"

@@ -1,0 +1,121 @@
+"""`takeback history`"""
+
+import time
+from collections.abc import Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from takeback_workers.cli import common
+from takeback_workers.cli.common import App, AsJson
+
+if TYPE_CHECKING:
+    from takeback import Client, Writer
+    from takeback.results import HistoryEntry
+
+commands = typer.Typer()
+
+_LABELS_SHOWN = 3
+
+
+@commands.command()
+def history(
+    app: App,
+    limit: Annotated[int, typer.Option(min=1, max=2**31, metavar="N", help="Entries.")] = 20,
+    component: Annotated[str | None, typer.Option(metavar="ID", help="Only its changes.")] = None,
+    agent: Annotated[str | None, typer.Option(metavar="ID", help="Only this agent's.")] = None,
+    tx: Annotated[str | None, typer.Option(metavar="TX_ID", help="Only this one's.")] = None,
+    diff: Annotated[bool, typer.Option("--diff", help="Show what each changed.")] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Oldest first, then each new entry as it comes.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show who changed what, newest first."""
+    from takeback_workers.cli import terminal
+
+    filters = {"component_id": component, "agent_id": agent, "tx_id": tx, "changes": diff}
+    with common.connect() as client, common.refusals_as_json(as_json):
+        reader = common.operator(client, app)
+        if follow:
+            for entry in _follow(client, reader, limit, filters):
+                if as_json:
+                    terminal.show_json(_as_json(entry), indent=None)
+                else:
+                    _show_entry(entry)
+            return
+        entries = list(islice(_newest_first(reader, limit, filters), limit))
+    if as_json:
+        terminal.show_json(list(map(_as_json, entries)))
+    elif not entries:
+        terminal.say("No entries.")
+    elif diff:
+        for entry in entries:
+            _show_entry(entry)
+    else:
+        terminal.show_table(("When", "Event", "Transaction", "Writer", "What"), map(_row, entries))
+
+
+def _newest_first(
+    reader: "Writer", page_size: int, filters: dict[str, Any], cursor: str | None = None
+) -> Iterator["HistoryEntry"]:
+    from takeback.arguments import MAX_PAGE_SIZE
+
+    while True:
+        page = reader.list_history(cursor, min(page_size, MAX_PAGE_SIZE), **filters)
+        yield from page.entries
+        if (cursor := page.cursor) is None:
+            return
+
+
+def _follow(
+    client: "Client", reader: "Writer", limit: int, filters: dict[str, Any]
+) -> Iterator["HistoryEntry"]:
+    """The feed tells that there is an entry; the history, whether it passes the filters."""
+    from takeback import Change, Unavailable
+    from takeback_workers.cli.terminal import warn
+
+    start = client.watch(reader.app, snapshot=False, timeout=0)
+    next(start, None)
+    cursor, waiting = start.cursor, False
+    yield from reversed(list(islice(_newest_first(reader, limit, filters, cursor), limit)))
+    while True:
+        try:
+            for event in client.watch(reader.app, cursor):
+                if isinstance(event, Change) and event.event != "write":
+                    newest = reader.list_history(event.cursor, 1, **filters).entries
+                    yield from (each for each in newest if _identity(each) == _identity(event))
+                cursor, waiting = event.cursor, False
+        except Unavailable as outage:
+            if not waiting:
+                warn(f"Waiting: {outage}")
+            waiting = True
+            time.sleep(0.5)
+
+
+def _identity(entry: "HistoryEntry") -> tuple[object, ...]:
+    return entry.at, entry.event, entry.tx_id, entry.writer
+
+
+def _as_json(entry: "HistoryEntry") -> dict[str, Any]:
+    return entry.model_dump(by_alias=True, exclude_unset=True)
+
+
+def _row(entry: "HistoryEntry") -> tuple[str, str, str, str, str]:
+    from takeback_workers.cli.drawing import when, who
+
+    what = "; ".join(entry.labels[:_LABELS_SHOWN])
+    if len(entry.labels) > _LABELS_SHOWN:
+        what += f"; and {len(entry.labels) - _LABELS_SHOWN} more"
+    what = ": ".join(filter(None, (entry.name, what)))
+    return when(entry.at), entry.event, entry.tx_id or "", who(entry.writer), what
+
+
+def _show_entry(entry: "HistoryEntry") -> None:
+    from takeback_workers.cli.drawing import change_lines
+    from takeback_workers.cli.terminal import line, say, show
+
+    at, event, tx_id, writer, what = _row(entry)
+    say((at, "dim"), f"  {event:8}  ", (tx_id, "bold"), f"  {writer}  {what}")
+    show(line("    ") + each for each in change_lines(entry.changes or ()))

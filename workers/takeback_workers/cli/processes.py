@@ -1,0 +1,112 @@
+"""The commands that run until they are stopped."""
+
+from typing import Annotated
+
+import typer
+
+from takeback_workers.cli.exits import ExitCode, Failure
+
+commands = typer.Typer()
+
+Host = Annotated[
+    str, typer.Option(help="Address to listen on. Any but loopback needs credentials.")
+]
+_GATEWAY_PORT, _DASHBOARD_PORT = 8081, 9181
+_GATEWAY_VARIABLE, _DASHBOARD_VARIABLE = "TAKEBACK_GATEWAY_PORT", "TAKEBACK_DASHBOARD_PORT"
+
+
+def _port(about: str, variable: str | None = None) -> object:
+    return typer.Option(min=0, max=65535, envvar=variable, help=about, metavar="PORT")
+
+
+def _start_logging() -> None:
+    from takeback_workers.cli.terminal import start_logging
+
+    start_logging("%(asctime)s %(levelname)s %(message)s")
+
+
+@commands.command()
+def worker(
+    burst: Annotated[bool, typer.Option("--burst", help="Stop when no job is left.")] = False,
+) -> None:
+    """Run replay jobs and the periodic sweep."""
+    import takeback
+    from takeback_workers.worker import run
+
+    _start_logging()
+    with takeback.connect() as client:
+        run(client, burst)
+
+
+@commands.command()
+def gateway(
+    host: Host = "127.0.0.1",
+    port: Annotated[int, _port("Port to listen on.", _GATEWAY_VARIABLE)] = _GATEWAY_PORT,
+) -> None:
+    """Stand in for Neo.mjs's Neural Link Bridge."""
+    from takeback.settings import load_settings
+    from takeback_workers.gateway import run
+
+    _start_logging()
+    run(load_settings(), host, port)
+
+
+@commands.command()
+def dashboard(
+    host: Host = "127.0.0.1",
+    port: Annotated[int, _port("Port to listen on.", _DASHBOARD_VARIABLE)] = _DASHBOARD_PORT,
+) -> None:
+    """Serve the operations dashboard."""
+    from takeback.settings import load_settings
+    from takeback_workers.dashboard import run
+
+    _start_logging()
+    run(load_settings(), host, port)
+
+
+@commands.command()
+def mcp(
+    app: Annotated[str | None, typer.Option(help="The one app to work on.")] = None,
+    http: Annotated[bool, typer.Option("--http", help="Streamable HTTP, not stdio.")] = False,
+    host: Host = "127.0.0.1",
+    port: Annotated[int, _port("Port to listen on, with --http.")] = 8765,
+    admin: Annotated[bool, typer.Option("--admin", help="Offer the admin tools too.")] = False,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Offer no write.")] = False,
+) -> None:
+    """Serve the tools to an agent over MCP."""
+    from takeback.settings import load_settings
+    from takeback_workers.mcp_server import run
+
+    _start_logging()
+    run(load_settings(), app=app, http=http, host=host, port=port, admin=admin, read_only=read_only)
+
+
+@commands.command()
+def serve(
+    host: Host = "127.0.0.1",
+    gateway_port: Annotated[int, _port("The gateway's.", _GATEWAY_VARIABLE)] = _GATEWAY_PORT,
+    dashboard_port: Annotated[
+        int, _port("The dashboard's.", _DASHBOARD_VARIABLE)
+    ] = _DASHBOARD_PORT,
+) -> None:
+    """Run a worker, the gateway and the dashboard together."""
+    import contextlib
+    import time
+
+    import takeback
+    from takeback_workers.cli.children import child, interrupted_by_signals
+
+    # A bad setting is reported once, here, rather than by each process.
+    takeback.connect().close()
+    listen = ("--host", host, "--port")
+    with (
+        contextlib.suppress(KeyboardInterrupt),
+        interrupted_by_signals(),
+        child("worker") as the_worker,
+        child("gateway", *listen, str(gateway_port)) as the_gateway,
+        child("dashboard", *listen, str(dashboard_port)) as the_dashboard,
+    ):
+        running = {"worker": the_worker, "gateway": the_gateway, "dashboard": the_dashboard}
+        while not (ended := [name for name, each in running.items() if each.poll() is not None]):
+            time.sleep(0.1)
+        raise Failure(f"The {ended[0]} ended, so the others were stopped.", ExitCode.REFUSED)

@@ -1,0 +1,97 @@
+"""Everything that reaches the terminal passes through here, so users' text stays text."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+# Control codes, the marks that reorder a line, and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_WIDTH_OF_A_PIPE = 10_000
+
+Piece = str | tuple[str, str]
+"""Text, or text and its style."""
+
+
+def plain(text: str) -> str:
+    """`text` on one line, with whatever a terminal would obey spelled out as in JSON."""
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def plain_lines(text: str) -> str:
+    return "\n".join(map(plain, text.split("\n")))
+
+
+def line(*pieces: Piece) -> Text:
+    return Text.assemble(
+        *(
+            plain(piece) if isinstance(piece, str) else (plain(piece[0]), piece[1])
+            for piece in pieces
+        )
+    )
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
+def console(stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else _WIDTH_OF_A_PIPE
+    return _Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
+
+
+def say(*pieces: Piece) -> None:
+    show([line(*pieces)])
+
+
+def warn(*pieces: Piece) -> None:
+    console(stderr=True).print(line(*pieces), soft_wrap=True)
+
+
+def show(lines: Iterable[Text]) -> None:
+    out = console()
+    with out:
+        for each in lines:
+            out.print(each, soft_wrap=True)
+
+
+def show_json(value: Any, indent: int | None = 2) -> None:
+    print(json.dumps(value, indent=indent), flush=True)
+
+
+def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Without headers, a list of facts: a name and its value on each row."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=bool(headers))
+    for header in headers or ("", ""):
+        # Folded rather than cut off, since people copy ids from here.
+        table.add_column(header, overflow="fold")
+    for row in rows:
+        table.add_row(*(line("" if cell is None else str(cell)) for cell in row))
+    console().print(table)
+
+
+class _PlainFormatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return plain(super().formatMessage(record))
+
+    def format(self, record: logging.LogRecord) -> str:
+        return plain_lines(super().format(record))
+
+
+def start_logging(layout: str) -> None:
+    """Takeback's own news, and other libraries' warnings, on standard error."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_PlainFormatter(layout, "%Y-%m-%d %H:%M:%S"))
+    logging.basicConfig(handlers=[handler], force=True)
+    for name in ("takeback", "takeback_workers"):
+        logging.getLogger(name).setLevel(logging.INFO)
+    logging.getLogger("rq.worker").setLevel(logging.WARNING)

@@ -1,0 +1,177 @@
+"""`takeback undo`, `redo`, `revert` and `replay`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from takeback_workers.cli import common
+from takeback_workers.cli.common import Agent, App, AsJson, Session
+from takeback_workers.cli.exits import ExitCode, Failure
+
+if TYPE_CHECKING:
+    from takeback import Client, Writer
+
+commands = typer.Typer()
+
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show the verdict and the changes.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Overwrite later changes instead of refusing.")
+]
+
+
+@commands.command()
+def undo(
+    app: App,
+    agent: Agent = None,
+    session: Session = None,
+    force: Force = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Take back a writer's newest transaction: by default, your own."""
+    with common.connect() as client, common.refusals_as_json(as_json):
+        writer = common.acting_writer(client, app, agent, session)
+        answer = _write(client, writer, "undo", {"force": force, "dryRun": dry_run})
+    _report(answer, as_json, "Undid {txId}.")
+
+
+@commands.command()
+def redo(
+    app: App,
+    agent: Agent = None,
+    session: Session = None,
+    force: Force = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Apply again what a writer undid last."""
+    with common.connect() as client, common.refusals_as_json(as_json):
+        writer = common.acting_writer(client, app, agent, session)
+        answer = _write(client, writer, "redo", {"force": force, "dryRun": dry_run})
+    _report(answer, as_json, "Redid {txId}.")
+
+
+@commands.command()
+def revert(
+    tx_id: Annotated[str, typer.Argument(metavar="TX_ID", help="From `takeback history`.")],
+    app: App,
+    agent: Agent = None,
+    session: Session = None,
+    force: Force = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Take back any transaction in the history, whoever made it."""
+    with common.connect() as client, common.refusals_as_json(as_json):
+        writer = common.acting_writer(client, app, agent, session)
+        args = {"txId": tx_id, "force": force, "dryRun": dry_run}
+        answer = _write(client, writer, "revert_transaction", args)
+    _report(answer, as_json, "Reverted {revertOf} as {txId}. `takeback undo` takes that back.")
+
+
+@commands.command()
+def replay(
+    archive_id: Annotated[str, typer.Argument(metavar="ARCHIVE_ID", help="What to replay.")],
+    app: App,
+    agent: Agent = None,
+    session: Session = None,
+    bindings: Annotated[
+        list[str] | None,
+        typer.Option("--map", metavar="OLD=NEW", help="Bind an archived id to one in this app."),
+    ] = None,
+    direct: Annotated[
+        bool, typer.Option("--direct", help="Run it here, even if a worker is up.")
+    ] = False,
+    timeout: Annotated[
+        int, typer.Option(min=0, max=86_400, metavar="SECONDS", help="How long to wait for a job.")
+    ] = 120,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Replay an archive on an app, as a job if a worker is up."""
+    id_map = dict(map(_binding, bindings or ()))
+    with common.connect() as client, common.refusals_as_json(as_json):
+        writer = common.acting_writer(client, app, agent, session)
+        if dry_run or direct or not _has_workers(client):
+            args = {"archiveId": archive_id, "idMap": id_map, "dryRun": dry_run}
+            answer = _write(client, writer, "replay_transaction", args)
+        else:
+            answer = _replay_as_job(client, writer, archive_id, id_map, timeout)
+    _report(answer, as_json, "Replayed {sourceArchiveId} as {txId}. `takeback undo` takes it back.")
+
+
+def _binding(text: str) -> tuple[str, str]:
+    old, _, new = text.partition("=")
+    if not (old and new):
+        raise Failure(f"--map takes OLD=NEW, not {text!r}.")
+    return old, new
+
+
+def _write(client: "Client", writer: "Writer", tool: str, args: dict[str, Any]) -> dict[str, Any]:
+    # A writer that holds locks is at work, and keeps them. Any other must not block those who are.
+    with common.releasing_locks(writer, not (args["dryRun"] or common.holds_locks(client, writer))):
+        return writer.call(tool, args)
+
+
+def _has_workers(client: "Client") -> bool:
+    from takeback import ConfigurationError
+    from takeback.jobs import JobQueue
+
+    try:
+        return JobQueue(client.transport, client.settings).overview().workers > 0
+    except ConfigurationError:  # A cluster without queue_url has no queue.
+        return False
+
+
+def _replay_as_job(
+    client: "Client", writer: "Writer", archive_id: str, id_map: dict[str, str], timeout: int
+) -> dict[str, Any]:
+    import time
+    from uuid import uuid4
+
+    from takeback.jobs import JobQueue
+    from takeback.names import require_name
+    from takeback_workers.cli.terminal import console, warn
+
+    queue, job_id = JobQueue(client.transport, client.settings), f"replay-{uuid4().hex[:16]}"
+    # Not the submit_replay tool: only the job itself is sure to be there to release the locks.
+    queue.submit_replay(
+        job_id,
+        app=require_name(writer.app, "--app"),
+        agent_id=require_name(writer.agent_id, "--agent"),
+        session_id=require_name(writer.session_id, "--session"),
+        archive_id=require_name(archive_id, "ARCHIVE_ID"),
+        id_map=id_map,
+        release_locks=not common.holds_locks(client, writer),
+    )
+    carries_on = f"Job {job_id} carries on; see `takeback history` or the dashboard for its end."
+    deadline = time.monotonic() + timeout
+    try:
+        with console(stderr=True).status(f"Job {job_id}: queued") as progress:
+            while (state := queue.status(job_id, wait=0.2)) and state.result is None:
+                if state.status == "failed":
+                    raise Failure(f"Job {job_id} failed: {state.error}", ExitCode.REFUSED)
+                if time.monotonic() > deadline:
+                    raise Failure(f"No result in {timeout} s. {carries_on}", ExitCode.UNAVAILABLE)
+                progress.update(f"Job {job_id}: {state.status}")
+    except KeyboardInterrupt:
+        warn(carries_on)
+        raise
+    if state is None or state.result is None:
+        raise Failure(f"Job {job_id} was deleted before it gave a result.", ExitCode.REFUSED)
+    return {**state.result, "jobId": job_id}
+
+
+def _report(answer: dict[str, Any], as_json: bool, done: str) -> None:
+    from takeback_workers.cli.drawing import change_lines
+    from takeback_workers.cli.terminal import line, say, show
+
+    common.accepted(answer, as_json)
+    if as_json:
+        return
+    if "changes" in answer:
+        show(change_lines(answer["changes"]))
+        say(("Dry run: it would be allowed. Nothing was changed.", "dim"))
+    else:
+        show(line(f"{old} is {new} here") for old, new in answer.get("idMap", {}).items())
+        say(done.format_map(answer))

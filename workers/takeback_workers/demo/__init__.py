@@ -1,0 +1,13 @@
+"""`takeback demo`: the main job from end to end, on a real Redis, with a real worker process."""
+
+from typing import Any
+
+from takeback_workers.demo.stage import stage
+from takeback_workers.demo.story import SHOP, tell
+
+__all__ = ["run"]
+
+
+def run(tree: dict[str, Any] | None = None) -> None:
+    with stage() as scene:
+        tell(scene, SHOP if tree is None else tree)

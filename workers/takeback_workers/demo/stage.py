@@ -1,0 +1,86 @@
+"""What the demo runs on, and the clearing away of all of it, however the demo ends."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+from rq import Queue, Worker
+
+from takeback import Client, embedded
+from takeback.names import Slot
+from takeback.settings import load_settings
+from takeback.transport import Command
+from takeback_workers.cli.children import child, ignore_signals, interrupted_by_signals
+from takeback_workers.worker.transitions import sweep_timer_key
+
+
+@dataclass(frozen=True)
+class Stage:
+    client: Client
+    temporary: bool
+    """Whether the server is the demo's own."""
+    worker: "subprocess.Popen[bytes]"
+    worker_log: Path
+
+
+@contextmanager
+def stage() -> Iterator[Stage]:
+    settings = load_settings()
+    # Its own namespace, so that on a server in use it meets nobody's apps, archives or workers.
+    # It lies inside the usual one, which may be all that an ACL allows.
+    own = {"namespace": f"{settings.namespace:.80}:demo-{uuid4().hex[:8]}"}
+    temporary = settings.redis_url is None
+    with interrupted_by_signals(), ExitStack() as clean_up:
+        try:
+            folder = Path(clean_up.enter_context(tempfile.TemporaryDirectory(prefix="takeback-")))
+            if temporary:
+                clean_up.callback(embedded.stop, folder)
+                url = embedded.ensure_running(load_settings(data_dir=folder))
+                own |= {"redis_url": url, "queue_url": url}
+            client = clean_up.enter_context(Client(load_settings(None, **own)))
+            if not temporary:
+                clean_up.callback(_clear_data, client)
+                redis = client.transport.queue_connection()
+                clean_up.callback(_clear_queue, Queue(own["namespace"], redis, serializer="json"))
+            log_path = folder / "worker.log"
+            log = clean_up.enter_context(log_path.open("wb"))
+            environment = os.environ | {f"TAKEBACK_{name.upper()}": own[name] for name in own}
+            worker = clean_up.enter_context(
+                child("worker", env=environment, stdout=log, stderr=log)
+            )
+            yield Stage(client, temporary, worker, log_path)
+        finally:
+            ignore_signals()
+
+
+def _clear_queue(queue: Queue) -> None:
+    job_ids = queue.get_job_ids()
+    for registry in (
+        queue.scheduled_job_registry,
+        queue.started_job_registry,
+        queue.finished_job_registry,
+        queue.failed_job_registry,
+    ):
+        job_ids += registry.get_job_ids(cleanup=False)
+        queue.connection.delete(registry.key)
+    for job in filter(None, map(queue.fetch_job, job_ids)):
+        job.delete()
+        queue.connection.delete(f"{Worker.redis_worker_namespace_prefix}{job.worker_name}")
+    queue.delete(delete_jobs=False)
+    queue.connection.delete(sweep_timer_key(queue.name))
+
+
+def _clear_data(client: Client) -> None:
+    # Deleting an archive leaves a receipt in the writer's app, so the apps go last.
+    for app in client.list_apps():
+        cleaner = client.writer(app, "demo", "clean-up")
+        for archive in cleaner.list_archives().archives:
+            cleaner.delete_archive(archive.archive_id)
+        client.delete_app(app)
+    last_sweep = Slot(client.settings.namespace, "@apps").prefix + b"sweep"
+    client.transport.send(Command((b"DEL", last_sweep), last_sweep))
