@@ -71,16 +71,12 @@ def test_an_idle_writer_is_kept_alive_in_every_app(settings, apps):
 
 def test_a_resumed_session_is_kept_alive_before_it_is_used(settings, real_client, apps):
     real_client.writer("two", "mcp", "monday").call("set_instance_properties", SET)
+    first_expiry = real_client.list_writers("two")[0].expires_at
     settings = {**settings, "session_ttl": 1.5}
     with Piped({**settings, "session_id": "monday"}) as server:
-        wait_for(lambda: real_client.list_writers("two")[0].expires_at < deadline(real_client))
+        wait_for(lambda: real_client.list_writers("two")[0].expires_at != first_expiry)
         outlast_a_session(settings, "two")
         assert server("undo", app="two")["ok"]
-
-
-def deadline(client):
-    """A minute from now on Redis's clock: sooner than any session of the default length ends."""
-    return client.sweep().at + 60_000
 
 
 def test_a_waiting_call_does_not_hold_up_the_exit(settings, shop):
@@ -90,6 +86,16 @@ def test_a_waiting_call_does_not_hold_up_the_exit(settings, shop):
         server.start("get_job", number=2, jobId=job_id, wait=3600)
         assert server("get_job", jobId=job_id, wait=0.1)["status"] == "queued"
         server.end()
+
+
+def test_calls_sent_just_before_the_end_of_input_are_answered(settings, shop):
+    with Piped(settings, "--app", "shop") as server:
+        for number in range(50):
+            server.start("create_component", number, parentId="root", config={"id": str(number)})
+        server.process.stdin.close()
+        answers = [server.receive()["result"]["structuredContent"] for _ in range(50)]
+        server.end()
+    assert sorted(int(answer["id"]) for answer in answers) == list(range(50))
 
 
 def test_a_client_that_stops_reading_does_not_hold_up_the_exit(settings, real_client, shop):

@@ -48,7 +48,7 @@ def test_admin_tools_are_off_by_default(settings, shop):
             "invalid-arguments", "apply", ops=[{"tool": "call_method", "args": method}]
         )
         assert "only add" in refusal["message"]
-        assert "delete" not in agent.refused("unknown-tool", "delete_archives")["message"][35:]
+        assert "mean delete" not in agent.refused("unknown-tool", "delete_archives")["message"]
         assert "release_locks" in agent.client.instructions
     assert shop.get_archive(archive_id)
 

@@ -12,13 +12,49 @@ from collections.abc import AsyncIterator
 import anyio
 import anyio.lowlevel
 
+_INPUT, _OUTPUT, _LOG = 0, 1, 2
 _CHUNK_BYTES = 2**16
+# The SDK's client gives a server two seconds to end by itself.
+_SECONDS_TO_DRAIN = 1
 
 
-async def read_lines(descriptor: int) -> AsyncIterator[bytes]:
-    """Bytes, so that the SDK's parser refuses what is not UTF-8 and nothing is replaced."""
+class Pipes:
+    """Takes standard output for itself: whatever else prints, a policy say, goes to the log."""
+
+    def __init__(self) -> None:
+        self._output = os.dup(_OUTPUT)
+        os.dup2(_LOG, _OUTPUT)
+        self._unanswered = 0
+        """Never too low. A cancelled request leaves it too high, which only delays the end."""
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        """Bytes, so that the SDK's parser refuses what is not UTF-8 and nothing is replaced."""
+        async for line in _lines():
+            self._unanswered += b'"id"' in line
+            yield line
+        # At the end of input the SDK answers each open call with an error, applied or not.
+        with anyio.move_on_after(_SECONDS_TO_DRAIN):
+            while self._unanswered > 0:
+                await anyio.sleep(0.01)
+
+    async def write(self, answer: str) -> None:
+        left = memoryview(answer.encode())
+        while left:
+            if not select.select([], [self._output], [], 0)[1]:
+                await anyio.wait_writable(self._output)
+            try:
+                left = left[os.write(self._output, left[: select.PIPE_BUF]) :]
+            except ConnectionError:  # the client has gone, and the end of its input follows
+                break
+        self._unanswered -= 1
+
+    async def flush(self) -> None:
+        """Nothing is buffered."""
+
+
+async def _lines() -> AsyncIterator[bytes]:
     unfinished = bytearray()
-    while chunk := await _read(descriptor):
+    while chunk := await _read():
         *ends, rest = chunk.split(b"\n")
         for end in ends:
             yield bytes(unfinished + end)
@@ -28,34 +64,13 @@ async def read_lines(descriptor: int) -> AsyncIterator[bytes]:
         yield bytes(unfinished)
 
 
-async def _read(descriptor: int) -> bytes:
+async def _read() -> bytes:
     # A file is always ready, and the event loop cannot wait on one.
-    if select.select([descriptor], [], [], 0)[0]:
+    if select.select([_INPUT], [], [], 0)[0]:
         await anyio.lowlevel.checkpoint()
     else:
-        await anyio.wait_readable(descriptor)
+        await anyio.wait_readable(_INPUT)
     try:
-        return os.read(descriptor, _CHUNK_BYTES)
+        return os.read(_INPUT, _CHUNK_BYTES)
     except ConnectionResetError:  # how a socket ends when its peer left answers unread
         return b""
-
-
-class Output:
-    """Takes standard output for itself: whatever else prints, a policy say, goes to the log."""
-
-    def __init__(self) -> None:
-        self._descriptor = os.dup(1)
-        os.dup2(2, 1)
-
-    async def write(self, text: str) -> None:
-        left = memoryview(text.encode())
-        while left:
-            if not select.select([], [self._descriptor], [], 0)[1]:
-                await anyio.wait_writable(self._descriptor)
-            try:
-                left = left[os.write(self._descriptor, left[: select.PIPE_BUF]) :]
-            except ConnectionError:  # the client has gone, and the end of its input follows
-                return
-
-    async def flush(self) -> None:
-        """Nothing is buffered."""

@@ -15,7 +15,7 @@ from takeback.settings import Settings
 from takeback.transport import open_async_transport
 from takeback.writer import new_nonce
 from takeback_workers.mcp_server.catalog import Offer
-from takeback_workers.mcp_server.pipes import Output, read_lines
+from takeback_workers.mcp_server.pipes import Pipes
 from takeback_workers.mcp_server.server import Context, build_server
 
 DEFAULT_AGENT = "mcp"
@@ -25,14 +25,13 @@ log = logging.getLogger(__name__)
 
 
 async def serve_stdio(settings: Settings, offer: Offer, stop: asyncio.Event) -> None:
-    # The SDK only iterates over the one, and writes to and flushes the other.
-    pipes = cast(Any, read_lines(0)), cast(Any, Output())
+    pipes = cast(Any, Pipes())  # the SDK asks for files, but only iterates, writes and flushes
     async with AsyncClient(settings, await open_async_transport(settings)) as client:
         session = _Session(client, offer.app)
         server = build_server(client, offer, session.writer_for)
 
         async def serve() -> None:
-            async with stdio_server(*pipes) as (incoming, outgoing):
+            async with stdio_server(pipes, pipes) as (incoming, outgoing):
                 await server.run(incoming, outgoing, server.create_initialization_options())
             stop.set()
 
