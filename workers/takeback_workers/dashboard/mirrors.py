@@ -1,0 +1,63 @@
+"""Copies of the trees that are being looked at, kept current by their feeds.
+
+Reading a large tree holds Redis, and so every agent. A page that asks each second must not do that.
+"""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import islice
+
+from takeback import Client, FellBehind, Mirror
+from takeback.results import AppInfo
+from takeback.sync import Feed
+
+_APPS_KEPT = 8
+_MOST_EVENTS_BEHIND = 2000
+# A person can change a hosted tree, and no feed tells of that.
+_SECONDS_TO_TRUST_A_HOSTED_TREE = 3
+
+
+class _Copy:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.mirror = Mirror()
+        self._feed: Feed | None = None
+        self._taken_at = 0.0
+
+    def update(self, client: Client, app: AppInfo) -> None:
+        # Until the copy is whole again it has no feed, so a failure here means a new snapshot.
+        feed, self._feed = self._feed, None
+        if feed is None or not self._catch_up(feed, app.hosted):
+            feed = client.watch(app.name, timeout=0)
+            self.mirror.apply(next(feed))
+            self._taken_at = time.monotonic()
+        self._feed = feed
+
+    def _catch_up(self, feed: Feed, hosted: bool) -> bool:
+        try:
+            if hosted:
+                recent = time.monotonic() - self._taken_at < _SECONDS_TO_TRUST_A_HOSTED_TREE
+                return recent and next(feed, None) is None
+            applied = 0
+            for event in islice(feed, _MOST_EVENTS_BEHIND):
+                self.mirror.apply(event)
+                applied += 1
+        except FellBehind:
+            return False
+        return applied < _MOST_EVENTS_BEHIND
+
+
+class Mirrors:
+    def __init__(self) -> None:
+        self._copy_of = lru_cache(_APPS_KEPT)(lambda name, created_at: _Copy())
+
+    @contextmanager
+    def current(self, client: Client, app: AppInfo) -> Iterator[Mirror]:
+        """The app's tree as it is now. No other request changes it during the block."""
+        copy = self._copy_of(app.name, app.created_at)
+        with copy.lock:
+            copy.update(client, app)
+            yield copy.mirror

@@ -1,0 +1,39 @@
+"""How a deployment is doing, for `takeback status` and the dashboard."""
+
+import time
+from dataclasses import dataclass
+
+from takeback import Client, ConfigurationError, Unavailable
+from takeback.jobs import JobQueue, QueueOverview
+from takeback.results import SweepReport
+from takeback.transport.health import ServerInfo, inspect_server
+
+_SWEEPS_MISSED = 3
+
+
+@dataclass(frozen=True)
+class Status:
+    server: ServerInfo
+    queue: QueueOverview | None
+    """None when the queue's Redis cannot be asked; `problems` says why."""
+    last_sweep: SweepReport | None
+    problems: list[str]
+    """Sentences for a person. Empty when all is well."""
+
+
+def read_status(client: Client) -> Status:
+    """Raises `Unavailable` when the server does not answer."""
+    server, last_sweep = inspect_server(client.transport), client.last_sweep()
+    problems = list(server.problems)
+    try:
+        queue = JobQueue(client.transport, client.settings).overview()
+    except (Unavailable, ConfigurationError) as error:
+        return Status(server, None, last_sweep, [*problems, str(error)])
+    idle = time.time() - last_sweep.at / 1000 if last_sweep else 0
+    if not queue.workers:
+        problems.append("No worker runs replay jobs or the sweep. Start `takeback worker`.")
+    elif idle > _SWEEPS_MISSED * max(client.settings.sweep_interval, 1):
+        problems.append(f"The last sweep was {idle:.0f} s ago. See the workers' logs.")
+    if queue.failed:
+        problems.append(f"Failed jobs: {queue.failed}. The dashboard's /rq/ tells why.")
+    return Status(server, queue, last_sweep, problems)
