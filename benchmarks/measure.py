@@ -19,7 +19,7 @@ def timed(work, *args, **kwargs):
 
 
 def interleave(contenders, rounds):
-    """Each contender is called once a round, and yields (name, seconds). The first round warms up."""
+    """Each contender is called once a round, and yields (name, seconds). Round 0 warms up."""
     samples = defaultdict(list)
     for number in range(rounds + 1):
         for contender in contenders:
@@ -44,7 +44,7 @@ def print_times(samples):
 
 
 def print_ratios(samples, comparisons):
-    """`comparisons` are (name, the name that it is set against, the most it should take or None)."""
+    """`comparisons` are (name, its peer, the highest ratio that meets the target or None)."""
     print()
     for name, peer, target in comparisons:
         ratio = p50(samples[name]) / p50(samples[peer])

@@ -145,3 +145,14 @@ def test_data_from_a_newer_version_is_refused(client, key):
     redis_call(client, "HSET", stored, "format", 2)
     answer = writer.call("replay_transaction", {"archiveId": saved.archive_id})
     assert answer["reason"] == "unsupported-format"
+
+
+def test_a_large_value_is_stored_apart_and_goes_when_its_property_or_component_does(client):
+    client.create_app(APP, {"id": "root", "items": [{"id": "grid", "a": "a" * 5000}]})
+    writer, props = client.writer(APP, "a", "1"), keys(client)["props"]
+    writer.set_instance_properties("grid", {"b": "b" * 5000, "c": "c" * 5000})
+    assert redis_call(client, "HSTRLEN", props, "grid") < 100
+    writer.set_instance_properties("grid", {"b": "small"})
+    assert redis_call(client, "HLEN", props) == 4
+    writer.remove_component("grid")
+    assert redis_call(client, "HKEYS", props) == [b"root"]

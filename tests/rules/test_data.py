@@ -187,3 +187,19 @@ def test_reads(world):
     assert [(each["id"], each["properties"]) for each in found] == [("one", {"x": 0}), ("two", {})]
     assert world.a.find_instances({"text": "Three"}).instances == [TREE["items"][0]["items"][2]]
     world.refused(world.a, "get_component_tree", {"rootId": "no"}, reason="unresolvable-target")
+
+
+def test_large_values_beside_small_ones(world):
+    first, second, long_name = ["a"] * 3000, "b" * 9000, "n" * 5000
+    config = {"id": "grid", "rows": first, "x": 1, long_name: 1, "ntype": second}
+    world.a.create_component("right", config)
+    world.a.set_instance_properties("grid", {"x": 2})
+    world.a.set_instance_properties("grid", {"rows": second, "x": first}, unset=["ntype"])
+    changed = {"id": "grid", "rows": second, "x": first, long_name: 1}
+    assert world.a.find_instances({"rows": second}).instances == [changed]
+    assert world.a.get_instance_properties("grid", ["x"]).properties == {"x": first}
+    world.a.remove_component("grid")
+    assert world.a.undo() and world.tree("grid") == changed
+    assert world.a.undo() and world.a.undo() and world.tree("grid") == config
+    assert world.a.get_component_tree("grid").tree == {"id": "grid", "ntype": second}
+    assert world.a.undo() and world.tree() == TREE

@@ -108,7 +108,7 @@ class Reader:
             return {"found": await self._find(request)}
         component_id = request.get("rootId") or request.get("componentId")
         if component_id:
-            located = await self.target.locate({component_id: request.get("names", ())})
+            located = await self.target.locate({component_id: _names(request)})
             if component_id not in located:
                 return {"reason": "unresolvable-target", "componentId": component_id}
             if request["verb"] == "properties":
@@ -121,7 +121,7 @@ class Reader:
         if "componentId" in request:
             selector["id"] = request["componentId"]
         instances = {each["id"]: each for each in await self.target.find(selector)}
-        located = await self.target.locate(dict.fromkeys(instances, request["names"] or ()))
+        located = await self.target.locate(dict.fromkeys(instances, _names(request)))
         found = [
             self._found(key, located[key], instances[key]) for key in instances if key in located
         ]
@@ -130,6 +130,10 @@ class Reader:
     def _found(self, component_id: str, located: Located, more: Mapping[str, Any]) -> list[str]:
         lines = to_lines(self.encode_all({**more, **located.properties}, component_id))
         return [component_id, ("", *located.path)[-2], lines]
+
+
+def _names(request: Message) -> list[str]:
+    return list(map(json.loads, request.get("keys") or ()))
 
 
 def _wanted(ops: Iterable[Op]) -> dict[str, list[str]]:

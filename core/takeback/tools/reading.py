@@ -10,6 +10,12 @@ from takeback.scripts import Message
 from takeback.tools.routing import reach_tree
 from takeback.values import ValueFault, encode, quote_text
 
+_TYPES = ("ntype", "className")
+
+
+def _keys(names: list[str]) -> list[str]:
+    return list(map(quote_text, dict.fromkeys(names)))
+
 
 def _read(call: Call, request: Message) -> Flow[Message]:
     return reach_tree(call, "read", {**request, "writer": call.writer})
@@ -29,7 +35,7 @@ def get_component_tree(call: Call, args: arguments.GetComponentTree) -> Flow[Jso
 
 
 def get_instance_properties(call: Call, args: arguments.GetInstanceProperties) -> Flow[Json]:
-    request = {"verb": "properties", "componentId": args.id, "names": args.properties}
+    request = {"verb": "properties", "componentId": args.id, "keys": _keys(args.properties)}
     reply = yield from _read(call, request)
     return {"ok": True, "properties": _named(reply["found"], args.properties)}
 
@@ -41,7 +47,12 @@ def find_instances(call: Call, args: arguments.FindInstances) -> Flow[Json]:
         encode(args.selector, nesting, room)
     except ValueFault as fault:
         raise fault.refusal("selector") from None
-    request: Message = {"verb": "find", "selector": [], "names": args.return_properties}
+    names = args.return_properties
+    request: Message = {
+        "verb": "find",
+        "selector": [],
+        "keys": _keys([*_TYPES, *names]) if names else None,
+    }
     for name, value in args.selector.items():
         if name not in ("id", "parentId"):
             request["selector"] += (quote_text(name), encode(value, nesting, room))
@@ -51,10 +62,9 @@ def find_instances(call: Call, args: arguments.FindInstances) -> Flow[Json]:
             field = f"selector.{name}"
             raise Refused("invalid-arguments", f"{field}: must be text.", field=field)
     found = (yield from _read(call, request))["found"]
-    if names := args.return_properties:
+    if names:
         instances = [
-            {**_named(each, ["id", "ntype", "className"]), "properties": _named(each, names)}
-            for each in found
+            {**_named(each, ["id", *_TYPES]), "properties": _named(each, names)} for each in found
         ]
     else:
         instances = [{"id": each[0], **properties_of(each[2])} for each in found]

@@ -97,14 +97,13 @@ function primitives.set(op, checked)
   local id, changes = resolve(op[ID]), op[DATA]
   local path, refusal = admit_existing(id)
   if not path then return nil, refusal end
-  local lines, made = set_properties(props_of(id), changes)
+  local made = change_props(id, changes)
   for i = 1, checked and #changes or 0, 3 do
     local expected, found = op[SEEN] and op[SEEN][(i + 2) / 3] or changes[i + 1], made[i + 1]
     if not same_value(expected, found) and not (imagined[id] and found == '') then
       return nil, changed_since(id, changes[i], expected, found)
     end
   end
-  props[id], changed_props[id] = lines, true
   return {'set', id, path, made}
 end
 
@@ -157,7 +156,7 @@ function primitives.remove(op, checked)
   local path, refusal = admit_existing(id)
   if not path then return nil, refusal end
   if is_root(id) then return nil, {reason = 'no-parent', componentId = id} end
-  local nodes, parent = subtree(id), parent_of(id)
+  local nodes, parent = subtree(id, whole_props), parent_of(id)
   local ids = ids_of(nodes)
   -- A person may have dragged a held component in, which no stored path shows.
   refusal = facts and admit(ids) or checked and compare_place(id, op[PARENT])
@@ -188,7 +187,7 @@ function primitives.move(op, checked)
   end
   local height = height_of(id)
   if #parent_path + 1 + height > MAX_TREE_DEPTH then
-    height = height_of_nodes(subtree(id))
+    height = height_of_nodes(subtree(id, props_of))
     if #parent_path + 1 + height > MAX_TREE_DEPTH then return nil, {reason = 'max-tree-depth'} end
   end
   local old_index = detach(id)

@@ -138,7 +138,8 @@ local function add_subtree(nodes, parent_path, index)
   local latest, descendants = {}, {}
   for i = 1, #nodes, 3 do
     local id, depth = nodes[i], nodes[i + 1]
-    latest[depth], props[id], changed_props[id] = id, nodes[i + 2], true
+    latest[depth] = id
+    put_props(id, nodes[i + 2])
     if facts then facts.children[id] = {} end
     if depth > 0 then
       descendants[#descendants + 1] = id
@@ -155,7 +156,8 @@ local function delete_subtree(ids)
   for i = 2, #ids do descendants[i - 1] = ids[i] end
   change_order(false, descendants)
   for _, id in ipairs(ids) do
-    links[id], props[id], changed_links[id], changed_props[id] = false, false, true, true
+    links[id], changed_links[id] = false, true
+    drop_props(id)
   end
   return index
 end

@@ -1,12 +1,16 @@
 -- The tree, as three keys whatever its size, so that deleting it is three UNLINKs.
 --
--- props  hash: id → property lines
+-- props  hash: id → property lines. A large value is ELSEWHERE in them, under id, SEP, name, so
+--        that changing its neighbours does not copy it
 -- links  hash: id → position (16 digits), height (3 digits, an upper bound), parent ('' for none)
 -- order  lexical set of parent, SEP, position, id: an index among any number of siblings is a rank
 --
 -- Changes wait in the caches until `flush_tree`. Only `order` is changed at once, and `reset_tree`
 -- puts it back. For a hosted tree the caches are filled from `request.facts`, what its host has
 -- just read there, so that the same ops are checked by the same code and nothing is stored.
+--#include properties
+
+local ELSEWHERE, LARGE = '\1', 4096 -- JSON text has no raw control character
 
 local PROPS, LINKS, ORDER, facts, props, links, changed_props, changed_links
 on_call(function()
@@ -28,6 +32,60 @@ end
 local function props_of(id)
   if props[id] == nil and not facts then props[id] = call('HGET', PROPS, id) end
   return props[id] or ''
+end
+
+local function whole_props(id)
+  local lines = props_of(id)
+  if not find(lines, ELSEWHERE, 1, true) then return lines end
+  return (string.gsub(lines, '\n([^\n]*):\1', function(name)
+    return '\n' .. name .. ':' .. props_of(id .. SEP .. name)
+  end))
+end
+
+local function put_props(id, lines)
+  if #lines > LARGE and not facts then
+    local parts, copied, from = {}, 0, 1
+    while from <= #lines do
+      local after = find(lines, '\n', from + 1, true) or #lines + 1
+      if after - from > LARGE then
+        local colon = string_end(lines, from + 1) + 1
+        local field = id .. SEP .. sub(lines, from + 1, colon - 1)
+        if sub(lines, colon + 1, colon + 1) ~= ELSEWHERE then
+          props[field], changed_props[field] = sub(lines, colon + 1, after - 1), true
+          parts[#parts + 1], copied = sub(lines, copied + 1, colon) .. ELSEWHERE, after - 1
+        end
+      end
+      from = after
+    end
+    lines = concat(parts) .. sub(lines, copied + 1)
+  end
+  props[id], changed_props[id] = lines, true
+end
+
+-- Returns a large value, and forgets it.
+local function take_large(id, name)
+  local field = id .. SEP .. name
+  local value = props_of(field)
+  props[field], changed_props[field] = false, true
+  return value
+end
+
+-- `changes` is {name, old, new, ...}. Returns them with the true `old`.
+local function change_props(id, changes)
+  local lines, made = set_properties(props_of(id), changes)
+  for i = 1, #made, 3 do
+    if made[i + 1] == ELSEWHERE then made[i + 1] = take_large(id, made[i]) end
+  end
+  put_props(id, lines)
+  return made
+end
+
+local function drop_props(id)
+  local lines = props_of(id)
+  if find(lines, ELSEWHERE, 1, true) then
+    for name in string.gmatch(lines, '\n([^\n]*):\1') do take_large(id, name) end
+  end
+  props[id], changed_props[id] = false, true
 end
 
 local function parent_of(id)
@@ -59,11 +117,11 @@ local function children_of(id)
   return ids
 end
 
--- {id, depth, property lines, ...} in document order, `levels` deep or whole.
-local function subtree(root, levels)
+-- {id, depth, lines_of(id), ...} in document order, `levels` deep or whole.
+local function subtree(root, lines_of, levels)
   local nodes, count = {}, 0
   local function visit(id, depth)
-    nodes[count + 1], nodes[count + 2], nodes[count + 3] = id, depth, props_of(id)
+    nodes[count + 1], nodes[count + 2], nodes[count + 3] = id, depth, lines_of(id)
     count = count + 3
     if depth + 1 == levels then return end
     local children = children_of(id)
