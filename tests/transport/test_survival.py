@@ -19,6 +19,7 @@ from tests.support.servers import (
     wait_for_replicas,
 )
 from tests.support.waiting import wait_for
+from tests.transport.commands import calls
 from tests.transport.load import APPS, Load
 
 SHOP = "takeback:{shop}:meta"
@@ -36,6 +37,7 @@ def test_load_goes_on_through_a_migration_and_a_primarys_death(tmp_path):
         dead = cluster.kill_primary(SHOP)
         load.wait_for_progress()
         assert cluster.primary_of(SHOP) is not dead
+        assert calls(cluster.primary_of(SHOP), "fcall")
 
 
 def test_load_goes_on_through_a_sentinel_failover(tmp_path):
@@ -47,6 +49,7 @@ def test_load_goes_on_through_a_sentinel_failover(tmp_path):
         dead = group.kill_primary()
         load.wait_for_progress()
         assert group.primary() is not dead
+        assert calls(group.primary(), "fcall")
         assert queue.incr("before") == 2
 
 

@@ -171,7 +171,6 @@ class Courier:
             if not parcel.with_source:
                 parcel.with_source = True
                 return True
-            node.has_functions = False  # loading it failed
         elif "'fcall'" in failure and parcel.reply.code in ("ERR", "NOPERM"):
             node.has_functions = False
         elif parcel.reply.code != "OOM" or parcel.as_script:
@@ -204,6 +203,11 @@ class Courier:
             replies, failure = (yield Exchange(node, requests, blocks)), None
         for parcel, position in zip(batch, positions, strict=True):
             parcel.reply = replies[position]
+        for request, reply in zip(requests, replies, strict=True):
+            # A server that is only full or busy for now is asked again next time.
+            denied = isinstance(reply, Failure) and reply.code in ("ERR", "NOPERM")
+            if denied and request[0] == b"FUNCTION":
+                node.has_functions = False
         if failure:
             for parcel in guarded:
                 if not isinstance(parcel.reply, Failure):
