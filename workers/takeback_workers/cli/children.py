@@ -16,7 +16,10 @@ _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 def child(*args: str, **popen_options: Any) -> Iterator["subprocess.Popen[bytes]"]:
     # -P keeps the working folder off the import path, as it is for the `takeback` command.
     command = [sys.executable, "-P", "-m", "takeback_workers", *args]
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, **popen_options) as process:
+    # In a group of its own, so that Ctrl-C reaches it once, from here, and not twice.
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, process_group=0, **popen_options
+    ) as process:
         try:
             yield process
         finally:

@@ -40,7 +40,8 @@ def status(as_json: AsJson = False) -> None:
 
     with common.connect() as client, common.refusals_as_json(as_json):
         server, apps = inspect_server(client.transport), client.describe_apps()
-        swept, (queue, queue_problems) = client.last_sweep(), _inspect_queue(client)
+        swept = client.last_sweep()
+        queue, queue_problems, warnings = _inspect_queue(client)
         archives = common.operator(client).list_archives(limit=1).total
     sessions, locks = sum(app.sessions for app in apps), sum(app.locks for app in apps)
     problems = [*server.problems, *queue_problems]
@@ -65,6 +66,7 @@ def status(as_json: AsJson = False) -> None:
                 "archives": archives,
                 "lastSweep": swept and swept.model_dump(by_alias=True),
                 "problems": problems,
+                "warnings": warnings,
             }
         )
     else:
@@ -85,7 +87,8 @@ def status(as_json: AsJson = False) -> None:
         terminal.show_table((), rows.items())
         terminal.say()
         terminal.show(terminal.line(("Problem: ", "bold red"), each) for each in problems)
-        if not problems:
+        terminal.show(terminal.line(("Warning: ", "yellow"), each) for each in warnings)
+        if not (problems or warnings):
             terminal.say(("Nothing is wrong.", "green"))
     if problems:
         raise typer.Exit(ExitCode.REFUSED)
@@ -97,7 +100,8 @@ def _overdue(swept_at: int, interval: float) -> bool:
     return time.time() - swept_at / 1000 > _SWEEPS_MISSED * interval + _SWEEP_GRACE_SECONDS
 
 
-def _inspect_queue(client: "Client") -> tuple[dict[str, Any] | None, list[str]]:
+def _inspect_queue(client: "Client") -> tuple[dict[str, Any] | None, list[str], list[str]]:
+    """Its counts, its problems, and warnings about what holds nothing up."""
     from dataclasses import asdict
 
     from takeback import TakebackError
@@ -106,15 +110,15 @@ def _inspect_queue(client: "Client") -> tuple[dict[str, Any] | None, list[str]]:
     try:
         overview = JobQueue(client.transport, client.settings).overview()
     except TakebackError as error:
-        return None, [str(error)]
-    problems = []
-    if not overview.workers:
-        problems.append(
-            "No worker is up, so jobs wait and nothing is swept. Run `takeback worker`."
-        )
+        return None, [str(error)], []
+    problems, warnings = [], []
+    if not overview.workers and (overview.queued or overview.started):
+        problems.append("Jobs are waiting, and no worker is up. Run `takeback worker`.")
+    elif not overview.workers:
+        warnings.append("No worker is up to run jobs and the sweep. Run `takeback worker`.")
     if overview.failed:
-        problems.append(f"Failed jobs: {overview.failed}. Requeue or delete them in the dashboard.")
-    return asdict(overview), problems
+        warnings.append(f"Failed jobs: {overview.failed}. Requeue or delete them in the dashboard.")
+    return asdict(overview), problems, warnings
 
 
 @commands.command()

@@ -102,9 +102,10 @@ def serve(
     with (
         contextlib.suppress(KeyboardInterrupt),
         interrupted_by_signals(),
-        child("worker") as the_worker,
         child("gateway", *listen, str(gateway_port)) as the_gateway,
         child("dashboard", *listen, str(dashboard_port)) as the_dashboard,
+        # Stopped first, while the job that it drains can still reach its page.
+        child("worker") as the_worker,
     ):
         running = {"worker": the_worker, "gateway": the_gateway, "dashboard": the_dashboard}
         while not (ended := [name for name, each in running.items() if each.poll() is not None]):
