@@ -5,10 +5,8 @@ admits the step and notes it as intent; only then is the target touched. The fin
 transaction and clears the intent in one go, so intent that is left over is taken back.
 """
 
-import asyncio
 import json
 import os
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from takeback.errors import Refused, Unavailable
@@ -79,7 +77,14 @@ class Execution:
 
         applied: list[Op] = []
         for step in steps:
-            admitted = await self._admit(step, len(applied))
+            admitted = await self._ask(
+                mode="step",
+                ops=step,
+                facts=await self._reader.facts(step),
+                step=len(self.steps) + 1,
+                previous=self.steps[-1] if self.steps else None,
+                offset=len(applied),
+            )
             if "applied" not in admitted:
                 return admitted
             self.steps.append(admitted["applied"])
@@ -96,31 +101,6 @@ class Execution:
         if "txId" in finished and "reason" not in finished:
             self.steps = []
         return finished
-
-    async def _admit(self, step: list[Op], offset: int) -> Message:
-        ask = partial(
-            self._ask,
-            mode="step",
-            ops=step,
-            step=len(self.steps) + 1,
-            previous=self.steps[-1] if self.steps else None,
-            offset=offset,
-        )
-        is_first_set = not self.steps and step[0][KIND] == "set"
-        likely = self._reader.likely_facts(step) if is_first_set else None
-        if likely is None:
-            return await ask(facts=await self._reader.facts(step))
-
-        # Redis and the target are asked side by side. The answer counts only if the guess was right.
-        asking = asyncio.ensure_future(ask(facts=likely, tentative=True))
-        facts = None
-        try:
-            facts = await self._reader.facts(step)
-        finally:
-            admitted = await asking
-            if "applied" in admitted and facts != likely:
-                await self._host.script("host", {"verb": "retreat", "step": 1})
-        return admitted if "applied" in admitted and facts == likely else await ask(facts=facts)
 
     async def _call_method(self) -> Message:
         assert self._ops is not None

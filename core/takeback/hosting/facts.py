@@ -53,19 +53,6 @@ class Reader:
     async def facts(self, ops: Sequence[Op]) -> Message:
         """As much of the tree as `ops` can touch, in the form that `tree.lua` starts from."""
         located = await self.target.locate(_wanted(ops))
-        facts, named = self._places_and_values(located)
-        structural = [op for op in ops if op[KIND] in ("insert", "remove", "move")]
-        if structural:
-            await self._add_structure(facts, structural, located, named)
-        return facts
-
-    def likely_facts(self, sets: Sequence[Op]) -> Message | None:
-        located = self.target.recall(_wanted(sets))
-        return None if located is None else self._places_and_values(located)[0]
-
-    def _places_and_values(
-        self, located: Mapping[str, Located]
-    ) -> tuple[Message, dict[str, dict[str, str]]]:
         parents = {
             child: parent
             for each in located.values()
@@ -73,7 +60,11 @@ class Reader:
         }
         named = {key: self.encode_all(each.properties, key) for key, each in located.items()}
         props = {key: to_lines(properties) for key, properties in named.items()}
-        return {"parents": parents, "props": props, "children": {}, "unlisted": {}}, named
+        facts: Message = {"parents": parents, "props": props, "children": {}, "unlisted": {}}
+        structural = [op for op in ops if op[KIND] in ("insert", "remove", "move")]
+        if structural:
+            await self._add_structure(facts, structural, located, named)
+        return facts
 
     async def _add_structure(
         self,

@@ -48,6 +48,8 @@ class Host(AsyncDriven):
         self._loops: list[asyncio.Task[None]] = []
         self._resumed_fence = ""
         self._may_have_intent = True
+        # A kept subtree may have had it, and the caller may have let go of that since.
+        self._id_was_taken = False
 
     @property
     def active(self) -> bool:
@@ -123,7 +125,7 @@ class Host(AsyncDriven):
         async with self._timeout(), self.turn():
             await self._discard_garbage()
 
-    async def _discard_garbage(self) -> bool:
+    async def _discard_garbage(self) -> None:
         kept = (await self._ask_host("kept"))["kept"]
         garbage = {token: key for token, key, is_needed in kept if not is_needed}
         for token, component_id in garbage.items():
@@ -131,7 +133,6 @@ class Host(AsyncDriven):
         if garbage:
             await self._ask_host("forget", tokens=list(garbage))
         self.keeps_subtrees = len(kept) > len(garbage)
-        return bool(garbage)
 
     @asynccontextmanager
     async def _timeout(self) -> AsyncIterator[None]:
@@ -148,11 +149,10 @@ class Host(AsyncDriven):
                 return {"redirect": "fenced"}
             if script == "read":
                 return await self._read(request)
+            if self._id_was_taken:
+                await self._discard_garbage()
             reply = await self._change(request, deadline)
-            # A subtree that nobody wants any more may have been holding on to the id.
-            in_the_way = reply.get("reason") == "duplicate-id" and self.keeps_subtrees
-            if in_the_way and await self._discard_garbage():
-                return await self._change(request, deadline)
+            self._id_was_taken = self.keeps_subtrees and reply.get("reason") == "duplicate-id"
             return reply
 
     async def _change(self, request: Message, deadline: int | None) -> Message:

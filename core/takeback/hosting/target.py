@@ -66,14 +66,6 @@ class Target(ABC):
     async def move(self, component_id: str, parent_id: str, index: int) -> None:
         """Move a component so that it is at `index` afterwards."""
 
-    def recall(self, wanted: Mapping[str, Sequence[str]]) -> Mapping[str, Located] | None:
-        """What `locate` will probably answer, for a target that is slow to ask.
-
-        The host has Redis admit a set on this while it waits for `locate`, and asks again if the
-        two differ. So a wrong guess costs time and nothing else.
-        """
-        return None
-
     async def children(self, component_id: str) -> Sequence[str]:
         """The ids of a component's children, in order."""
         tree = await self.tree(component_id, 2, True)
