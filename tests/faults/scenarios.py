@@ -47,6 +47,7 @@ class Scenario:
     later: tuple = LATER_WORK
     places: tuple = ("redis", "hosted")
     changes: bool = True
+    request_id: str = "the-request"
     same_answer: bool = True
     """False for a call that takes no request id: a repeat reports that nothing is left to do."""
 
@@ -128,12 +129,20 @@ SCENARIOS = [
     tool("abort_transaction", before=(BEGIN, set_x(1))),
     tool("rollback_transaction", before=(BEGIN, set_x(1), CREATE)),
     tool("undo", before=(set_x(-1), EVERY_KIND)),
+    tool("undo", label="undo under a policy", before=(set_policy("lenient"), set_x(-1), set_x(1))),
     tool("redo", before=(batch(MOVE, REMOVE), set_x(1), UNDO, UNDO)),
     tool("revert_transaction", the("txId"), before=(batch(set_x(1), REMOVE),)),
     tool("discard_transaction", the("txId"), before=(set_x(1),)),
     tool(*SAVE, before=(set_x(1),), later=(DELETE_ARCHIVE,)),
     tool(*DELETE_ARCHIVE, before=(set_x(1), SAVE, export), later=(import_exported,)),
     tool("replay_transaction", the("archiveId"), before=(batch(CREATE, set_x(1)), SAVE, set_x(2))),
+    tool(
+        "replay_transaction",
+        the("archiveId"),
+        label="replay as a job",
+        before=(set_x(1), SAVE, set_x(2)),
+        request_id="job:1",
+    ),
     tool("submit_replay", the("archiveId"), before=ARCHIVED),
     tool(*RELEASE, before=(set_x(1),)),
     tool(*RELEASE, label="release before any session", changes=False),

@@ -4,40 +4,56 @@ A clean run lists the requests. Each is then spoilt in each way, and what is lef
 clean run leaves, or, if the caller was not told that it is done, what no run at all leaves.
 """
 
-import asyncio
 import os
 import random
 
 import pytest
+import uvloop
 
 from takeback.registry import TOOLS
 from tests.faults.injection import LATE_FAULTS, Fault
 from tests.faults.scenarios import SCENARIOS
 from tests.faults.trial import UNKNOWN, Trial, clients_of, comparable
-from tests.support.servers import RedisServer
 
 SEED = os.environ.get("FAULTS_SEED", "1")
 PAIRS = int(os.environ.get("FAULTS_PAIRS", "4"))
 ROUTES = {"sync": "redis", "async": "redis", "mailbox": "hosted", "local": "hosted"}
 DISCONNECT = "disconnect", {}
 
+# A request is remembered as long as its session, app or archive, and leaves no key after that. A
+# copy that comes later still is a new request. These are the cases in which that shows: each must
+# fail, so that the list stays true.
+_OUTLIVES_SESSION = {
+    "move_component": ("write", "post"),
+    "set_instance_properties": ("write", "post"),
+    "set in a transaction": ("write", "post"),
+    "any method": ("post", "method"),
+    "begin_transaction": ("begin",),
+}
+_OUTLIVES_WHAT_IT_MADE = {
+    "save_transaction": "store",
+    "import_archives": "store",
+    "create_app": "create",
+    "stacks.sweep": "disconnect",
+}
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    # A blocked pop ends only on a tick of the server's.
-    with RedisServer(tmp_path_factory.mktemp("redis"), "--hz", 500, "--appendonly", "no") as server:
-        yield server
+
+def is_forgotten(scenario, route, step, fault):
+    if fault is Fault.LAST_COPY and step.request in _OUTLIVES_SESSION.get(scenario.name, ()):
+        is_only_redirected = route == "mailbox" and step.request in ("write", "method")
+        return not (step.party == "caller" and is_only_redirected)
+    return fault in LATE_FAULTS and step.request == _OUTLIVES_WHAT_IT_MADE.get(scenario.name)
 
 
 def faults_at(step, route):
     lost = [Fault.DROP, Fault.LOSE_REPLY, Fault.STOP]
-    if route == "local" and step.party == "host":
-        # The host does the same as for a letter. What differs is that its caller can be cancelled.
+    if route in ("async", "local"):
+        # The same flows as on the other two routes, under a driver that can be cancelled.
         return [Fault.CANCEL, Fault.LOSE_REPLY]
     if step.request.startswith("target."):
         # A host sends nothing to its target twice.
         return [*lost, Fault.REFUSE, Fault.BREAK]
-    cancel = [Fault.CANCEL] if step.party == "caller" and route != "sync" else []
+    cancel = [Fault.CANCEL] if step.party == "caller" and route == "mailbox" else []
     return [*lost, *cancel, Fault.TWICE, *LATE_FAULTS]
 
 
@@ -71,7 +87,7 @@ class Matrix:
 
     def allowed_unless_retried(self):
         allowed = [self.once, self.never]
-        if self.scenario.name == "replay_transaction":
+        if self.scenario.name.startswith("replay"):
             # The count lies in another cluster slot than the app. Only a retry can make it up.
             allowed.append({**self.once, "archives": self.never["archives"]})
         if self.scenario.name == "any method":
@@ -95,7 +111,7 @@ class Matrix:
             answers.append(await trial.attempt())
             await trial.calm()
             self._check_answers(answers, await trial.state(), plan)
-            assert not trial.clients.redis.keys("*:intent")
+            assert not trial.clients.redis.keys("*:intent"), "an intent is left"
 
     def _check_answers(self, answers, state, plan):
         final, expected = answers[-1], [self.once]
@@ -127,10 +143,18 @@ class Matrix:
                 trial.injector.deliver_copies()
             else:
                 due_in = self.random.randint(0, 2 * self.later_requests)
+                due_in = 10**6 if is_forgotten(self.scenario, self.route, step, fault) else due_in
                 refusals, expected = await trial.work_on(due_in), self.later
             state = await trial.state()
             assert state == expected, differences(state, expected)
             assert refusals == self.later_refusals
+
+    async def check_limit(self, step, fault):
+        try:
+            await self.check_copy(step, fault)
+        except AssertionError:
+            return
+        raise AssertionError("it does no harm now, so take it off the list of limits")
 
     async def second_fault(self):
         """One fault, and another at a request that follows it, be that in the recovery."""
@@ -152,7 +176,8 @@ class Matrix:
             for fault in faults_at(step, self.route):
                 plan = {step: fault}
                 if fault in LATE_FAULTS:
-                    yield plan, self.check_copy(step, fault)
+                    is_limit = is_forgotten(self.scenario, self.route, step, fault)
+                    yield plan, (self.check_limit if is_limit else self.check_copy)(step, fault)
                     continue
                 yield plan, self.check_loss(plan, retry_at_once=False)
                 # Elsewhere nothing goes on between the fault and the retry, however soon it comes.
@@ -196,7 +221,7 @@ def test_a_write_happens_once_or_not_at_all(server, route, scenario, monkeypatch
                     broken.append(f"When {faults}: {error}")
             return broken
 
-    if broken := asyncio.run(broken_rules()):
+    if broken := uvloop.run(broken_rules()):
         pytest.fail("\n".join(broken), pytrace=False)
 
 

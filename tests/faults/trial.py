@@ -149,7 +149,7 @@ class Trial:
     async def attempt(self):
         """The scenario's call, always under the same request id. Its answer, or `UNKNOWN`."""
         self.injector.armed = True
-        task = asyncio.create_task(self.perform(self.scenario.call, "the-request"))
+        task = asyncio.create_task(self.perform(self.scenario.call, self.scenario.request_id))
         loop = asyncio.get_running_loop()
         self.injector.cancel_caller = lambda: loop.call_soon_threadsafe(task.cancel)
         await asyncio.wait([task])
