@@ -145,6 +145,7 @@ def test_an_archives_life(cli, agent):
     other_id = archive_a_label(agent)
     assert len(cli("archive", "list", "--json").json) == 2
     assert len(cli("archive", "list", "--json", "--limit", 1).json) == 1
+    assert "The newest 1 of 2." in cli("archive", "list", "--limit", 1).out
     assert re.search(rf"{archive_id} +hello +1 +0 +planner/s1", cli("archive", "list").out)
     assert '"text": "Grüße"' in cli("archive", "show", archive_id).out
     stored = cli("archive", "show", archive_id, "--json").json

@@ -12,6 +12,8 @@ commands = typer.Typer(
     help="Save, list, show, export, import and delete archives.", no_args_is_help=True
 )
 
+_ROWS_SHOWN = 50
+
 ArchiveId = Annotated[str, typer.Argument(metavar="ID", help="The archive's id.")]
 
 
@@ -37,7 +39,8 @@ def save(
 @commands.command("list")
 def list_archives(
     limit: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Only the newest N. Default: all.")
+        int | None,
+        typer.Option(min=1, metavar="N", help="The newest N. Default: 50, or all with --json."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -46,6 +49,7 @@ def list_archives(
     from takeback_workers.cli.drawing import when, who
     from takeback_workers.cli.terminal import say, show_json, show_table
 
+    limit = limit or (None if as_json else _ROWS_SHOWN)
     with common.connect() as client:
         reader, page_size = common.operator(client), min(limit or MAX_PAGE_SIZE, MAX_PAGE_SIZE)
         page = reader.list_archives(limit=page_size)
@@ -73,6 +77,8 @@ def list_archives(
                 for a in found
             ),
         )
+        if len(found) < page.total:
+            say((f"The newest {len(found):,} of {page.total:,}. --limit shows more.", "dim"))
 
 
 @commands.command()
