@@ -9,7 +9,8 @@ from takeback.settings import load_settings
 
 def test_keywords_win_over_variables_which_win_over_the_file(tmp_path, monkeypatch):
     file = tmp_path / "takeback.toml"
-    text = 'lock_ttl = 1\r\nsession_ttl = 1\r\nnamespace = "größe"\r\n[policies]\r\np = "builtins:max"\r\n'
+    text = 'lock_ttl = 1\r\nsession_ttl = 1\r\nnamespace = "größe"\r\n'
+    text += '[policies]\r\np = "builtins:max"\r\n'
     file.write_bytes(text.encode("utf-8-sig"))
     monkeypatch.setenv("TAKEBACK_CONFIG", str(file))
     monkeypatch.setenv("TAKEBACK_LOCK_TTL", "2")

@@ -15,7 +15,7 @@ from takeback.settings import Settings, load_settings
 from takeback.stacks import StackVerbs
 from takeback.transport import open_async_transport
 from takeback.transport.command import AsyncTransport
-from takeback.writer import WriterTools
+from takeback.writer import WriterTools, new_nonce
 
 
 class AsyncReplayJob(results.Submitted):
@@ -30,7 +30,12 @@ class AsyncWriter(WriterTools, AsyncDriven):
     @asynccontextmanager
     async def transaction(self, name: str) -> AsyncIterator[results.Opened]:
         """Writes in the block undo as one. It commits, or rolls back on an exception."""
-        opened = await self.begin_transaction(name)
+        request_id = new_nonce()
+        try:
+            opened = await self.begin_transaction(name, request_id=request_id)
+        except BaseException as error:
+            await self._run(self._abandon_begin(name, request_id, error))
+            raise
         try:
             yield opened
         except BaseException as error:

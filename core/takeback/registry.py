@@ -28,6 +28,7 @@ class Tool:
     """The field of its answer that a refusal has too, as false."""
     destructive: bool = False
     """Whether it may overwrite or remove something, rather than only add."""
+    needs_app: bool = True
 
     @property
     def firewall(self) -> bool:
@@ -92,9 +93,9 @@ TOOLS = {tool.name: tool for tool in (
          "Keep a committed transaction for good, to replay in any app. Answers its archiveId.",
          "saved"),
     Tool("get_archive", archives.get_archive, a.OneArchive, r.FoundArchive, "read", "none",
-         "Read an archive with its ops."),
+         "Read an archive with its ops.", needs_app=False),
     Tool("list_archives", archives.list_archives, a.Page, r.Archives, "read", "none",
-         "List archives, newest first."),
+         "List archives, newest first.", needs_app=False),
     Tool("delete_archive", archives.delete_archive, a.OneArchive, r.Answer, "admin", "none",
          "Delete an archive. This cannot be undone.", destructive=True),
     Tool("replay_transaction", archives.replay_transaction, a.ReplayTransaction, r.Replayed,
@@ -105,7 +106,7 @@ TOOLS = {tool.name: tool for tool in (
          "composition: a worker lands it as a new one",
          "Have a worker replay an archive as you. Follow it with get_job.", destructive=True),
     Tool("get_job", queueing.get_job, a.GetJob, r.Job, "read", "none",
-         "Read a replay job's status, and its result once it has finished."),
+         "Read a replay job's status, and its result once it has finished.", needs_app=False),
     Tool("release_locks", session.release_locks, a.NoArguments, r.Released, "write-locked", "none",
          "Let other writers change what you have written. Call it when you are done."),
     Tool("heartbeat", session.heartbeat, a.NoArguments, r.Answer, "read", "none",

@@ -12,7 +12,7 @@ from takeback.node import Node
 from takeback.settings import Settings, load_settings
 from takeback.stacks import StackVerbs
 from takeback.transport import open_transport
-from takeback.writer import WriterTools
+from takeback.writer import WriterTools, new_nonce
 
 
 class ReplayJob(results.Submitted):
@@ -27,7 +27,12 @@ class Writer(WriterTools, SyncDriven):
     @contextmanager
     def transaction(self, name: str) -> Iterator[results.Opened]:
         """Writes in the block undo as one. It commits, or rolls back on an exception."""
-        opened = self.begin_transaction(name)
+        request_id = new_nonce()
+        try:
+            opened = self.begin_transaction(name, request_id=request_id)
+        except BaseException as error:
+            self._run(self._abandon_begin(name, request_id, error))
+            raise
         try:
             yield opened
         except BaseException as error:

@@ -329,6 +329,15 @@ class WriterTools:
             raise Refused(**answer)
         return r.Replayed.model_validate(answer)
 
+    def _abandon_begin(self, name: str, request_id: str, error: BaseException) -> Flow[None]:
+        """An interrupted begin may have arrived, and later writes must not join what it opened."""
+        if isinstance(error, Refused):
+            return
+        with suppress(Refused, Unavailable):
+            # Under the same id, so that this never rolls back a transaction that was open before.
+            yield from self._dispatch("begin_transaction", {"name": name}, request_id)
+            yield from self._dispatch("rollback_transaction", {}, None)
+
     def _end_transaction(self, error: BaseException | None) -> Flow[None]:
         """Leave a `transaction` block with nothing open, so that no later write joins it."""
         try:

@@ -36,7 +36,8 @@ def test_every_kind_of_event_is_listed_newest_first_and_outlives_the_sweep(world
     world.client.sweep()
     entries = every_entry(world.b)[::-1]
     assert [entry.event for entry in entries] == [
-        "commit", "undo", "redo", "replay", "revert", "commit", "rollback", "abort", "timeout", "retire",
+        "commit", "undo", "redo", "replay", "revert",
+        "commit", "rollback", "abort", "timeout", "retire",
     ]  # fmt: skip
     assert (entries[5].name, entries[5].labels) == ("named", ["set x on two", "set x on three"])
     assert {entry.writer.agent_id for entry in entries} == {"a"}

@@ -195,7 +195,7 @@ local function main()
     return pack({redirect = redirect, policy = app.policy})
   end
 
-  if request.dry or mode == 'finish' then proceed_when_full() end
+  if request.dry or mode == 'finish' then proceed_when_full() else refuse_when_full() end
   renew(session)
   local answer, is_stage = change(session)
   if is_stage or request.dry then

@@ -14,7 +14,6 @@ from takeback.results import Answer
 from takeback_workers.mcp_server.schemas import input_schema, output_schema
 
 LIST_APPS = "list_apps"
-READS_OUTSIDE_APPS = frozenset({"get_archive", "list_archives", "get_job"})
 
 _APP = {"type": "string", "description": "Needed if there are several."}
 _REQUEST_ID = {"type": "string", "description": "Only to retry: from the error."}
@@ -86,7 +85,7 @@ class Offer:
 
     def _describe(self, tool: Tool) -> types.Tool:
         schema = input_schema(tool.arguments, self.tools)
-        if self.app is None and tool.name not in READS_OUTSIDE_APPS:
+        if self.app is None and tool.needs_app:
             schema["properties"]["app"] = _APP
         if tool.tier != "read":
             schema["properties"]["requestId"] = _REQUEST_ID

@@ -13,7 +13,7 @@ from takeback.names import require_name
 from takeback.registry import Tool
 from takeback.results import Json
 from takeback_workers.mcp_server.answers import tool_result
-from takeback_workers.mcp_server.catalog import LIST_APPS, READS_OUTSIDE_APPS, Offer
+from takeback_workers.mcp_server.catalog import LIST_APPS, Offer
 
 Context = ServerRequestContext[Any]
 WriterFor = Callable[[Context, str, Tool], AsyncWriter]
@@ -85,7 +85,7 @@ class _Adapter:
             return only
         if named is not None:
             return require_name(named, "app")
-        if tool.name in READS_OUTSIDE_APPS:
+        if not tool.needs_app:
             return _NO_APP
         match await self._client.list_apps():
             case [sole]:

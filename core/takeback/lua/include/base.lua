@@ -79,3 +79,7 @@ end
 local function proceed_when_full()
   call('DEL', PREFIX .. 'absent')
 end
+
+local function refuse_when_full()
+  call('SET', PREFIX .. 'absent', '', 'XX')
+end
