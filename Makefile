@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+
+SEED ?= 1
+SOAK ?= --operations 1000000 --faults 200
+
+.PHONY: install demo test lint bench soak docs pins
+
+install: .venv/.installed
+
+demo: .venv/.installed
+	$(BIN)/takeback demo
+
+test: .venv/.installed-dev
+	$(BIN)/pytest
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: .venv/.installed-dev
+	$(BIN)/python -m benchmarks $(PARTS)
+
+soak: .venv/.installed-dev
+	$(BIN)/python -m tests.soak --seed $(SEED) $(if $(SECONDS),--seconds $(SECONDS),$(SOAK))
+
+docs: .venv/.installed
+	$(BIN)/python -m docs.generate
+
+# Pin what is installed, after upgrading it on purpose.
+pins:
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+.venv/.installed: pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(PIP) --editable .
+	touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(PIP) --editable '.[dev]'
+	touch $@
