@@ -1,0 +1,110 @@
+"""Write the reference pages from the code: `make docs`."""
+
+from pathlib import Path
+
+from takeback.registry import TOOLS
+from takeback.results import Answer
+from takeback.settings import MIB, Settings
+
+DOCS = Path(__file__).parent
+NOTE = "<!-- Written by `make docs`. Change the code, not this page. -->"
+
+
+def table(header, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def fields_of(model, optional_mark, leave_out=()):
+    names = [
+        f"`{field.alias}{'' if field.is_required() else optional_mark}`"
+        for name, field in model.model_fields.items()
+        if name not in leave_out
+    ]
+    return ", ".join(names)
+
+
+def tools_page():
+    matrix = [
+        [
+            f"`{tool.name}`",
+            tool.summary,
+            f"`{tool.tier}`",
+            tool.role,
+            "yes" if tool.firewall else "no",
+        ]
+        for tool in TOOLS.values()
+    ]
+    shapes = [
+        [
+            f"`{tool.name}`",
+            fields_of(tool.arguments, "?"),
+            fields_of(tool.result, "", [*Answer.model_fields, "reason"]),
+            f"`{tool.flag}`" if tool.flag else "",
+        ]
+        for tool in TOOLS.values()
+    ]
+    return f"""# Tools
+
+{NOTE}
+
+Every interface reaches these tools, under the same [rules](rules.md).
+
+## Capability matrix
+
+- **Tier.** `read` changes nothing. `write-locked` acts as a writer, and whatever it does to a tree
+  passes locks and policy. `admin` cannot be undone.
+- **Firewall.** Whether a generated payload, such as a model's tool call, may drive the tool. Saving
+  and replaying only compose what is allowed anyway. MCP hides admin tools unless they are switched
+  on, and an `apply` or an archive can hold only writes that are recorded.
+
+{table(["Tool", "Contract", "Tier", "Part in transactions", "Firewall"], matrix)}
+
+## Arguments and answers
+
+`?` marks an optional argument. Every answer has `ok`. A refusal has `ok: false`, a
+[`reason`](rules.md#refusals), a `message`, and the tool's flag as false. `changes` comes with
+[`dryRun`](history.md#dry-runs). Times are milliseconds since 1970, on Redis's clock.
+
+{table(["Tool", "Arguments", "Answer", "Flag"], shapes)}
+"""
+
+
+def default_of(name, field):
+    value = field.default
+    if field.default_factory:
+        return "your data folder"
+    if value in (None, [], {}):
+        return ""
+    if name.endswith("_bytes"):
+        return f"{value // MIB} MiB"
+    return f"`{str(value).lower()}`"
+
+
+def settings_page():
+    rows = [
+        [f"`{name}`", default_of(name, field), field.description]
+        for name, field in Settings.model_fields.items()
+    ]
+    return f"""# Settings
+
+{NOTE}
+
+A setting comes from the first of these that has it:
+
+1. a keyword argument: `takeback.connect(lock_ttl=60)`
+2. a variable: `TAKEBACK_LOCK_TTL=60`, with lists and tables as JSON
+3. a TOML file such as [config/takeback.toml](../config/takeback.toml), named by `config=`,
+   `--config` or `TAKEBACK_CONFIG`
+
+Times are in seconds and may be fractions. Sizes are in bytes. A call obeys the limits and timers of
+the process that makes it, so give all nodes and workers the same ones.
+
+{table(["Setting", "Default", "Meaning"], rows)}
+"""
+
+
+PAGES = {"tools.md": tools_page, "settings.md": settings_page}
+
+if __name__ == "__main__":
+    for page, text in PAGES.items():
+        (DOCS / page).write_text(text(), encoding="utf-8")
