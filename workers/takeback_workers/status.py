@@ -8,7 +8,8 @@ from takeback.jobs import JobQueue, QueueOverview
 from takeback.results import SweepReport
 from takeback.transport.health import ServerInfo, inspect_server
 
-_SWEEPS_MISSED = 3
+# One sweep may be late, or slow, without anything being wrong.
+_SWEEPS_MISSED, _SWEEP_GRACE_SECONDS = 3, 10
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,11 @@ def read_status(client: Client) -> Status:
         return Status(server, None, last_sweep, [*problems, str(error)])
     idle = time.time() - last_sweep.at / 1000 if last_sweep else 0
     if not queue.workers:
-        problems.append("No worker runs replay jobs or the sweep. Start `takeback worker`.")
-    elif idle > _SWEEPS_MISSED * max(client.settings.sweep_interval, 1):
-        problems.append(f"The last sweep was {idle:.0f} s ago. See the workers' logs.")
+        problems.append(
+            "No worker is up, so jobs wait and nothing is swept. Run `takeback worker`."
+        )
+    elif idle > _SWEEPS_MISSED * client.settings.sweep_interval + _SWEEP_GRACE_SECONDS:
+        problems.append(f"No sweep has finished for {idle:.0f} s. See the workers' logs.")
     if queue.failed:
-        problems.append(f"Failed jobs: {queue.failed}. The dashboard's /rq/ tells why.")
+        problems.append(f"Failed jobs: {queue.failed}. Requeue or delete them in the dashboard.")
     return Status(server, queue, last_sweep, problems)

@@ -6,6 +6,7 @@ process. Both packages are pinned to a minor version.
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import rq.serializers
@@ -14,6 +15,7 @@ from flask.typing import ResponseReturnValue
 from jinja2 import Environment, FileSystemLoader
 from redis import Redis
 from rq import Queue
+from rq.exceptions import NoSuchJobError
 from rq.job import JOB_ID_PATTERN, Job
 from rq.serializers import JSONSerializer
 from rq_dashboard import web
@@ -75,6 +77,22 @@ class _Job(Job):
         """rq-dashboard expects bytes."""
         return [each.encode() for each in super().dependency_ids]
 
+    def restore(self, raw_data: dict[bytes, bytes]) -> None:
+        """One garbled job must not hide those beside it, and must be there to delete."""
+        try:
+            super().restore(raw_data)
+        except Exception:  # RQ's parser raises whatever its conversions do.
+            origin = raw_data.get(b"origin", b"").decode(errors="replace").encode()
+            super().restore({b"data": b"", b"origin": origin, b"description": b"(garbled)"})
+
+
+def _requeue(job_id: str, connection: Redis) -> None:
+    """One job that has expired or is garbled must not stop Requeue All."""
+    with suppress(NoSuchJobError):
+        job = _Job.fetch(job_id, connection)
+        if job.data:
+            job.requeue()
+
 
 def _current_job(job: Job | None) -> str | dict[str, Any]:
     """The description says more than the call does, and is there without loading the job's data."""
@@ -98,7 +116,7 @@ def _page_of_jobs(
         ids = queue.get_job_ids(min(places), len(places))
     else:
         ids = registry.get_job_ids(min(places), max(places), cleanup=False)
-    jobs = Job.fetch_many(ids[:: places.step], connection)
+    jobs = _Job.fetch_many(ids[:: places.step], connection)
     return total, [web.serialize_job(job) for job in jobs if job]
 
 
@@ -129,6 +147,7 @@ def install(app: Flask) -> None:
     # RQ falls back on this wherever it is given no serializer, and rq-dashboard often gives none.
     rq.serializers.PickleSerializer = web.config.serializer = _JsonOnly  # type: ignore[assignment]
     web.Job = _Job
+    web.requeue_job = _requeue
     web.serialize_current_job = _current_job
     web.get_queue_registry_jobs_count = _page_of_jobs
     web.blueprint.jinja_loader = _RepairedTemplates(f"{web.blueprint.root_path}/templates")

@@ -16,8 +16,8 @@ from takeback.sync import Feed
 
 _APPS_KEPT = 8
 _MOST_EVENTS_BEHIND = 2000
-# A person can change a hosted tree, and no feed tells of that.
-_SECONDS_TO_TRUST_A_HOSTED_TREE = 3
+# No feed tells of a person's change to a hosted tree, or of writes that a failover has lost.
+_SECONDS_TO_TRUST_HOSTED, _SECONDS_TO_TRUST = 3, 300
 
 
 class _Copy:
@@ -30,17 +30,19 @@ class _Copy:
     def update(self, client: Client, app: AppInfo) -> None:
         # Until the copy is whole again it has no feed, so a failure here means a new snapshot.
         feed, self._feed = self._feed, None
-        if feed is None or not self._catch_up(feed, app.hosted):
+        if feed is None or not self._catch_up(feed, app):
             feed = client.watch(app.name, timeout=0)
             self.mirror.apply(next(feed))
             self._taken_at = time.monotonic()
         self._feed = feed
 
-    def _catch_up(self, feed: Feed, hosted: bool) -> bool:
+    def _catch_up(self, feed: Feed, app: AppInfo) -> bool:
+        trusted_for = _SECONDS_TO_TRUST_HOSTED if app.hosted else _SECONDS_TO_TRUST
+        if not app.online or time.monotonic() - self._taken_at > trusted_for:
+            return False
         try:
-            if hosted:
-                recent = time.monotonic() - self._taken_at < _SECONDS_TO_TRUST_A_HOSTED_TREE
-                return recent and next(feed, None) is None
+            if app.hosted:
+                return next(feed, None) is None
             applied = 0
             for event in islice(feed, _MOST_EVENTS_BEHIND):
                 self.mirror.apply(event)

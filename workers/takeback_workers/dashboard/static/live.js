@@ -9,6 +9,8 @@ function report(state, text) {
   if (pulse.textContent !== text) pulse.textContent = text;
 }
 
+const reportAnswer = ok => ok ? report("live", "Live") : report("stale", "Retrying");
+
 // Text is being copied from it, or a link in it is half clicked.
 function inUse(part) {
   const selection = getSelection();
@@ -36,7 +38,8 @@ async function refresh() {
   } else {
     throw new Error(response.statusText);
   }
-  report(response.ok ? "live" : "stale", response.ok ? "Live" : "Retrying");
+  reportAnswer(response.ok);
+  return response.ok;
 }
 
 // Choosing a component only changes what is beside the tree, so the page keeps its place.
@@ -49,13 +52,14 @@ addEventListener("click", event => {
 });
 
 if (layout(document)) {
-  report("live", "Live");
+  reportAnswer(!document.querySelector(".outage"));
   for (let pause = 1000; ; ) {
     await new Promise(resolve => setTimeout(resolve, pause));
     if (document.hidden) continue;
     const began = performance.now();
-    await refresh().catch(() => report("stale", "Not updating"));
-    // A page that is slow to make is asked for less often.
-    pause = Math.min(Math.max(1000, 10 * (performance.now() - began)), 5000);
+    const served = await refresh().catch(() => report("stale", "Not updating"));
+    // A page that is slow to make costs the agents' Redis time, so it is asked for less often.
+    const rest = served ? 20 * (performance.now() - began) : 0;
+    pause = Math.min(Math.max(1000, rest), 10_000);
   }
 }

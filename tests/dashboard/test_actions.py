@@ -1,0 +1,116 @@
+from contextlib import ExitStack
+
+import pytest
+
+from takeback import Unavailable
+from tests.dashboard.reading import Page
+from tests.support.hosting import HostedTree, hosting
+from tests.support.waiting import wait_for
+
+TREE = {"id": "root", "items": [{"id": "label", "text": "old"}]}
+
+
+@pytest.fixture(params=["redis", "hosted"])
+def agent(request, real_client, redis_url, namespace):
+    with ExitStack() as stack:
+        if request.param == "hosted":
+            stack.enter_context(hosting(redis_url, "app", HostedTree(TREE), namespace=namespace))
+        else:
+            real_client.create_app("app", TREE)
+        yield real_client.writer("app", "agent", "s1")
+
+
+def write(agent, text):
+    tx_id = agent.set_instance_properties("label", {"text": text}).tx_id
+    agent.release_locks()
+    return tx_id
+
+
+def text(agent):
+    return agent.get_instance_properties("label", ["text"]).properties["text"]
+
+
+def test_a_revert_is_previewed_applied_once_and_leaves_no_lock(site, real_client, agent):
+    tx_id = write(agent, "new")
+    preview = Page(site.get(Page(site.get("/apps/app/history")).link("Revert…")))
+    assert 'label text "new" "old"' in preview.text
+    assert text(agent) == "new"
+
+    first, second = site.post(preview.action), site.post(preview.action)
+    assert (first.status_code, first.location) == (303, second.location)
+    assert real_client.describe_app("app").locks == 0
+    assert text(agent) == "old"
+    assert f"takes back {tx_id}" in Page(site.get(first.location)).text
+    revert, _ = agent.list_history().entries
+    assert (revert.writer.agent_id, revert.writer.session_id) == ("operator", "dashboard")
+
+
+def test_the_operator_s_locks_end_soon_even_if_they_are_not_released(
+    site, real_client, agent, monkeypatch
+):
+    def cut_off(_):
+        raise Unavailable("cut off")
+
+    action = Page(site.get(f"/apps/app/revert/{write(agent, 'new')}")).action
+    monkeypatch.setattr("takeback.Writer.release_locks", cut_off)
+    assert site.post(action).status_code == 303
+    wait_for(lambda: not real_client.list_locks("app"))
+
+
+def test_a_later_change_is_named_and_overwritten_only_by_force(site, agent):
+    address = f"/apps/app/revert/{write(agent, 'new')}"
+    action = Page(site.get(address)).action
+    later = write(agent, "later")
+    refused = Page(site.post(action), 409)
+    assert "Refused: changed-since" in refused.text
+    assert refused.action is None
+    assert later in refused.link("See that change")
+
+    forced = Page(site.get(refused.link("Preview with force")))
+    assert 'label text "later" "old"' in forced.text
+    write(agent, "unseen")
+    renewed = Page(site.post(forced.action), 409)
+    assert 'label text "unseen" "old"' in renewed.text
+    assert text(agent) == "unseen"
+    assert site.post(renewed.action).status_code == 303
+    assert text(agent) == "old"
+
+
+def test_a_stuck_writer_is_disconnected_and_its_open_work_reverted(site, real_client, agent):
+    earlier = write(agent, "new")
+    agent.begin_transaction("stuck")
+    agent.set_instance_properties("label", {"text": "half done"})
+    refused = Page(site.get(f"/apps/app/revert/{earlier}"))
+    assert "Refused: conflict" in refused.text
+
+    disconnect = Page(site.get(refused.link("See the holder"))).action
+    assert site.get(disconnect).status_code == 405
+    done = Page(site.post(disconnect, follow_redirects=True))
+    assert "1 lock released" in done.text
+    assert real_client.list_writers("app") == []
+    site.post(Page(site.get(done.link("Preview reverting them."))).action)
+    assert text(agent) == "new"
+
+
+def test_a_replay_is_previewed_with_bound_ids_and_applied_once(site, real_client, agent):
+    real_client.create_app("source", {"id": "top"})
+    author = real_client.writer("source", "author", "s")
+    saved = author.save_transaction(author.create_component("top", {"id": "made"}).tx_id)
+    address = f"/archives/{saved.archive_id}/replay?app=app"
+    assert "Refused: unresolvable-target" in Page(site.get(address)).text
+    assert "idMap is not valid JSON" in Page(site.get(address + "&idMap={"), 400).text
+    assert "Refused: invalid-arguments" in Page(site.get(address + "&idMap=[1]")).text
+
+    preview = Page(site.get(address + '&idMap={"top":"label"}'))
+    assert "made added to label" in preview.text
+    assert "items" not in agent.get_component_tree("label").tree
+    assert site.post(preview.action).location == site.post(preview.action).location
+    assert agent.get_component_tree("label").tree["items"] == [{"id": "made"}]
+    assert real_client.describe_app("app").locks == 0
+
+
+def test_the_operator_is_under_the_app_s_policy(site, real_client, agent):
+    action = Page(site.get(f"/apps/app/revert/{write(agent, 'new')}")).action
+    real_client.set_policy("app", "strict")
+    assert "no-write-guard" in Page(site.post(action), 409).text
+    assert text(agent) == "new"
