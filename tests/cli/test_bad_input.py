@@ -118,3 +118,19 @@ def test_a_terminal_that_has_only_ascii(spawn, agent, monkeypatch):
     drawn, raw = spawn("app", "show", "shop"), spawn("app", "show", "shop", "--json")
     assert "\\u65e5\\u672c" in drawn.communicate(timeout=30)[0]
     assert "日本" in str(json.loads(raw.communicate(timeout=30)[0]))
+
+
+def test_ctrl_c_is_not_lost_in_a_finalizer(spawn):
+    script = """
+import sys, time
+from takeback_workers.cli import main, root
+
+class Doomed:
+    def __del__(self):
+        raise KeyboardInterrupt
+
+root.run = lambda _: (bool(Doomed()), time.sleep(60))
+sys.exit(main())
+"""
+    process = spawn(program=(sys.executable, "-c", script))
+    assert (process.communicate(timeout=30), process.returncode) == (("", ""), 130)

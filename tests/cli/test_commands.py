@@ -7,6 +7,7 @@ import pytest
 
 from takeback.jobs import JobQueue
 from takeback.registry import TOOLS
+from takeback_workers.tokens import verify_token
 from tests.support.hosting import HostedTree, hosting
 from tests.support.waiting import wait_for
 
@@ -175,13 +176,13 @@ def test_status_and_sweep(cli, agent):
     assert report.code == 0
     assert (report.json["apps"], report.json["sessions"], report.json["locks"]) == (1, 1, 1)
     assert report.json["lastSweep"] is None
-    assert "No worker is up" in report.json["warnings"][0]
+    assert "No worker is up" in report.json["problems"][0]
 
     assert cli("sweep").out.startswith("Swept 1 app: 0 sessions retired")
     agent.submit_replay("any")
     stuck = cli("status")
     assert stuck.code == 1
-    assert "Problem: Jobs are waiting" in stuck.out
+    assert "Problem: No worker is up" in stuck.out
     assert cli("status", "--json").json["lastSweep"]["apps"] == 1
 
 
@@ -209,3 +210,16 @@ def test_the_documented_session(cli):
         assert outcome.code == 0
         assert re.sub(made_up, "", outcome.out) == re.sub(made_up, "", shown)
     assert real_ids
+
+
+def test_a_token_is_signed_with_a_new_key(cli, tmp_path):
+    key = tmp_path / "agents.key"
+    public = cli("token", "keygen", key).out
+    assert key.stat().st_mode & 0o777 == 0o600
+    assert cli("token", "keygen", key).code == 2
+    assert (
+        verify_token(cli("token", "sign", "planner", "--key", key).out.strip(), public) == "planner"
+    )
+    wrong_half = cli("token", "sign", "planner", "--key", "-", stdin=public.encode())
+    assert wrong_half.code == 2
+    assert "private key" in wrong_half.err

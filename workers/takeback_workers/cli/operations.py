@@ -1,6 +1,6 @@
 """`takeback demo`, `status`, `sweep` and `stop`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -8,13 +8,7 @@ from takeback_workers.cli import common
 from takeback_workers.cli.common import AsJson
 from takeback_workers.cli.exits import ExitCode, Failure
 
-if TYPE_CHECKING:
-    from takeback import Client
-
 commands = typer.Typer()
-
-# One sweep may be late, or slow, without anything being wrong.
-_SWEEPS_MISSED, _SWEEP_GRACE_SECONDS = 3, 10
 
 
 @commands.command()
@@ -34,19 +28,17 @@ def status(as_json: AsJson = False) -> None:
     """Show the server, workers and queue, and what is wrong."""
     from dataclasses import asdict
 
-    from takeback.transport.health import inspect_server
     from takeback_workers.cli import terminal
     from takeback_workers.cli.drawing import count, size, when
+    from takeback_workers.status import read_status
 
     with common.connect() as client, common.refusals_as_json(as_json):
-        server, apps = inspect_server(client.transport), client.describe_apps()
-        swept = client.last_sweep()
-        queue, queue_problems, warnings = _inspect_queue(client)
+        found, apps = read_status(client), client.describe_apps()
         archives = common.operator(client).list_archives(limit=1).total
     sessions, locks = sum(app.sessions for app in apps), sum(app.locks for app in apps)
-    problems = [*server.problems, *queue_problems]
-    if queue and queue["workers"] and swept and _overdue(swept.at, client.settings.sweep_interval):
-        problems.append(f"No sweep has finished since {when(swept.at)}. See the workers' logs.")
+    server, queue, swept, problems = found.server, found.queue, found.last_sweep, found.problems
+    # The library needs no worker, and a failed job is in the past: neither holds anything up.
+    held_up = not queue or server.problems or (not queue.workers and queue.queued + queue.started)
 
     if as_json:
         from pydantic.alias_generators import to_camel
@@ -56,22 +48,21 @@ def status(as_json: AsJson = False) -> None:
         }
         terminal.show_json(
             {
-                "ok": not problems,
+                "ok": not held_up,
                 "server": {**facts, "durability": server.durability},
                 "namespace": client.settings.namespace,
-                "queue": queue,
+                "queue": queue and asdict(queue),
                 "apps": len(apps),
                 "sessions": sessions,
                 "locks": locks,
                 "archives": archives,
                 "lastSweep": swept and swept.model_dump(by_alias=True),
                 "problems": problems,
-                "warnings": warnings,
             }
         )
     else:
         limit = f" of {size(server.max_memory)}" if server.max_memory else ""
-        jobs = queue and "{queued} queued, {started} started, {failed} failed".format_map(queue)
+        jobs = queue and f"{queue.queued} queued, {queue.started} started, {queue.failed} failed"
         rows = {
             "Server": f"{server.address} ({server.kind}, version {server.version})",
             "Durability": server.durability,
@@ -80,45 +71,18 @@ def status(as_json: AsJson = False) -> None:
             "Namespace": client.settings.namespace,
             "Data": f"{count(len(apps), 'app')}, {count(archives, 'archive')}",
             "Sessions": f"{sessions:,}, holding {count(locks, 'lock')}",
-            "Workers": queue["workers"] if queue else "unknown",
+            "Workers": queue.workers if queue else "unknown",
             "Jobs": jobs or "unknown",
             "Last sweep": when(swept.at) if swept else "never",
         }
         terminal.show_table((), rows.items())
         terminal.say()
-        terminal.show(terminal.line(("Problem: ", "bold red"), each) for each in problems)
-        terminal.show(terminal.line(("Warning: ", "yellow"), each) for each in warnings)
-        if not (problems or warnings):
+        label = ("Problem: ", "bold red") if held_up else ("Warning: ", "yellow")
+        terminal.show(terminal.line(label, each) for each in problems)
+        if not problems:
             terminal.say(("Nothing is wrong.", "green"))
-    if problems:
+    if held_up:
         raise typer.Exit(ExitCode.REFUSED)
-
-
-def _overdue(swept_at: int, interval: float) -> bool:
-    import time
-
-    return time.time() - swept_at / 1000 > _SWEEPS_MISSED * interval + _SWEEP_GRACE_SECONDS
-
-
-def _inspect_queue(client: "Client") -> tuple[dict[str, Any] | None, list[str], list[str]]:
-    """Its counts, its problems, and warnings about what holds nothing up."""
-    from dataclasses import asdict
-
-    from takeback import TakebackError
-    from takeback.jobs import JobQueue
-
-    try:
-        overview = JobQueue(client.transport, client.settings).overview()
-    except TakebackError as error:
-        return None, [str(error)], []
-    problems, warnings = [], []
-    if not overview.workers and (overview.queued or overview.started):
-        problems.append("Jobs are waiting, and no worker is up. Run `takeback worker`.")
-    elif not overview.workers:
-        warnings.append("No worker is up to run jobs and the sweep. Run `takeback worker`.")
-    if overview.failed:
-        warnings.append(f"Failed jobs: {overview.failed}. Requeue or delete them in the dashboard.")
-    return asdict(overview), problems, warnings
 
 
 @commands.command()

@@ -7,7 +7,16 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from takeback_workers.cli import apps, archives, history, operations, processes, tools, writing
+from takeback_workers.cli import (
+    apps,
+    archives,
+    history,
+    operations,
+    processes,
+    tokens,
+    tools,
+    writing,
+)
 from takeback_workers.cli.exits import ExitCode, Failure
 
 root = typer.Typer(add_completion=False, rich_markup_mode=None, no_args_is_help=True)
@@ -66,6 +75,7 @@ for _module in (operations, history, writing, tools, processes):
     root.add_typer(_module.commands)
 root.add_typer(apps.commands, name="app")
 root.add_typer(archives.commands, name="archive")
+root.add_typer(tokens.commands, name="token")
 
 
 def _accept_after_command(group: TyperGroup, options: list[Any]) -> None:

@@ -1,0 +1,54 @@
+"""`takeback token ...`"""
+
+import os
+from typing import Annotated
+
+import typer
+
+from takeback_workers.cli import common
+from takeback_workers.cli.exits import Failure
+
+commands = typer.Typer(help="Make a key, and agents' tokens.", no_args_is_help=True)
+
+_DAY = 86_400
+
+
+@commands.command()
+def keygen(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Where to put the private key.")],
+) -> None:
+    """Make a key, and print its public half for the token_public_key setting."""
+    from cryptography.hazmat.primitives import serialization as formats
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+    key, pem = Ed25519PrivateKey.generate(), formats.Encoding.PEM
+    # Never over an existing key, and for its owner's eyes from the start.
+    with open(file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
+        stream.write(key.private_bytes(pem, formats.PrivateFormat.PKCS8, formats.NoEncryption()))
+    public = key.public_key().public_bytes(pem, formats.PublicFormat.SubjectPublicKeyInfo)
+    print(public.decode(), end="")
+
+
+@commands.command()
+def sign(
+    agent: Annotated[str, typer.Argument(metavar="AGENT", help="The agent's id.")],
+    key: Annotated[str, typer.Option(metavar="FILE", help="The private key; - is stdin.")],
+    lifetime: Annotated[
+        int, typer.Option(min=1, max=3650 * _DAY, metavar="SECONDS", help="How long it is good.")
+    ] = _DAY,
+) -> None:
+    """Print an agent's token, for the gateway or MCP over HTTP."""
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+    from takeback.names import require_name
+    from takeback_workers.tokens import sign_token
+
+    try:
+        private_key = load_pem_private_key(common.read_file(key), password=None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        private_key = None
+    if not isinstance(private_key, Ed25519PrivateKey):
+        raise Failure(f"--key: {key} is not an unencrypted Ed25519 private key in PEM.")
+    print(sign_token(require_name(agent, "AGENT"), private_key, lifetime))
