@@ -24,6 +24,7 @@ def shared_settings(redis_url):
         "max_ops_per_transaction": 30,
         "max_op_payload_bytes": 100_000,
         "max_frame_bytes": 2**20,
+        "sweep_interval": 0.1,
     }
 
 

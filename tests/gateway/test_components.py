@@ -149,7 +149,6 @@ def test_but_not_at_the_price_of_the_pages_own_handlers(live, wrapped):
     with denied("duplicate-id.*discard"):
         a.create(label(BUTTON))
     a("discard_transaction", txId=a.last_tx())
-    wait_for(lambda: not live.alive(BUTTON))
     a.create(label(BUTTON, "new"))
     live.shows(BUTTON, "new")
 
@@ -204,15 +203,15 @@ def test_what_an_undo_could_not_restore_is_not_written(live):
         ("people", {"width": 5, "store": STORE}),
         (BUTTON, {"handler": "onOther"}),
         (BUTTON, {"listeners": {}}),
-        (BUTTON, {"controller": {"className": "Neo.controller.Component"}}),
+        (BUTTON, {"keys": {"Enter": "onEnter"}}),
     ]:
         with denied("op-not-serializable"):
             a.set(target, **properties)
-    for name in ("style.color", "_items", "__proto__"):
+    for name in ("style.color", "_items", "parentComponent"):
         with denied("invalid-arguments"):
             a.set(CONTAINER, **{name: None})
     assert live.tree() == before
-    assert (a.get("people", "store.id"), a.get(BUTTON, "controller")) == (store, None)
+    assert (a.get("people", "store.id"), a.get(BUTTON, "keys")) == (store, None)
     assert a.get(BUTTON, "handler.constructor.name") == "Function"
 
 
@@ -245,7 +244,7 @@ def test_a_tab_goes_and_comes_with_its_button(live):
     a.undo()
     a.undo()
     live.shows(bar, "xyz")
-    live.shows(a.get("tabs", "bodyContainerId"), "x")
+    live.shows(a.get("tabs", "bodyContainerId"), "z")
     a.undo()
     a.undo()
 

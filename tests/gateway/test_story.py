@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -14,14 +16,16 @@ from tests.support.waiting import wait_for
 pytestmark = pytest.mark.browser
 
 
-def work_off_the_queue(settings):
-    environment = {f"TAKEBACK_{name.upper()}": str(value) for name, value in settings.items()}
-    command = [sys.executable, "-m", "takeback_workers", "worker", "--burst"]
-    subprocess.run(command, env=os.environ | environment, check=True, timeout=60)
+def command(settings, *arguments):
+    variables = {f"TAKEBACK_{name.upper()}": str(value) for name, value in settings.items()}
+    return {
+        "args": [sys.executable, "-m", "takeback_workers", *arguments],
+        "env": os.environ | variables,
+    }
 
 
-def outline(tree):
-    return tree["id"], tree.get("text"), [outline(item) for item in tree.get("items", ())]
+def run(settings, *arguments):
+    return subprocess.check_output(**command(settings, *arguments), text=True, timeout=60)
 
 
 def test_a_saved_widget_is_replayed_by_a_worker_after_a_reload(live, shared_settings):
@@ -40,7 +44,7 @@ def test_a_saved_widget_is_replayed_by_a_worker_after_a_reload(live, shared_sett
     assert page.text("banner") is None
 
     job_id = a("submit_replay", archiveId=archive_id)["jobId"]
-    work_off_the_queue(shared_settings)
+    run(shared_settings, "worker", "--burst")
     job = a("get_job", jobId=job_id, wait=10)
     assert job["status"] == "finished"
     assert live.tree("banner") == built
@@ -173,3 +177,76 @@ def test_history_dry_run_and_revert(live):
     assert (b.get(BUTTON, "text"), b.get(BUTTON, "iconCls")) == ("Hello World", "fa fa-user")
     b.undo()
     assert b.get(BUTTON, "text") == "bad"
+
+
+def test_a_feed_follows_the_page(live):
+    feed = live.client.watch(live.page.app, timeout=10)
+    assert next(feed).tree == live.tree()
+    with live.a.transaction("banner"):
+        live.a.create(label("title"))
+        live.a.set("title", text="Sale")
+    live.a.undo()
+    events = [next(feed) for _ in range(4)]
+    assert [each.event for each in events] == ["write", "write", "commit", "undo"]
+    assert [len(each.changes) for each in events] == [1, 1, 0, 2]
+    assert events[1].changes[0]["after"] == "Sale"
+
+
+def test_a_replay_whose_worker_is_killed_lands_once(live, shared_settings):
+    a = live.a
+    names = [f"l{number}" for number in range(30)]
+    creates = [{"parentId": CONTAINER, "config": label(name)} for name in names]
+    tx_id = a("apply", ops=[{"tool": "create_component", "args": each} for each in creates])["txId"]
+    archive_id = a("save_transaction", txId=tx_id)["archiveId"]
+    live.page.reload()
+    a.agent.wait_for_app(live.page.app)
+    # The page holds the replay up at its first op, until the worker is dead.
+    live.page.in_app(
+        """id => {
+            const container = Neo.get(id), gate = new Promise(open => {globalThis.open = open});
+            container.insert = async (...args) => {
+                delete container.insert;
+                globalThis.reached = true;
+                await gate;
+                return container.insert(...args)
+            }
+        }""",
+        CONTAINER,
+    )
+    job_id = a("submit_replay", archiveId=archive_id)["jobId"]
+    with subprocess.Popen(**command(shared_settings, "worker", "--burst")) as worker:
+        wait_for(lambda: live.page.in_app("globalThis.reached"), timeout=30)
+        worker.kill()
+    live.page.in_app("globalThis.open()")
+
+    redis = live.client.transport.queue_connection()
+    redis.delete(*redis.keys(f"rq:execution:{job_id}:*"))  # rather than wait for its lease
+    run(shared_settings, "worker", "--burst")
+    job = a("get_job", jobId=job_id, wait=10)
+    assert [each["txId"] for each in a("list_transactions")["committed"]] == [job["result"]["txId"]]
+    live.lays_out(CONTAINER, [BUTTON, *names])
+
+
+def test_the_how_tos_commands(live, shared_settings, stack):
+    worker = stack.enter_context(subprocess.Popen(**command(shared_settings, "worker")))
+    stack.callback(worker.terminate)
+    page = (Path(__file__).parents[2] / "docs" / "neo.md").read_text(encoding="utf-8")
+    lines = re.findall(r"^ +\$ takeback (.*)", page, re.MULTILINE)
+    with live.a.transaction("banner") as tx_id:
+        live.a.create(label("banner"))
+    names = {"APP": live.page.app, "TX_ID": tx_id}
+
+    def follow(line):
+        return run(shared_settings, *(names.get(word, word) for word in line.split()))
+
+    listing, history, save, _, replay, undo = lines
+    assert live.page.app in follow(listing)
+    assert tx_id in follow(history)
+    names["ARCHIVE_ID"] = re.search(r"ar-\w+", follow(save))[0]
+    live.page.reload()
+    live.a.agent.wait_for_app(live.page.app)
+    names["NEW_APP"] = live.page.app
+    follow(replay)
+    live.shows("banner", "banner")
+    follow(undo)
+    live.shows("banner", None)

@@ -1,5 +1,6 @@
 """The Bridge's protocol, and that one connection's bad behaviour stays its own."""
 
+import contextlib
 import json
 import socket
 
@@ -116,6 +117,29 @@ def test_a_reader_that_stalls_is_cut_off_and_nobody_waits_for_it(link, scripted,
         wait_for(cut_off)
 
 
+@pytest.mark.parametrize("method", ["echo", "set_instance_properties"])
+def test_nesting_at_any_depth_is_answered_or_ends_the_connection(link, scripted, agent, method):
+    for depth in (200, 695, 700, 980, 100_000):
+        params = '{"id": "a", "properties": {"deep": ' + "[" * depth + "]" * depth + "}}"
+        message = f'{{"id": 1, "method": "{method}", "params": {params}}}'
+        with Agent(link.url) as sender, contextlib.suppress(RpcError, ConnectionClosed):
+            sender.socket.send(f'{{"target": "{scripted.app}", "message": {message}}}')
+            sender.reply(1)
+    assert agent.call(scripted.app, "echo") == {}
+    assert "Traceback" not in link.log()
+
+
+def test_a_deeply_nested_notice_cannot_break_later_agents(link, scripted):
+    for depth in (690, 985):
+        with ScriptedPage(link.url) as page, Agent(link.url) as early:
+            early.wait_for_app(page.app)
+            page.socket.send('{"method": "register", "params": ' + "[" * depth + "]" * depth + "}")
+            told = early.wait_for_event(appWorkerId=page.app)["type"]
+            assert told == ("app_message" if depth < 700 else "app_disconnected")
+            with Agent(link.url) as late:
+                assert late.call(scripted.app, "echo") == {}
+
+
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
     lambda inner: (
@@ -151,7 +175,6 @@ fuzzing = settings(
 @example("[" * 100_000)
 @example('{"target": 1e999}')
 @example('{"target": ' + "9" * 5000 + "}")
-@example({"id": 7, "method": "echo", "params": {"deep": json.loads("[" * 900 + "]" * 900)}})
 @example({"id": 7, "method": "begin_transaction", "params": {"name": "\ud800"}})
 @example({"id": 7, "method": "undo", "params": {"requestId": ["not text"]}})
 def test_any_frame_from_an_agent_is_answered_or_ends_its_connection(link, scripted, agent, frame):

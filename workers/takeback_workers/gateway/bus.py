@@ -6,6 +6,7 @@ client runs on two threads, which keeps a stalled server away from the event loo
 
 import asyncio
 import contextlib
+import json
 import queue
 import threading
 import time
@@ -14,7 +15,7 @@ from collections.abc import Callable
 from redis import Redis, RedisError
 
 from takeback.errors import TakebackError
-from takeback_workers.gateway.frames import Json, decode, encode
+from takeback_workers.gateway.frames import Json, encode
 
 EVERYONE = "all"
 LONGEST_BACKLOG = 10_000
@@ -74,6 +75,6 @@ class Bus:
                 if message := subscription.get_message(timeout=POLL):
                     heard = time.monotonic()
                     if message["type"] == "message":
-                        self._loop.call_soon_threadsafe(self._on, decode(message["data"]))
+                        self._loop.call_soon_threadsafe(self._on, json.loads(message["data"]))
                     else:
                         self._loop.call_soon_threadsafe(self.subscribed.set)

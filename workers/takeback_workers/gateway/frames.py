@@ -2,15 +2,19 @@
 
 import json
 import math
+from itertools import chain
 from typing import Any, NoReturn
 
-from websockets.asyncio.server import ServerConnection, broadcast
+from websockets import State
+from websockets.asyncio.server import ServerConnection
 
 Json = dict[str, Any]
 
 INVALID_REQUEST = -32600
 INTERNAL_ERROR = -32603
 UNREACHABLE = -32000
+# Well short of Python's recursion limit, so that whatever was read can be wrapped and sent on.
+MAX_NESTING = 700
 
 
 def _refuse_number(text: str) -> NoReturn:
@@ -29,18 +33,35 @@ encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 def decode(frame: str | bytes) -> Json:
     """Raises `ValueError` for anything but a JSON object."""
+    text = frame if isinstance(frame, str) else frame.decode()
     try:
-        value = _decoder.decode(frame if isinstance(frame, str) else frame.decode())
+        value = _decoder.decode(text)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     if not isinstance(value, dict):
         raise ValueError("it is not a JSON object")
+    if len(text) > MAX_NESTING and text.count("{") + text.count("[") > MAX_NESTING:
+        _check_nesting(value)
     return value
 
 
-def post(connection: ServerConnection, frame: str) -> None:
-    """Queue a frame at once, so that frames keep their order and no sender waits for a reader."""
-    broadcast((connection,), frame)
+def _check_nesting(value: Json) -> None:
+    level: list[Any] = [value]
+    for _ in range(MAX_NESTING):
+        members = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [each for each in chain.from_iterable(members) if isinstance(each, (dict, list))]
+        if not level:
+            return
+    raise ValueError("it is nested too deeply")
+
+
+def post(connection: ServerConnection, *frames: str) -> None:
+    """Send in one system call, without waiting for the reader."""
+    protocol = connection.protocol
+    if protocol.state is State.OPEN and not connection.transport.is_closing():
+        for frame in frames:
+            protocol.send_text(frame.encode())
+        connection.transport.write(b"".join(protocol.data_to_send()))
 
 
 async def close(connection: ServerConnection, code: int, reason: str) -> None:

@@ -24,12 +24,15 @@ class Link:
         # A page may answer on a new connection what it was asked on the last one.
         self._ids = itertools.count(1 + secrets.randbelow(2**40))
         self._pending: dict[int, tuple[asyncio.Future[Json], asyncio.TimerHandle]] = {}
+        self._unsent: list[str] = []
         self._closed = False
 
     def send(self, method: str, params: Any, sender: Json | None = None) -> asyncio.Future[Json]:
-        """Send now. The future gets the whole reply, or `Unavailable`.
+        """The future gets the whole reply, or `Unavailable`.
 
-        The page neither locks nor records a request that names no `sender`.
+        Requests made with no `await` between them leave in one write, so that a gateway that dies
+        does not leave half of them done. The page neither locks nor records a request that names
+        no `sender`.
         """
         if self._closed:
             raise Unavailable(f"Page {self.app} has disconnected.")
@@ -37,7 +40,9 @@ class Link:
         frame = {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
         if sender:
             frame = {"type": "agent_message", **sender, "message": frame}
-        post(self._connection, encode(frame))
+        self._unsent.append(encode(frame))
+        if len(self._unsent) == 1:
+            self._loop.call_soon(self._flush)
         reply: asyncio.Future[Json] = self._loop.create_future()
         timer = self._loop.call_later(self._timeout, self._fail, request_id, "did not answer")
         self._pending[request_id] = reply, timer
@@ -58,6 +63,10 @@ class Link:
         self._closed = True
         for request_id in list(self._pending):
             self._fail(request_id, "disconnected before it answered")
+
+    def _flush(self) -> None:
+        post(self._connection, *self._unsent)
+        self._unsent.clear()
 
     def _fail(self, request_id: int, cause: str) -> None:
         future, timer = self._pending.pop(request_id)

@@ -69,15 +69,19 @@ class Builder:
         """A constructor that throws leaves its instance registered, and its id taken."""
         if parent_id is not None:
             await self._instances.call(parent_id, "remove", {"id": tree["id"]})
-        for instance_id in await self._instances.existing([*ids_in(tree)][::-1]):
+        for instance_id in await self._instances.existing(ids_in(tree)[::-1]):
             if "error" in await self._instances.call(instance_id, "destroy", False, True):
                 await self._instances.call(instance_id, "afterSetId", None, instance_id)
 
 
-def ids_in(tree: Tree) -> Iterator[str]:
-    """The ids that building this takes, those in other configs than `items` (`headers`) too."""
+def ids_in(tree: Tree) -> list[str]:
+    """The ids that building this takes."""
+    return [*(node["id"] for node in _nodes(tree)), *ids_outside_items(tree)]
+
+
+def ids_outside_items(tree: Tree) -> Iterator[str]:
+    """Those of components in other configs, such as a panel's `headers`."""
     for node in _nodes(tree):
-        yield node["id"]
         for name, value in node.items():
             if name not in ("items", "data"):
                 yield from _nested_ids(value)

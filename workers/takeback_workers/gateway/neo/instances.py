@@ -6,6 +6,7 @@ sending several before awaiting any costs one round trip.
 
 import asyncio
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from takeback_workers.gateway.frames import Json
@@ -15,6 +16,8 @@ Reply = asyncio.Future[Json]
 
 # Past this many ids, one list of the whole page is cheaper than a frame for each.
 MANY_IDS = 64
+SPARE_SLOTS = 8
+ANCESTORS_WATCHED = 16
 TAB_CARDS = "items.2.items"
 
 
@@ -22,6 +25,8 @@ class NeoClass(NamedTuple):
     ntypes: Sequence[str]
     defaults: Json
     """Every config that the class declares."""
+    verbatim: frozenset[str]
+    """Those with no hook that could change a value on its way in or out."""
 
     @property
     def children_at(self) -> str | None:
@@ -42,6 +47,7 @@ class Instances:
         self.link = link
         self._classes: dict[str, Reply] = {}
         self._parsed: dict[str, NeoClass] = {}
+        self._child_counts: dict[str, int] = {}
 
     def get(self, instance_id: str, paths: Iterable[str]) -> Reply:
         return self.link.send(
@@ -94,32 +100,60 @@ class Instances:
             finally:
                 self._classes.pop(name, None)
             defaults = {key: config.get("value") for key, config in found["configs"].items()}
-            self._parsed[name] = NeoClass(found["ntypeChain"], defaults)
+            verbatim = frozenset(
+                key
+                for key, config in found["configs"].items()
+                if {"beforeGet", "beforeSet"}.isdisjoint(config.get("hooks", ()))
+            )
+            self._parsed[name] = NeoClass(found["ntypeChain"], defaults, verbatim)
         return self._parsed[name]
 
     async def class_of(self, instance_id: str) -> NeoClass:
         return await self.class_named((await self.read(instance_id, ["className"]))["className"])
 
-    async def children(self, parent_id: str, at: str | None, expected: int = 8) -> list[Child]:
+    async def child_ids(self, parent_id: str, at: str | None) -> list[str]:
+        """A slot without a component, such as a card yet to be loaded, gets a made-up id."""
         if at is None:
             return []
-        slots = [f"{at}.{index}." for index in range(expected)]
-        paths = [slot + name for slot in slots for name in ("id", "isConstructed", "className")]
-        values = await self.read(parent_id, [f"{at}.length", *paths])
-        count = values.get(f"{at}.length", 0)
+        length = f"{at}.length"
+        expected = self._child_counts.get(parent_id, 0) + SPARE_SLOTS
+        paths = _slots(at, "id", expected)
+        read = await self.read(parent_id, [length, *paths])
+        count = read.get(length, 0)
+        if count > SPARE_SLOTS or parent_id in self._child_counts:
+            self._child_counts[parent_id] = count
         if count > expected:
-            return await self.children(parent_id, at, count)
+            return await self.child_ids(parent_id, at)
+        return [read.get(path) or f"{parent_id}/{path}" for path in paths[:count]]
+
+    async def children(self, parent_id: str, at: str | None) -> list[Child]:
+        ids = await self.child_ids(parent_id, at)
+        if not (ids and at):
+            return []
+        columns = [_slots(at, name, len(ids)) for name in ("id", "className", "isConstructed")]
+        read = await self.read(parent_id, chain(*columns))
         return [
-            Child(values[slot + "id"], values[slot + "className"])
-            if values.get(slot + "isConstructed")
-            else Child(f"{parent_id}/{slot}", None)
-            for slot in slots[:count]
+            Child(read[id_path], read[class_path]) if read.get(alive) else Child(each, None)
+            for each, id_path, class_path, alive in zip(ids, *columns, strict=True)
         ]
+
+    async def wait_until_drawn(self, component_id: str) -> None:
+        """Wait, though not for long, until it and its ancestors have no update on its way."""
+        paths = ["parent." * level + "isVdomUpdating" for level in range(ANCESTORS_WATCHED)]
+        for _ in range(100):
+            reply = await self.get(component_id, paths)
+            if "error" in reply or not any(reply["result"]["properties"].values()):
+                return
+            await asyncio.sleep(0.01)
 
     def place(self, component_id: str, parent_id: str, index: int) -> Reply:
         """The one way to hand a live component to a container. Check it with `placed`."""
         where = {"id": component_id, "parentId": parent_id, "index": index}
         return self.call(self.link.app, "moveComponent", where)
+
+
+def _slots(at: str, name: str, count: int) -> list[str]:
+    return [f"{at}.{index}.{name}" for index in range(count)]
 
 
 async def results(replies: Iterable[Reply]) -> list[Any]:

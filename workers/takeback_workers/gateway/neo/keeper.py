@@ -4,16 +4,19 @@ Their roots hang under one component that is never shown. The tokens are on the 
 the next gateway finds everything in the page.
 """
 
+import asyncio
+import contextlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from takeback.errors import Refused
+from takeback.errors import Refused, Unavailable
 from takeback_workers.gateway.frames import Json
 from takeback_workers.gateway.link import PageError
-from takeback_workers.gateway.neo.instances import TAB_CARDS, Instances, placed, results
+from takeback_workers.gateway.neo.instances import Instances, placed, results
 from takeback_workers.gateway.neo.values import GIVEN, KEPT
 
 HOLDER = "takeback-kept"
+UNWANTED = "unwanted "
 BODY = "document.body"
 
 
@@ -32,6 +35,7 @@ class Keeper:
         self._instances = instances
         self._kept: dict[str, Kept] = {}
         self._has_holder = False
+        self._discarding: set[asyncio.Task[None]] = set()
         self.hidden: dict[str, str] = {HOLDER: ""}
         """Each id that agents must not see, with its token."""
 
@@ -52,12 +56,11 @@ class Keeper:
             if (parent_id := each["properties"].get("parentId", HOLDER)) not in (HOLDER, BODY):
                 await self._sort_out(kept, parent_id)
 
-    async def keep(self, root_id: str, parent_id: str | None, token: str) -> None:
-        note: Json = {"kept": True, "token": token}
+    async def keep(self, root_id: str, parent_id: str | None, token: str | None) -> None:
+        """Without a token, only until the page has drawn its absence."""
+        note: Json = {"kept": True, "token": token or UNWANTED + root_id, "from": parent_id}
         if parent_id is None:
             note |= await self._instances.read(root_id, ["mounted"])
-        elif (await self._instances.class_of(parent_id)).children_at == TAB_CARDS:
-            note |= await self._instances.read(parent_id, ["activeIndex"])
         kept = await self._survey(root_id, note)
         if kept.is_component:
             await self._make_holder()
@@ -74,6 +77,10 @@ class Keeper:
         except PageError:
             await self._sort_out(kept, parent_id)
             raise
+        if token is None:
+            task = asyncio.create_task(self._discard_soon(note["token"]))
+            self._discarding.add(task)
+            task.add_done_callback(self._discarding.discard)
 
     async def revive(self, token: str, parent_id: str | None, index: int) -> None:
         root_id, _, is_component, _, note = self._kept[token]
@@ -83,24 +90,31 @@ class Keeper:
         placing = None if parent_id is None else self._instances.place(root_id, parent_id, index)
         if parent_id is None and note.get("mounted"):
             replies.append(self._instances.call(root_id, "show"))
-        elif parent_id is not None and "activeIndex" in note:
-            replies.append(self._instances.set(parent_id, {"activeIndex": note["activeIndex"]}))
         self._forget(token)
         await results(replies)
         if placing:
             await placed(placing)
 
     async def discard(self, token: str) -> None:
-        if kept := self._kept.get(token):
+        if (kept := self._kept.get(token)) and kept.note.get("from"):
+            # An update that is on its way fails if it comes back to find a component destroyed.
+            await self._instances.wait_until_drawn(kept.note["from"])
+        if kept and self._kept.get(token) is kept:
             # An error means that the page has destroyed it already.
-            await self._instances.call(kept.root_id, "destroy", False, True)
+            destroyed = self._instances.call(kept.root_id, "destroy", False, True)
             self._forget(token)
+            await destroyed
+
+    async def _discard_soon(self, token: str) -> None:
+        await asyncio.sleep(1)
+        with contextlib.suppress(Unavailable):  # the next gateway finds it
+            await self.discard(token)
 
     async def make_room(self, ids: Iterable[str]) -> None:
         """Free the ids that kept subtrees hold. Should one be wanted again, it is rebuilt."""
         tokens = {self.hidden[each]: each for each in ids if each in self.hidden}
         for token, taken in tokens.items():
-            if not (token and self._kept[token].rebuildable):
+            if not (token.startswith(UNWANTED) or (token and self._kept[token].rebuildable)):
                 raise Refused(
                     "duplicate-id",
                     f"The id {taken!r} belongs to a removed component of the page's own, which an"
@@ -112,18 +126,16 @@ class Keeper:
             await self.discard(token)
 
     async def _survey(self, root_id: str, note: Json) -> Kept:
-        root = await self._instances.read(
-            root_id, ["isAbstractComponent", f"{GIVEN}.constructor.name"]
-        )
-        from_data = root.get(f"{GIVEN}.constructor.name") == "Object"
-        if not root.get("isAbstractComponent"):
-            return Kept(root_id, [root_id], False, from_data, note)
-        ids = []
-        for each in await self._instances.subtree(root_id, [GIVEN, "layout"]):
+        if note.get("from") is None:
+            root = await self._instances.read(root_id, ["isAbstractComponent", GIVEN])
+            if not root.get("isAbstractComponent"):
+                return Kept(root_id, [root_id], False, GIVEN in root, note)
+        subtree = await self._instances.subtree(root_id, [GIVEN, "layout", "triggers"])
+        ids, from_data = [], GIVEN in subtree[0]["properties"]
+        for each in subtree:
             ids.append(each["id"])
-            match each["properties"]:
-                case {"layout": {"id": str(layout_id)}}:
-                    ids.append(layout_id)
+            parts = [each["properties"].get("layout"), *(each["properties"].get("triggers") or ())]
+            ids += [part["id"] for part in parts if isinstance(part, dict) and "id" in part]
             from_data &= each["properties"].get(GIVEN) is not False
         return Kept(root_id, ids, True, from_data, note)
 
@@ -131,7 +143,7 @@ class Keeper:
         """After a `keep` that broke off: a subtree still in its place must not stay hidden."""
         if parent_id is not None:
             at = (await self._instances.class_of(parent_id)).children_at
-            if kept.root_id in [each.id for each in await self._instances.children(parent_id, at)]:
+            if kept.root_id in await self._instances.child_ids(parent_id, at):
                 self._forget(kept.note["token"])
                 await self._instances.set(kept.root_id, {KEPT: None, "parentId": parent_id})
 

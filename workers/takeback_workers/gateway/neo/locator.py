@@ -16,11 +16,14 @@ from takeback_workers.gateway.neo.instances import Instances, Reply
 from takeback_workers.gateway.neo.values import BASELINE, paths_to_read
 
 ALWAYS = ("className", "parentIndex", BASELINE)
-OWNERS = ("container.id", "component.id", "owner.id")
+OWNERS = ("container.id", "component.id", "owner.id", "field.id")
 USUAL_DEPTH = 8
 DEEPEST = 1024
 SIBLINGS_WORTH_A_FRAME = 3
 MOST_REMEMBERED = 100_000
+
+Chain = list[tuple[str, str | None]]
+"""Each ancestor, nearest first, with the id of its body if it is a tab container."""
 
 
 class Sighting(NamedTuple):
@@ -43,10 +46,16 @@ class Locator:
     async def locate(self, wanted: Mapping[str, Sequence[str]]) -> dict[str, Sighting]:
         """Ids that the page does not have are left out."""
         doubtful = [each for each, names in wanted.items() if not (names or each in self._places)]
-        if doubtful:
-            missing = {*doubtful} - {*await self._instances.existing(doubtful)}
-            wanted = {each: names for each, names in wanted.items() if each not in missing}
-        paths = {each: _paths(names) for each, names in wanted.items()}
+        if not doubtful:
+            return await self._locate({each: _paths(names) for each, names in wanted.items()})
+        others = wanted.keys() - doubtful
+        found, existing = await asyncio.gather(
+            self._locate({each: _paths(wanted[each]) for each in others}),
+            self._instances.existing(doubtful),
+        )
+        return found | await self._locate(dict.fromkeys(existing, _paths(())))
+
+    async def _locate(self, paths: Mapping[str, list[str]]) -> dict[str, Sighting]:
         found = {}
         if len(paths) >= SIBLINGS_WORTH_A_FRAME:
             found = await self._through_parents(paths)
@@ -78,7 +87,7 @@ class Locator:
         return self._instances.get(instance_id, [*paths, "isAbstractComponent", *_ancestry(depth)])
 
     async def _sighting(
-        self, instance_id: str, paths: list[str], depth: int, reply: Reply
+        self, instance_id: str, paths: list[str], depth: int, reply: Reply, owned: bool = True
     ) -> Sighting | None:
         try:
             read = result_of(await reply)["properties"]
@@ -87,25 +96,28 @@ class Locator:
                 raise
             self.forget(instance_id)
             return None
-        if not read.get("isAbstractComponent"):
-            return Sighting([*await self._owner_path(instance_id), instance_id], read)
-        if (chain := _chain(read, depth)) is None:
+        chain = _chain(read, depth) if read.get("isAbstractComponent") else []
+        if chain is None:
             if depth >= DEEPEST:
                 raise PageError(f"{instance_id} has more than {DEEPEST} ancestors.")
             deeper = self._ask(instance_id, paths, 2 * depth)
-            return await self._sighting(instance_id, paths, 2 * depth, deeper)
+            return await self._sighting(instance_id, paths, 2 * depth, deeper, owned)
         self._remember(instance_id, chain, read.get("parentIndex"))
-        return Sighting([*_path(chain), instance_id], read)
+        above = await self._owner_path(instance_id) if owned and not chain else _path(chain)
+        return Sighting([*above, instance_id], read)
 
     async def _owner_path(self, instance_id: str) -> list[str]:
-        """A layout, a controller or a plugin comes under its component's lock."""
+        """A layout, a controller, a plugin or a trigger comes under its component's lock."""
         read = await self._instances.read(instance_id, OWNERS)
         for owner_id in read.values():
-            if (await self._instances.read(owner_id, ["isAbstractComponent"])).values():
-                return (await self.locate({owner_id: ["id"]}))[owner_id].path
+            if isinstance(owner_id, str) and await self._instances.existing([owner_id]):
+                reply = self._ask(owner_id, [], USUAL_DEPTH)
+                owner = await self._sighting(owner_id, [], USUAL_DEPTH, reply, owned=False)
+                if owner and owner.read.get("isAbstractComponent"):
+                    return owner.path
         return []
 
-    def _remember(self, instance_id: str, chain: list[tuple[str, bool]], slot: object) -> None:
+    def _remember(self, instance_id: str, chain: Chain, slot: object) -> None:
         if len(self._places) >= MOST_REMEMBERED:
             self._places.clear()
         parent_id = chain[0][0] if chain else None
@@ -138,7 +150,7 @@ class Locator:
         self, parent_id: str, places: dict[str, Place], paths: Mapping[str, list[str]]
     ) -> dict[str, Sighting]:
         depth = next(iter(places.values())).depth
-        request = ["isTabBodyContainer", *_ancestry(depth)]
+        request = [*_ancestry(depth)]
         for each, place in places.items():
             slot = f"items.{place.slot}."
             request += [slot + "id", slot + "parent.id", *[slot + path for path in paths[each]]]
@@ -148,7 +160,7 @@ class Locator:
             return {}
         if (above := _chain(read, depth)) is None:
             return {}
-        path = _path([(parent_id, bool(read.get("isTabBodyContainer"))), *above])
+        path = _path([(parent_id, None), *above])
         by_slot: dict[str, Json] = defaultdict(dict)
         for key, value in read.items():
             if key.startswith("items."):
@@ -161,10 +173,9 @@ class Locator:
             and own.get("parent.id") == parent_id
         }
         if len(found) < len(places):
-            children = await self._instances.children(parent_id, "items", len(places))
-            for index, child in enumerate(children):
-                if child.id in places:
-                    self._places[child.id] = places[child.id]._replace(slot=index)
+            for index, each in enumerate(await self._instances.child_ids(parent_id, "items")):
+                if each in places:
+                    self._places[each] = places[each]._replace(slot=index)
         return found
 
 
@@ -174,21 +185,22 @@ def _paths(names: Sequence[str]) -> list[str]:
 
 @cache
 def _ancestry(depth: int) -> list[str]:
-    names = ("id", "isTabBodyContainer")
+    names = ("id", "bodyContainerId")
     return ["parent." * level + name for level in range(1, depth + 1) for name in names]
 
 
-def _chain(read: Json, depth: int) -> list[tuple[str, bool]] | None:
-    """Each ancestor, nearest first, and whether it is a tab body. None: there may be more."""
-    chain: list[tuple[str, bool]] = []
+def _chain(read: Json, depth: int) -> Chain | None:
+    """None if there may be more ancestors than were asked for."""
+    chain: Chain = []
     paths = iter(_ancestry(depth))
     for id_path, tab_body_path in zip(paths, paths, strict=True):
         if id_path not in read:
             return chain
-        chain.append((read[id_path], tab_body_path in read))
+        chain.append((read[id_path], read.get(tab_body_path)))
     return None
 
 
-def _path(chain: list[tuple[str, bool]]) -> list[str]:
+def _path(chain: Chain) -> list[str]:
     """A card counts as a child of its tab container, which is what adds and removes it."""
-    return [ancestor for ancestor, is_tab_body in reversed(chain) if not is_tab_body]
+    tab_bodies = {body for _, body in chain}
+    return [ancestor for ancestor, _ in reversed(chain) if ancestor not in tab_bodies]

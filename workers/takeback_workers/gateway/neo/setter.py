@@ -1,5 +1,6 @@
 """Set properties so that what they held can be written back."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from takeback.hosting.target import Update
 from takeback_workers.gateway.frames import Json
 from takeback_workers.gateway.link import PageError
 from takeback_workers.gateway.neo.describer import watched
-from takeback_workers.gateway.neo.instances import Instances, results
+from takeback_workers.gateway.neo.instances import Instances, NeoClass, results
 from takeback_workers.gateway.neo.locator import Locator
 from takeback_workers.gateway.neo.values import BASELINE, GIVEN, KEPT, is_data, value_of
 
@@ -38,7 +39,12 @@ class Setter:
         wanted = {each: [*properties] for each, properties in written.items()}
         reads = await self._read_before(wanted)
         before = {each: _restorable(each, names, reads[each]) for each, names in wanted.items()}
-        marks = {each: await self._baseline(before[each], reads[each]) for each in wanted}
+        marks, uncertain = {}, {}
+        for each, properties in written.items():
+            neo_class = await self._instances.class_named(reads[each]["className"])
+            marks[each] = _baseline(neo_class, before[each], reads[each])
+            if not all(_is_stored_as_is(neo_class, *item) for item in properties.items()):
+                uncertain[each] = wanted[each]
 
         styles = {each: {**before[each]} for each in wanted}
         replies = [
@@ -46,9 +52,9 @@ class Setter:
             for each, properties in writes
         ]
         try:
-            reads = await self._locator.reread(wanted)
+            reads = await self._locator.reread(uncertain) if uncertain else {}
             await results(replies)
-            return {each: _restorable(each, names, reads[each]) for each, names in wanted.items()}
+            return written | {each: _restorable(each, wanted[each], reads[each]) for each in reads}
         except (PageError, Refused):
             await self._restore(before, styles)
             raise
@@ -59,17 +65,6 @@ class Setter:
             return {each: seen[each][1] for each in wanted}
         return await self._locator.reread(wanted)
 
-    async def _baseline(self, before: Json, read: Json) -> Json:
-        """Make descriptions notice the properties that they would not look at otherwise."""
-        neo_class = await self._instances.class_named(read["className"])
-        baseline = read.get(BASELINE) or {}
-        new = {
-            name: value
-            for name, value in before.items()
-            if name not in baseline and not watched(name, neo_class)
-        }
-        return {BASELINE: baseline | new} if new else {}
-
     async def _restore(self, before: Mapping[str, Json], styles: Mapping[str, Json]) -> None:
         # A setter that throws keeps the bad value, and may trip over it once more.
         for _ in range(2):
@@ -78,8 +73,30 @@ class Setter:
                 for each, properties in before.items()
                 for name, value in properties.items()
             ]
-            if not any(["error" in await reply for reply in replies]):
-                return
+            if not any("error" in reply for reply in await asyncio.gather(*replies)):
+                break
+        for instance_id in before:
+            await self._resume_drawing(instance_id)
+
+    async def _resume_drawing(self, instance_id: str) -> None:
+        """`set` holds drawing back while it runs, and for good if it throws."""
+        for at in ("", "container."):  # a layout holds its container's back
+            read = await self._instances.read(instance_id, [f"{at}id", f"{at}silentVdomUpdate"])
+            if read.get(f"{at}silentVdomUpdate"):
+                await self._instances.set(read[f"{at}id"], {"_silentVdomUpdate": 0})
+
+
+def _baseline(neo_class: NeoClass, before: Json, read: Json) -> Json:
+    """Make descriptions notice the properties that they would not look at otherwise."""
+    baseline = read.get(BASELINE) or {}
+    new = {n: v for n, v in before.items() if n not in baseline and not watched(n, neo_class)}
+    return {BASELINE: baseline | new} if new else {}
+
+
+def _is_stored_as_is(neo_class: NeoClass, name: str, value: Any) -> bool:
+    """Then it need not be read back. Should the page change it after all, that is a later edit."""
+    exact = isinstance(value, str | None) or (isinstance(value, int) and abs(value) < 2**53)
+    return exact and name in neo_class.verbatim
 
 
 def _restorable(instance_id: str, names: Sequence[str], read: Json) -> Json:

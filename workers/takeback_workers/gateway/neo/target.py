@@ -1,19 +1,21 @@
 """The four primitive ops, and the reads, on a live page."""
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager
 from typing import Any
 
 from takeback.errors import Refused, Unavailable
 from takeback.hosting.target import Located, Target, Tree, Update
 from takeback_workers.gateway.frames import Json
 from takeback_workers.gateway.link import Link, result_of
-from takeback_workers.gateway.neo.builder import Builder, check_buildable, ids_in
+from takeback_workers.gateway.neo.builder import Builder, check_buildable, ids_in, ids_outside_items
 from takeback_workers.gateway.neo.describer import Describer
 from takeback_workers.gateway.neo.instances import TAB_CARDS, Instances, placed, results
 from takeback_workers.gateway.neo.keeper import HOLDER, Keeper
 from takeback_workers.gateway.neo.locator import Locator, Sighting
 from takeback_workers.gateway.neo.setter import Setter
+from takeback_workers.gateway.neo.tabs import showing_the_same_card
 from takeback_workers.gateway.neo.values import FUNCTION, GIVEN, value_of
 
 
@@ -25,6 +27,9 @@ class PageTarget(Target):
         self._describer = Describer(self._instances)
         self._builder = Builder(self._instances, self._describer)
         self._keeper = Keeper(self._instances)
+        # Each step of the host's begins with `locate`. These last from there to the step's write.
+        self._sighted: dict[str, Sighting] = {}
+        self._listed: dict[str, list[str]] = {}
 
     @property
     def hidden(self) -> Collection[str]:
@@ -32,7 +37,8 @@ class PageTarget(Target):
         return self._keeper.hidden
 
     async def locate(self, wanted: Mapping[str, Sequence[str]]) -> Mapping[str, Located]:
-        found = await self._sight(wanted)
+        self._sighted = found = await self._sight(wanted)
+        self._listed = {}
         self._setter.saw(wanted, {each: sighting.read for each, sighting in found.items()})
         return {
             each: Located(path, _present(wanted[each], read))
@@ -47,11 +53,10 @@ class PageTarget(Target):
         return await self._describer.tree(root_id, class_name, depth, lean)
 
     async def children(self, component_id: str) -> Sequence[str]:
-        found = await self._sight({component_id: ()})
-        if component_id not in found:
-            return []
-        neo_class = await self._instances.class_named(found[component_id].read["className"])
-        return [c.id for c in await self._instances.children(component_id, neo_class.children_at)]
+        if component_id not in self._listed:
+            at = await self._children_at(component_id)
+            self._listed[component_id] = await self._instances.child_ids(component_id, at)
+        return self._listed[component_id]
 
     async def find(self, selector: Mapping[str, Any]) -> list[Json]:
         # The page compares by identity, so lists and objects are compared here.
@@ -75,47 +80,45 @@ class PageTarget(Target):
         return await self._setter.apply(updates)
 
     async def insert(self, parent_id: str | None, index: int, tree: Tree, kept: str | None) -> None:
-        if parent_id is not None:
-            await self._children_at(parent_id)
-        token = self._keeper.token_of(tree["id"])
-        # A revert has no token, but may well be after the subtree that the remover's stack keeps.
-        if token and (token == kept or await self._is_kept_as(tree)):
-            await self._keeper.revive(token, parent_id, index)
-            return
-        check_buildable(tree)
-        ids = [*ids_in(tree)]
-        for taken in await self._sight(dict.fromkeys(ids, ())):
-            raise Refused("duplicate-id", f"The id {taken!r} is in use in the page.", id=taken)
-        await self._keeper.make_room(ids)
-        await self._builder.build(parent_id, index, tree)
+        async with self._changing(parent_id):
+            token = self._keeper.token_of(tree["id"])
+            # A revert has its own token, but may want what the remover's stack keeps.
+            if token and (token == kept or await self._is_kept_as(tree)):
+                await self._keeper.revive(token, parent_id, index)
+                return
+            check_buildable(tree)
+            # The host has seen to those in `items`.
+            for taken in await self._sight(dict.fromkeys(ids_outside_items(tree), ())):
+                raise Refused("duplicate-id", f"The id {taken!r} is in use in the page.", id=taken)
+            await self._keeper.make_room(ids_in(tree))
+            await self._builder.build(parent_id, index, tree)
 
     async def remove(self, component_id: str, keep: str | None) -> None:
-        token = keep or "unwanted"
-        await self._keeper.keep(component_id, await self._parent_of(component_id), token)
-        if keep is None:
-            await self._keeper.discard(token)
+        parent_id = await self._parent_of(component_id)
+        async with self._changing(parent_id):
+            await self._keeper.keep(component_id, parent_id, keep)
         self._locator.forget(component_id)
 
     async def move(self, component_id: str, parent_id: str, index: int) -> None:
+        instances = self._instances
         old_parent_id = await self._parent_of(component_id)
         if old_parent_id is None:
             raise Refused("invalid-arguments", f"componentId: {component_id} has no parent.")
         if old_parent_id == parent_id:
             old_index = (await self.children(parent_id)).index(component_id)
-            result_of(await self._instances.call(parent_id, "moveTo", old_index, index))
+            self._listed = {}
+            result_of(await instances.call(parent_id, "moveTo", old_index, index))
             return
-        await self._children_at(parent_id)
-        replies = []
-        if GIVEN not in await self._instances.read(component_id, [GIVEN]):
-            replies.append(self._instances.set(component_id, {GIVEN: False}))
-        if await self._children_at(old_parent_id) == TAB_CARDS:
-            # Moved directly, a card would leave its tab button behind.
-            replies.append(
-                self._instances.call(old_parent_id, "remove", {"id": component_id}, False)
-            )
-        placing = self._instances.place(component_id, parent_id, index)
-        await results(replies)
-        await placed(placing)
+        async with self._changing(parent_id), self._changing(old_parent_id) as was_card:
+            read = await instances.read(component_id, [GIVEN, "hidden"])
+            replies = [] if GIVEN in read else [instances.set(component_id, {GIVEN: False})]
+            if was_card:  # moved directly, it would leave its tab button behind
+                replies.append(instances.call(old_parent_id, "remove", {"id": component_id}, False))
+            placing = instances.place(component_id, parent_id, index)
+            if was_card and not read.get("hidden"):  # an inactive card is out of the DOM
+                replies.append(instances.call(component_id, "show"))
+            await results(replies)
+            await placed(placing)
 
     async def call_method(self, instance_id: str, method: str, args: Sequence[Any]) -> Any:
         return result_of(await self._instances.call(instance_id, method, *args)).get("result")
@@ -135,19 +138,36 @@ class PageTarget(Target):
         return {each: sighting for each, sighting in found.items() if sighting.path[0] != HOLDER}
 
     async def _require(self, instance_id: str) -> Sighting:
-        found = await self._sight({instance_id: ["id"]})
-        if instance_id not in found:
-            raise Refused("unresolvable-target", f"The page has no {instance_id!r}.")
-        return found[instance_id]
+        if instance_id not in self._sighted:
+            found = await self._sight({instance_id: ["id"]})
+            if instance_id not in found:
+                raise Refused("unresolvable-target", f"The page has no {instance_id!r}.")
+            self._sighted[instance_id] = found[instance_id]
+        return self._sighted[instance_id]
 
-    async def _children_at(self, parent_id: str) -> str:
-        class_name = (await self._require(parent_id)).read["className"]
-        neo_class = await self._instances.class_named(class_name)
-        if neo_class.children_at is None:
+    async def _children_at(self, instance_id: str) -> str | None:
+        class_name = (await self._require(instance_id)).read["className"]
+        return (await self._instances.class_named(class_name)).children_at
+
+    @asynccontextmanager
+    async def _changing(self, parent_id: str | None) -> AsyncIterator[bool]:
+        """Around a change to a parent's children. Gives whether they are tabs' cards."""
+        if parent_id is None:
+            self._sighted, self._listed = {}, {}
+            yield False
+            return
+        read = (await self._require(parent_id)).read
+        children_at = await self._children_at(parent_id)
+        self._sighted, self._listed = {}, {}
+        if children_at is None:
             raise Refused("invalid-arguments", f"parentId: {parent_id} is not a container.")
-        if "tab-body-container" in neo_class.ntypes:
+        if read.get("parent.bodyContainerId") == parent_id:
             raise Refused("invalid-arguments", "parentId: name the tab container, not its body.")
-        return neo_class.children_at
+        if children_at == TAB_CARDS:
+            async with showing_the_same_card(self._instances, parent_id):
+                yield True
+        else:
+            yield False
 
     async def _parent_of(self, component_id: str) -> str | None:
         """Refuses what cannot be taken out of its place."""

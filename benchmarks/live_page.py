@@ -1,0 +1,126 @@
+"""Neo.mjs's stock Bridge and Takeback's gateway, each with a real page, interleaved in one run.
+
+`python -m benchmarks.live_page` prints the figures.
+"""
+
+import contextlib
+import itertools
+import statistics
+import tempfile
+import time
+import uuid
+from collections import defaultdict
+
+from tests.support import neo
+from tests.support.servers import RedisServer
+
+BATCH = 100
+LABELS = [f"label-{number}" for number in range(BATCH)]
+COMPARISONS = [
+    ("gateway set", "stock set"),
+    ("gateway undo", "stock undo"),
+    ("gateway 100 sets, one component", "stock 100 sets, one component"),
+    ("gateway 100 sets, 100 components", "stock 100 sets, 100 components"),
+    ("gateway set through MCP", "stock set through MCP"),
+    ("gateway undo through MCP", "stock undo through MCP"),
+]
+
+
+class Side:
+    """One link with its page, an agent on the wire, and an agent behind the stock MCP server."""
+
+    def __init__(self, name, link, browser, stack):
+        self.name = name
+        self.page = stack.enter_context(browser.open(link.url))
+        self.agent = stack.enter_context(neo.Agent(link.url))
+        self.agent.wait_for_app(self.page.app)
+        self._link = link
+        self._texts = (f"text {number}" for number in itertools.count())
+        items = [{"id": each, "ntype": "label", "text": each} for each in LABELS]
+        config = {"ntype": "container", "items": items}
+        self.call("call_method", {"id": neo.CONTAINER, "method": "add", "args": [config]})
+
+    def switch_to_mcp(self, stack):
+        # The stock Bridge sends each reply to every agent, so only one may be connected at a time.
+        self.agent.close()
+        mcp = stack.enter_context(neo.StockMcp(self._link))
+        mcp.wait_for_app(self.page.app)
+        self.call = lambda tool, args: mcp.call(tool, sessionId=self.page.app, **args)
+
+    def call(self, tool, args):
+        return self.agent.call(self.page.app, tool, args)
+
+    def set(self, target=neo.BUTTON):
+        assert self.call("set_instance_properties", self._set_args(target))["success"]
+
+    def undo(self):
+        assert self.call("undo", {})["undone"]
+
+    def set_many(self, targets):
+        """The stock Bridge has no `apply`, so there it is one call after another."""
+        if self.name == "stock":
+            for target in targets:
+                self.set(target)
+        else:
+            ops = [{"tool": "set_instance_properties", "args": self._set_args(t)} for t in targets]
+            assert self.call("apply", {"ops": ops})["ok"]
+
+    def settle(self):
+        """Let the page finish drawing, so that the other side's turn does not pay for it."""
+        self.page.evaluate("new Promise(done => setTimeout(done, 30))")
+
+    def _set_args(self, target):
+        return {"id": target, "properties": {"text": next(self._texts)}}
+
+
+def measure(redis_url, rounds=20, calls=25):
+    """Seconds per sample, by the names in `COMPARISONS`. Raises `neo.Missing` without a browser."""
+    neo.install()
+    samples = defaultdict(list)
+
+    def timed(side, name, work, *args):
+        start = time.perf_counter()
+        work(*args)
+        samples[f"{side.name} {name}"].append(time.perf_counter() - start)
+
+    def single_calls(side, suffix=""):
+        for name, work in (("set", side.set), ("undo", side.undo)):
+            for _ in range(calls):
+                timed(side, name + suffix, work)
+        side.settle()
+
+    with contextlib.ExitStack() as stack:
+        browser = stack.enter_context(neo.Browser())
+        gateway = neo.gateway(redis_url=redis_url, namespace=f"bench-{uuid.uuid4().hex}")
+        links = {"stock": neo.stock_bridge(), "gateway": gateway}
+        sides = [Side(n, stack.enter_context(link), browser, stack) for n, link in links.items()]
+        for _, side in itertools.product(range(rounds + 1), sides):
+            single_calls(side)
+            for shape, targets in (
+                ("one component", [neo.BUTTON] * BATCH),
+                ("100 components", LABELS),
+            ):
+                timed(side, f"100 sets, {shape}", side.set_many, targets)
+                side.settle()
+        for side in sides:
+            side.switch_to_mcp(stack)
+        for _, side in itertools.product(range(rounds + 1), sides):
+            single_calls(side, " through MCP")
+    # The first round warms up.
+    return {name: times[len(times) // (rounds + 1) :] for name, times in samples.items()}
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as server:
+        samples = measure(server.url)
+    print(f"{'':36}{'p50 µs':>10}{'p99 µs':>10}{'p50 ratio':>11}")
+    for ours, theirs in COMPARISONS:
+        for name in (theirs, ours):
+            median = statistics.median(samples[name])
+            p99 = statistics.quantiles(samples[name], n=100, method="inclusive")[-1]
+            ratio = median / statistics.median(samples[theirs])
+            print(f"{name:36}{median * 1e6:10.0f}{p99 * 1e6:10.0f}{ratio:11.2f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+"""A tab container shows the card at `activeIndex`, and loses track of it as cards come and go."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from takeback_workers.gateway.neo.instances import TAB_CARDS, Instances, results
+
+
+@asynccontextmanager
+async def showing_the_same_card(instances: Instances, tabs_id: str) -> AsyncIterator[None]:
+    """If that card has gone, its neighbour is shown."""
+    before = await instances.child_ids(tabs_id, TAB_CARDS)
+    index = (await instances.read(tabs_id, ["activeIndex"])).get("activeIndex")
+    yield
+    after = await instances.child_ids(tabs_id, TAB_CARDS)
+    if after and isinstance(index, int):
+        if 0 <= index < len(before) and before[index] in after:
+            index = after.index(before[index])
+        index = max(0, min(index, len(after) - 1))
+        # The hook is called directly, since the number may be the same for another card.
+        await results(
+            [
+                instances.set(tabs_id, {"_activeIndex": index}),
+                instances.call(tabs_id, "afterSetActiveIndex", index, index),
+            ]
+        )
