@@ -123,6 +123,14 @@ def test_what_can_never_run_fails_visibly_and_runs_nothing(shop, tmp_path):
     assert "Traceback" not in shop.log()
 
 
+def test_a_garbled_dependent_does_not_end_the_worker(shop):
+    first = shop.enqueue()
+    shop.redis.hset(shop.enqueue(depends_on=first).key, "created_at", "yesterday")
+    last = shop.enqueue()
+    shop.burst()
+    assert [shop.outcome(job.id).result["ok"] for job in (first, last)] == [True, True]
+
+
 def test_callbacks_and_webhooks_never_run(shop):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -95,6 +95,11 @@ class Worker(SimpleWorker):
         if self._in_hand:
             try:
                 self._deliver(self._in_hand)
+            except _OUTAGES:
+                raise
+            except Exception:
+                # As after a crash, the job is delivered again unless it has ended.
+                log.exception("Job %r could not be wound up", self._in_hand.job_id)
             finally:
                 self._in_hand = None
 
@@ -103,6 +108,7 @@ class Worker(SimpleWorker):
         try:
             job = self._read(claim)
             if claim.workers_lost >= MAX_WORKERS_LOST:
+                job.meta = {}  # Nothing of the job's own may keep it from ending now.
                 raise BadJob(
                     f"{claim.workers_lost} workers died or stalled on this job. {_UNKNOWN}"
                 )
