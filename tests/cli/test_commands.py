@@ -140,6 +140,14 @@ def test_history(cli, agent):
     assert cli("history", *APP, "--agent", "nobody").out == "No entries.\n"
 
 
+def test_a_narrow_terminal_keeps_ids_in_one_piece(cli, agent, monkeypatch):
+    monkeypatch.setattr("takeback_workers.cli.terminal._WIDTH_OF_A_PIPE", 60)
+    tx_id = set_text(agent, "A")
+    archive_id = agent.save_transaction(tx_id, "a long name " * 10).archive_id
+    assert tx_id in cli("history", *APP).out
+    assert archive_id in cli("archive", "list").out
+
+
 def test_an_archives_life(cli, agent):
     tx_id = set_text(agent, "Grüße")
     archive_id = cli("archive", "save", tx_id, *APP, "--name", "hello", "--json").json["archiveId"]

@@ -15,6 +15,7 @@ from rich.text import Text
 # Control codes, the marks that reorder a line, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDTH_OF_A_PIPE = 10_000
+_COLUMNS_TO_COPY_FROM = ("Transaction", "Open transaction", "Archive")
 
 Piece = str | tuple[str, str]
 """Text, or text and its style."""
@@ -72,8 +73,7 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     """Without headers, a list of facts: a name and its value on each row."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=bool(headers))
     for header in headers or ("", ""):
-        # Folded rather than cut off, since people copy ids from here.
-        table.add_column(header, overflow="fold")
+        table.add_column(header, overflow="fold", no_wrap=header in _COLUMNS_TO_COPY_FROM)
     for row in rows:
         table.add_row(*(line("" if cell is None else str(cell)) for cell in row))
     console().print(table)
