@@ -1,4 +1,4 @@
-"""A host that is slow, rather than dead: nothing here loses or repeats a request on purpose."""
+"""A host or target that is slow or fails, rather than dead. No request is lost on purpose."""
 
 import asyncio
 from contextlib import AsyncExitStack
@@ -8,6 +8,7 @@ import redis
 
 import takeback
 from takeback import Unavailable
+from tests.faults.scenarios import CREATE, MOVE, batch
 from tests.support.hosting import HostedTree
 from tests.support.waiting import eventually
 from tests.support.world import APP, TREE
@@ -161,5 +162,25 @@ def test_a_host_that_regains_its_lease_does_not_act_on_what_it_read_before(play)
         await asyncio.wait([undo])
         undo.exception()
         assert scene.target.properties["one"]["x"] == 2
+
+    play(story)
+
+
+def test_a_target_that_fails_once_during_a_take_back_is_asked_again(play):
+    async def story(scene):
+        await scene.host()
+        a = await scene.writer("a")
+
+        def fail_once(method):
+            async def fail(*_):
+                delattr(scene.target, method)
+                raise RuntimeError("busy")
+
+            setattr(scene.target, method, fail)
+
+        fail_once("move")
+        fail_once("remove")
+        assert (await a.call(*batch(CREATE, MOVE)))["reason"] == "target-error"
+        assert (await a.get_component_tree(lean=False)).tree == TREE
 
     play(story)

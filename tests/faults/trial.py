@@ -164,7 +164,7 @@ class Trial:
             self._end_lease(self._host_party)
             try:
                 await self._start_host()
-            except Unavailable:
+            except (Unavailable, RuntimeError):  # a second fault, as it starts
                 self._host_party.stopped = True
         self._start_caller()
 
