@@ -1,0 +1,102 @@
+"""Record what today's code stores: `python -m tests.stored.record`, once for each new format.
+
+A recorded file is never changed afterwards.
+"""
+
+import base64
+import json
+import tempfile
+from pathlib import Path
+
+import takeback
+from takeback.scripts import FORMAT
+from takeback.settings import load_settings
+from tests.support.hosting import HostedTree, hosting
+from tests.support.servers import RedisServer
+from tests.support.world import APP, TREE
+
+CENTURY = 100 * 365 * 86_400
+WHO = {"agentId": "bare", "sessionId": "1"}
+BARE_OP = {
+    "sequenceId": "1",
+    "originWriter": WHO,
+    "targetSubtreePath": ["a"],
+    "forward": {"tool": "set", "args": {"v": 1}},
+    "reverse": {"tool": "set", "args": {"v": 0}},
+    "label": "set v",
+}
+# Each type's command to read it whole. DUMP would tie the file to one version of Redis.
+READERS = {
+    b"hash": ["HGETALL"],
+    b"list": ["LRANGE", 0, -1],
+    b"zset": ["ZRANGE", 0, -1, "WITHSCORES"],
+    b"stream": ["XRANGE", "-", "+"],
+}
+
+
+def lasting_client(url):
+    timers = dict.fromkeys(("lock_ttl", "transaction_timeout", "session_ttl"), CENTURY)
+    settings = load_settings(redis_url=url, journal_max_bytes=40_000)
+    return takeback.Client(settings.model_copy(update=timers))
+
+
+def act(client):
+    client.create_app(APP, TREE)
+    a, b = client.writer(APP, "a", "1"), client.writer(APP, "b é", "1")
+    with a.transaction("every kind of op") as tx:
+        values = {"text": "Schluß 🙂", "odd": [{}, [], None, 1.0, 2**63], "large": "x" * 5000}
+        a.create_component("right", {"id": "card", "items": [{"id": "title", **values}]})
+        a.set_instance_properties("one", {"y": 1}, unset=["x"])
+        a.move_component("two", "card", 0)
+        a.remove_component("three")
+        a.create_instance("store", {"id": "store"})
+    archive_id = a.save_transaction(tx.tx_id).archive_id
+    resent = a.call("remove_component", {"componentId": "one"}, request_id="recorded")
+    a.undo()
+    b.begin_transaction("left open")
+    b.create_component("root", {"id": "unfinished"})
+    client.stacks("bare").begin(WHO, "t")
+    client.stacks("bare").record(WHO, "t", BARE_OP)
+    client.stacks("bare").commit(WHO, "t")
+    client.writer("hosted", "a", "1").remove_component("left")
+    return {"txId": tx.tx_id, "archiveId": archive_id, "resent": resent}
+
+
+def observe(client):
+    a, b = client.writer(APP, "a", "1"), client.writer(APP, "b é", "1")
+    return {
+        "apps": client.list_apps(),
+        "tree": a.call("get_component_tree", {"lean": False}),
+        "stacks": [each.call("list_transactions") for each in (a, b)],
+        "history": a.call("list_history", {"changes": True}),
+        "archives": json.loads(client.export_archives()),
+    }
+
+
+def commands_to_write(server):
+    for key in sorted(server.execute_command("KEYS", "*")):
+        kind = server.execute_command("TYPE", key)
+        verb, *args = READERS[kind]
+        content = server.execute_command(verb, key, *args)
+        if kind == b"stream":
+            yield from ([b"XADD", key, entry_id, *fields] for entry_id, fields in content)
+        elif kind == b"zset":
+            yield [b"ZADD", key, *content[::-1]]
+        else:
+            yield [b"HSET" if kind == b"hash" else b"RPUSH", key, *content]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as server:
+        with lasting_client(server.url) as client:
+            with hosting(server.url, "hosted", HostedTree(TREE)):
+                known = act(client)
+            observed = observe(client)
+        raw = server.client()
+        raw.response_callbacks.clear()
+        commands = [
+            " ".join(base64.b64encode(part).decode() for part in command)
+            for command in commands_to_write(raw)
+        ]
+    with (Path(__file__).parent / f"format-{FORMAT}.json").open("x") as file:
+        json.dump({**known, "observed": observed, "commands": commands}, file, indent=1)

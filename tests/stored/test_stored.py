@@ -1,0 +1,53 @@
+"""What any released version stored opens whole."""
+
+import base64
+import json
+from pathlib import Path
+
+import pytest
+
+from takeback.scripts import FORMAT
+from tests.stored.record import BARE_OP, WHO, lasting_client, observe
+from tests.support.hosting import HostedTree, hosting
+from tests.support.servers import RedisServer
+from tests.support.world import APP, TREE
+
+
+def without_later_fields(found, recorded):
+    """Answers may gain fields."""
+    if isinstance(found, dict) and isinstance(recorded, dict):
+        return {key: without_later_fields(found[key], recorded[key]) for key in recorded}
+    if isinstance(found, list) and isinstance(recorded, list):
+        return [without_later_fields(*pair) for pair in zip(found, recorded, strict=True)]
+    return found
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_stored_data_reads_the_same_and_goes_on_working(tmp_path, version):
+    stored = json.loads((Path(__file__).parent / f"format-{version}.json").read_text())
+    with RedisServer(tmp_path) as server, lasting_client(server.url) as client:
+        raw = server.client()
+        for command in stored["commands"]:
+            raw.execute_command(*(base64.b64decode(part) for part in command.split(" ")))
+        recorded = stored["observed"]
+        assert without_later_fields(observe(client), recorded) == recorded
+        assert client.import_archives(json.dumps(recorded["archives"])).stored == 0
+        assert client.stacks("bare").undo(WHO).reverse_ops == [BARE_OP]
+
+        a, b = client.writer(APP, "a", "1"), client.writer(APP, "b é", "1")
+        args = {"componentId": "one"}
+        assert a.call("remove_component", args, request_id="recorded") == stored["resent"]
+        assert b.call("remove_component", args)["heldBy"]["agentId"] == "a"
+        assert b.rollback_transaction().reverted == 1
+        assert a.redo() and a.undo()
+        built = a.get_component_tree(lean=False).tree
+        assert a.revert_transaction(stored["txId"], dry_run=True).reverted == 5
+        assert a.undo().tx_id == stored["txId"]
+        assert a.get_component_tree(lean=False).tree == TREE
+        a.replay_transaction(stored["archiveId"])
+        assert a.get_component_tree(lean=False).tree == built
+
+        with hosting(server.url, "hosted", HostedTree({**TREE, "items": TREE["items"][1:]})):
+            writer = client.writer("hosted", "a", "1")
+            writer.undo()
+            assert writer.get_component_tree(lean=False).tree == TREE
