@@ -25,6 +25,7 @@ from takeback.scripts import Message, pack, unpack
 _log = logging.getLogger("takeback.host")
 _COLLECT_INTERVAL = 5.0
 _PAUSE = 0.05
+_TAKE_BACK_TRIES = 3
 
 
 class Host(AsyncDriven):
@@ -198,17 +199,23 @@ class Host(AsyncDriven):
             self._resumed_fence = self._turn_fence
         steps = (await self._ask_host("intent"))["steps"]
         for number, step in reversed(list(enumerate(steps, 1))):
-            self.require_lease()
-            try:
-                await take_back(self.reader, step, kept, is_ours=number <= len(own_steps))
-            except Unavailable:
-                raise
-            except Exception:
-                # Refusing every later call over it would help nobody.
-                _log.exception("A step in %r could not be taken back: %r", self._slot.name, step)
+            await self._take_back(step, kept, is_ours=number <= len(own_steps))
             token = step[0][TOKEN] if step[0][KIND] == "remove" else None
             await self._ask_host("retreat", step=number, token=token)
         self._may_have_intent = False
+
+    async def _take_back(self, step: list[Op], kept: dict[str, str], is_ours: bool) -> None:
+        for tries_left in reversed(range(_TAKE_BACK_TRIES)):
+            self.require_lease()
+            try:
+                return await take_back(self.reader, step, kept, is_ours)
+            except Unavailable:
+                raise
+            except Exception:
+                if not tries_left:  # refusing every later call over it would help nobody
+                    _log.exception("A step in %r stays applied: %r", self._slot.name, step)
+                await asyncio.sleep(_PAUSE)
+        return None
 
     async def _renew(self) -> bool:
         asked_at = time.monotonic()
