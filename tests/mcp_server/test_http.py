@@ -166,8 +166,7 @@ def test_a_port_in_use_is_named(settings):
 def test_the_manual_makes_a_key_and_a_token(tmp_path):
     manual = (Path(__file__).parents[2] / "docs" / "mcp.md").read_text()
     blocks = re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL)
-    (make_key,) = (code for _, code in blocks if "genpkey" in code)
-    (make_token,) = (code for _, code in blocks if "sign_token" in code)
-    subprocess.run(["sh", "-ec", make_key], cwd=tmp_path, check=True)
-    token = subprocess.check_output([sys.executable, "-c", make_token], cwd=tmp_path, text=True)
+    script = "".join(code for _, code in blocks if code.startswith("takeback token"))
+    variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    token = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, env=variables, text=True)
     assert verify_token(token.strip(), (tmp_path / "agents.pub").read_text()) == "planner"
