@@ -7,6 +7,7 @@ transaction and clears the intent in one go, so intent that is left over is take
 
 import json
 import os
+import time
 from typing import TYPE_CHECKING, Any
 
 from takeback.errors import Refused, Unavailable
@@ -17,6 +18,9 @@ from takeback.scripts import Message
 
 if TYPE_CHECKING:
     from takeback.hosting.host import Host
+
+# Seconds. People go on editing the tree while Redis stalls or fails over.
+_FACTS_GO_STALE = 0.25
 
 
 def target_refusal(error: Exception) -> Refused:
@@ -77,14 +81,7 @@ class Execution:
 
         applied: list[Op] = []
         for step in steps:
-            admitted = await self._ask(
-                mode="step",
-                ops=step,
-                facts=await self._reader.facts(step),
-                step=len(self.steps) + 1,
-                previous=self.steps[-1] if self.steps else None,
-                offset=len(applied),
-            )
+            admitted = await self._admit(step, len(applied))
             if "applied" not in admitted:
                 return admitted
             self.steps.append(admitted["applied"])
@@ -101,6 +98,26 @@ class Execution:
         if "txId" in finished and "reason" not in finished:
             self.steps = []
         return finished
+
+    async def _admit(self, step: list[Op], offset: int) -> Message:
+        number = len(self.steps) + 1
+        facts = await self._reader.facts(step)
+        while True:
+            read_at = time.monotonic()
+            admitted = await self._ask(
+                mode="step",
+                ops=step,
+                facts=facts,
+                step=number,
+                previous=self.steps[-1] if self.steps else None,
+                offset=offset,
+            )
+            if "applied" not in admitted or time.monotonic() - read_at < _FACTS_GO_STALE:
+                return admitted
+            admitted_on, facts = facts, await self._reader.facts(step)
+            if facts == admitted_on:
+                return admitted
+            await self._host.script("host", {"verb": "retreat", "step": number})
 
     async def _call_method(self) -> Message:
         assert self._ops is not None
