@@ -26,7 +26,7 @@ WIDGETS = {
     "combobox": {"store": ["a", "b"], "value": "a"},
     "container": {"hidden": True, "layout": "hbox", "items": [label("inside")]},
     "panel": {"headers": [{"dock": "top", "text": "Head"}], "items": [label("body")]},
-    "toolbar": {"items": [{"text": "tool"}]},
+    "toolbar": {"items": ["->", {"text": "tool"}]},
     "tab-container": {"items": [label(name) | {"header": {"text": name}} for name in "xy"]},
     "fieldset": {"title": "Legend", "items": [{"ntype": "textfield"}]},
     "list": {"store": STORE},
@@ -169,6 +169,17 @@ def test_a_store_without_a_parent(live):
     assert a("undo")["code"] == "changed-since"
 
 
+def test_a_floating_component_without_a_parent(live):
+    a = live.a
+    window = {name: a.get(BUTTON, name) for name in ("appName", "windowId")}
+    config = label("floating") | window | {"autoInitVnode": True, "autoMount": True}
+    a("create_instance", ntype="label", config=config)
+    for step, text in [(a.undo, "floating"), (a.redo, None), (a.undo, "floating")]:
+        live.shows("floating", text)
+        step()
+    assert not a.has("floating")
+
+
 def test_undoing_a_style_clears_it_from_the_dom(live):
     def color():
         return live.page.evaluate("id => document.getElementById(id).style.color", BUTTON)
@@ -266,6 +277,27 @@ def test_many_siblings_are_read_right_after_they_shift(live):
     a.release()
     live.b.set("l2", width=10)
     assert set_all("c")["reason"] == "conflict"
+
+
+def test_many_sets_at_once_are_all_drawn(live):
+    a, names = live.a, [f"l{number}" for number in range(12)]
+    a.create(box("row", *map(label, names)))
+
+    def set_all(**properties):
+        sets = [{"id": name, "properties": properties} for name in names]
+        return a("apply", ops=[{"tool": "set_instance_properties", "args": each} for each in sets])
+
+    for text in "abc":
+        assert set_all(text=text)["ok"]
+    live.shows("row", "c" * 12)
+    a.undo()
+    live.shows("row", "b" * 12)
+    a.set("row", hidden=True)
+    set_all(text="d")
+    a.set("row", hidden=False)
+    live.shows("row", "d" * 12)
+    a.set("l0", text="alone")
+    live.shows("l0", "alone")
 
 
 def test_a_deep_tree_is_locked_along_its_whole_path(live):

@@ -1,6 +1,7 @@
 """Several gateways, and gateways, Redis servers and pages that go away."""
 
 import signal
+import time
 
 import pytest
 from websockets import CloseCode
@@ -162,3 +163,22 @@ def test_sessions_last_while_connected_and_a_closed_page_leaves_no_keys(browser,
     page.close()
     keys = redis.client().keys
     wait_for(lambda: client.list_apps() == [] and not keys(f"*{page.app}*"))
+
+
+@pytest.mark.browser
+def test_an_edit_made_while_redis_stalls_is_not_lost(browser, tmp_path, stack):
+    redis = stack.enter_context(RedisServer(tmp_path))
+    link = stack.enter_context(gateway(redis_url=redis.url))
+    page = stack.enter_context(browser.open(link.url))
+    a = Driver(stack.enter_context(Agent(link.url)), page)
+    hook = "id => {Neo.get(id).beforeGetText = text => (globalThis.wasRead = true) && text}"
+    page.in_app(hook, BUTTON)
+    with redis.paused():
+        params = {"id": BUTTON, "properties": {"text": "agent"}}
+        request = a.agent.send(page.app, "set_instance_properties", params)
+        wait_for(lambda: page.in_app("globalThis.wasRead"))
+        page.in_app("id => {Neo.get(id).text = 'person'}", BUTTON)
+        time.sleep(0.3)  # the stall itself
+    a.agent.reply(request)
+    a.undo()
+    assert a.get(BUTTON, "text") == "person"

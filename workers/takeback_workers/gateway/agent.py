@@ -97,7 +97,7 @@ class Agent:
 
     async def _everywhere(self, tool: str, apps: set[str]) -> None:
         async def call(app: str) -> None:
-            with contextlib.suppress(Unavailable):  # its leases run out by themselves
+            with contextlib.suppress(TakebackError):  # its leases run out by themselves
                 await self._writer(app).call(tool)
 
         await asyncio.gather(*map(call, apps))

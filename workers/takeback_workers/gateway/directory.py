@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from takeback_workers.gateway.frames import Json
+from takeback_workers.gateway.frames import Json, encode
 
 Event = list[Any]
 """One of `page app name`, `page-gone app`, `notice app message`, `agent id session` and
@@ -69,14 +69,14 @@ class Directory:
 
     def replace(self, gateway: str, state: list[Event]) -> None:
         """Catch up with a gateway's state, telling agents only of the difference."""
-        known = self.state_of(gateway)
-        for event in known:
-            if event[0] == "page" and event not in state:
+        known, current = ({encode(e): e for e in each} for each in (self.state_of(gateway), state))
+        for key, event in known.items():
+            if event[0] == "page" and key not in current:
                 self.apply(gateway, ["page-gone", event[1]])
-            elif event[0] == "agent" and event not in state:
+            elif event[0] == "agent" and key not in current:
                 self.apply(gateway, ["agent-gone", *event[1:]])
-        for event in state:
-            if event not in known:
+        for key, event in current.items():
+            if key not in known:
                 self.apply(gateway, event)
 
     def greeting(self) -> Iterator[Json]:

@@ -25,7 +25,7 @@ from takeback_workers.gateway.frames import Json
 class Peer:
     heard: float
     last_event: int | None = None
-    """None until its state has arrived."""
+    """None while its state is awaited."""
 
 
 class Peers:
@@ -93,7 +93,10 @@ class Peers:
             case {"kind": "event", "number": number} if number - 1 == peer.last_event:
                 peer.last_event = number
                 self._directory.apply(name, message["event"])
+            case {"kind": "event"} if peer.last_event is None:
+                pass  # its state is on its way, or is asked for at the next beat
             case {"kind": "event" | "beat", "number": number} if number != peer.last_event:
+                peer.last_event = None
                 self._send(name, kind="behind")
             case {"kind": "behind"}:
                 self._send_state(name)

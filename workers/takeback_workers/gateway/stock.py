@@ -23,7 +23,20 @@ AskPage = Callable[[str, Json], Awaitable[Json]]
 
 def arguments(params: Json) -> Json:
     """Without the MCP server's hint of what a `call_method` means: the method itself tells."""
+    match params:
+        case {"method": "add", "args": [config]} | {"config": config}:
+            _spell_out_spacers(config)
     return {name: value for name, value in params.items() if name != "undoKind"}
+
+
+def _spell_out_spacers(config: Any) -> None:
+    """A toolbar takes "->" for a spacer, but each of Takeback's components needs a config."""
+    if isinstance(config, dict) and isinstance(items := config.get("items"), list):
+        for index, item in enumerate(items):
+            if item == "->":
+                items[index] = {"ntype": "component", "flex": 1}
+            else:
+                _spell_out_spacers(item)
 
 
 async def reply(tool: str, args: Json, answer: Json, ask_page: AskPage) -> Json:

@@ -89,7 +89,7 @@ def ids_outside_items(tree: Tree) -> Iterator[str]:
 
 def check_buildable(tree: Tree) -> None:
     for node in _nodes(tree):
-        for name in ("parentId", "parentComponent", "__proto__"):
+        for name in ("parentComponent", "__proto__"):
             if name in node:
                 raise Refused("invalid-arguments", f"config.{name}: a page sets this itself.")
 

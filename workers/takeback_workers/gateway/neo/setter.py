@@ -1,6 +1,7 @@
 """Set properties so that what they held can be written back."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,6 +19,9 @@ STRUCTURAL = {
     *(BASELINE, GIVEN, KEPT),
 }
 STYLES = ("style", "wrapperStyle")
+MANY_WRITES = 8
+MOST_ITEMS_PER_WRITE = 4
+WHOLE_SUBTREE = -1
 
 
 class Setter:
@@ -39,18 +43,27 @@ class Setter:
         wanted = {each: [*properties] for each, properties in written.items()}
         reads = await self._read_before(wanted)
         before = {each: _restorable(each, names, reads[each]) for each, names in wanted.items()}
-        marks, uncertain = {}, {}
+        marks, uncertain, parents = {}, {}, {}
         for each, properties in written.items():
             neo_class = await self._instances.class_named(reads[each]["className"])
             marks[each] = _baseline(neo_class, before[each], reads[each])
             if not all(_is_stored_as_is(neo_class, *item) for item in properties.items()):
                 uncertain[each] = wanted[each]
+            elif _parent_can_draw(neo_class, properties, reads[each]):
+                parents[each] = reads[each]["parent.id"]
+        drawing = await self._worth_drawing([parents[i] for i, _ in writes if i in parents])
 
         styles = {each: {**before[each]} for each in wanted}
-        replies = [
-            self._instances.set(each, marks.pop(each, {}) | _clearing(properties, styles[each]))
-            for each, properties in writes
-        ]
+        replies = []
+        for each, properties in writes:
+            values = marks.pop(each, {}) | _clearing(properties, styles[each])
+            if parents.get(each) in drawing:
+                replies.append(self._instances.call(each, "setSilent", values))
+            else:
+                replies.append(self._instances.set(each, values))
+        for parent_id in drawing:
+            replies.append(self._instances.set(parent_id, {"updateDepth": WHOLE_SUBTREE}))
+            replies.append(self._instances.call(parent_id, "update"))
         try:
             reads = await self._locator.reread(uncertain) if uncertain else {}
             await results(replies)
@@ -58,6 +71,20 @@ class Setter:
         except (PageError, Refused):
             await self._restore(before, styles)
             raise
+
+    async def _worth_drawing(self, parent_ids: list[str]) -> set[str]:
+        """The containers with so many writes to their items that one update beats one for each."""
+        if len(parent_ids) < MANY_WRITES:
+            return set()
+        counts = {
+            each: count for each, count in Counter(parent_ids).items() if count >= MANY_WRITES
+        }
+        sizes = await results([self._instances.get(each, ["items.length"]) for each in counts])
+        return {
+            each
+            for each, size in zip(counts, sizes, strict=True)
+            if 0 < size["properties"].get("items.length", 0) <= MOST_ITEMS_PER_WRITE * counts[each]
+        }
 
     async def _read_before(self, wanted: Mapping[str, Sequence[str]]) -> Mapping[str, Json]:
         seen, self._seen = self._seen, {}
@@ -91,6 +118,12 @@ def _baseline(neo_class: NeoClass, before: Json, read: Json) -> Json:
     baseline = read.get(BASELINE) or {}
     new = {n: v for n, v in before.items() if n not in baseline and not watched(n, neo_class)}
     return {BASELINE: baseline | new} if new else {}
+
+
+def _parent_can_draw(neo_class: NeoClass, properties: Json, read: Json) -> bool:
+    is_item = "parent.id" in read and "parentIndex" in read
+    # Only `set` knows how to show what was hidden.
+    return is_item and neo_class.children_at is None and "hidden" not in properties
 
 
 def _is_stored_as_is(neo_class: NeoClass, name: str, value: Any) -> bool:
