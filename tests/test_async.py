@@ -91,3 +91,16 @@ def test_a_cursor_is_good_for_one_life_of_one_app(client):
         next(client.watch(APP, cursor))
     with pytest.raises(takeback.Refused, match="cursor"):
         next(client.watch(APP, "nonsense"))
+
+
+def test_a_mirror_keeps_the_order_of_instances(client):
+    client.create_app(APP)
+    feed, mirror = client.watch(APP, timeout=0), takeback.Mirror()
+    mirror.apply(next(feed))
+    writer = client.writer(APP, "a", "1")
+    first, _ = (writer.create_instance("store").id for _ in range(2))
+    writer.remove_component(first)
+    writer.undo()
+    for event in feed:
+        mirror.apply(event)
+    assert mirror.instances == next(client.watch(APP)).instances

@@ -4,6 +4,8 @@ import random
 
 import pytest
 
+import takeback
+
 PATTERNS = {
     "second": lambda size, chance: min(1, size),
     "last but one": lambda size, chance: max(0, size - 1),
@@ -36,3 +38,17 @@ def test_any_pattern_of_inserts_keeps_its_order(real_client, pattern):
     for _ in range(3):
         writer.undo()
     assert children() == []
+
+
+def test_depth_stays_capped_after_a_subtree_has_shrunk_and_grown_again(url, namespace):
+    def chain(*ids):
+        return {"id": ids[0], "items": [chain(*ids[1:])] if ids[1:] else []}
+
+    with takeback.connect(url, namespace=namespace, max_tree_depth=6) as client:
+        client.create_app("app", {"id": "root", "items": [chain(*"xyabc"), chain(*"pq")]})
+        writer = client.writer("app", "a", "1")
+        writer.remove_component("a")
+        writer.move_component("x", "p")
+        writer.create_component("y", chain(*"de"))
+        move = {"componentId": "x", "parentId": "q"}
+        assert writer.call("move_component", move)["reason"] == "max-nesting"

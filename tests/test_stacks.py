@@ -1,6 +1,7 @@
 """The bare stack authority."""
 
 import pytest
+import redis
 
 import takeback
 
@@ -109,3 +110,13 @@ def test_the_tools_do_not_run_what_the_bare_stacks_recorded(client):
     assert writer.list_transactions().committed[0].labels == ["set 1"]
     assert writer.call("undo")["reason"] == "invalid-arguments"
     assert writer.call("save_transaction", {"txId": "t"})["reason"] == "unknown-tool"
+
+
+def test_receipts_of_large_answers_are_bounded_in_bytes(real_client, redis_url):
+    stacks = real_client.stacks("large")
+    commit(stacks, "t", op(1, forward="x" * 1_000_000))
+    for _ in range(20):
+        assert stacks.undo(WHO).tx_id == stacks.redo(WHO).tx_id == "t"
+    with redis.Redis.from_url(redis_url) as server:
+        keys = server.keys(f"{real_client.settings.namespace}:*")
+        assert sum(server.memory_usage(key, samples=0) for key in keys) < 22_000_000

@@ -36,6 +36,7 @@ class AsyncWriter(WriterTools, AsyncDriven):
         except BaseException as error:
             await self._run(self._abandon_begin(name, request_id, error))
             raise
+        self._block = opened.tx_id
         try:
             yield opened
         except BaseException as error:

@@ -1,6 +1,8 @@
 """What an archive may hold, checked on its way in and on its way out, and its file format."""
 
+import hashlib
 import json
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
@@ -91,19 +93,31 @@ def check_ops(ops: Any, settings: Settings) -> None:
 
 
 def to_stored(archive: Json) -> Message:
+    summary = {field: archive[field] for field in SUMMARY_FIELDS}
+    # The same archive, whatever order an editor has put its keys in.
+    content = json.dumps([summary, archive["ops"]], sort_keys=True)
     return {
         "id": archive["archiveId"],
         "archivedAt": archive["archivedAt"],
-        "summary": dumps({field: archive[field] for field in SUMMARY_FIELDS}),
+        "summary": dumps(summary),
         "ops": dumps(archive["ops"]),
+        "digest": hashlib.sha256(content.encode()).hexdigest(),
         "replays": archive["replayCount"],
     }
 
 
 def write_file(archives: list[Json]) -> str:
-    """ASCII only, so that no editor's or terminal's encoding can change it."""
-    document = {"format": FILE_FORMAT, "version": FORMAT, "archives": archives}
-    return json.dumps(document, indent=2) + "\n"
+    """One op a line, in ASCII, so that no editor's or terminal's encoding can change it."""
+
+    def lines(items: Iterable[str], indent: str) -> str:
+        return "[" + ",".join(f"\n{indent}{item}" for item in items) + "]"
+
+    def entry(archive: Json) -> str:
+        summary = json.dumps({name: archive[name] for name in archive if name != "ops"})
+        return f'{summary[:-1]}, "ops": {lines(map(json.dumps, archive["ops"]), "    ")}}}'
+
+    listed = lines(map(entry, archives), "  ")
+    return f'{{"format": "{FILE_FORMAT}", "version": {FORMAT}, "archives": {listed}}}\n'
 
 
 def read_file(data: bytes | str, settings: Settings) -> list[Json]:

@@ -149,7 +149,7 @@ class Mirror:
 
     def _attach(self, component: Tree, place: dict[str, Any]) -> None:
         if place["parentId"] is None:
-            self.instances.append(component)
+            self.instances.insert(max(place["index"] - 1, 0), component)  # the root comes first
         else:
             self._by_id[place["parentId"]].setdefault("items", []).insert(place["index"], component)
 

@@ -62,7 +62,7 @@ class Node:
 class Call:
     """One tool call. `nonce` is new each time, and names what the call creates."""
 
-    __slots__ = ("args", "id", "node", "nonce", "slot", "tool", "writer")
+    __slots__ = ("args", "id", "node", "nonce", "slot", "tool", "within", "writer")
 
     def __init__(
         self, node: Node, slot: Slot, writer: str, tool: str, args: Any, id: str, nonce: str
@@ -74,10 +74,14 @@ class Call:
         self.args = args
         self.id = id
         self.nonce = nonce
+        self.within: str | None = None
+        """The transaction of the `with` block that the call is made in."""
 
     def signed(self, request: Message) -> Message:
         """Add what lets a script recognise a resend. The arguments must be known to be data."""
-        text = self.tool + _canonical(self.args) if self.args else self.tool
+        # A default, left out or spelt out, is the same request.
+        given = {name: v for name, v in self.args.items() if v is not None and v is not False}
+        text = self.tool + _canonical(given) if given else self.tool
         request["writer"] = self.writer
         request["id"] = self.id
         request["fingerprint"] = hashlib.blake2b(text.encode(), digest_size=6).hexdigest()

@@ -42,6 +42,10 @@ _MESSAGES = {
         "Transaction {txId} was idle for too long and has timed out, so this call did nothing."
         " Its changes are still in the tree: revert_transaction takes them back."
     ),
+    "block-has-ended": (
+        "This block's transaction {txId} has ended, perhaps with its session, so the write would"
+        " not be part of it. Its earlier changes are still in the tree."
+    ),
     "no-open-transaction": "No transaction is open. Begin one first.",
     "empty-transaction": "The transaction has no ops, so nothing was recorded.",
     "nothing-to-undo": "This writer has nothing to undo.",
@@ -80,6 +84,7 @@ _MESSAGES = {
 
 # Causes that have their own words, under a reason that callers already know.
 _REASONS = {
+    "block-has-ended": "no-open-transaction",
     "no-parent": "invalid-arguments",
     "own-ancestor": "invalid-arguments",
     "not-transient": "invalid-arguments",

@@ -19,6 +19,8 @@ FORMAT = 1
 Message = dict[str, Any]
 
 _INCLUDE = re.compile(r"^--#include (\w+)$", re.MULTILINE)
+_NUMBERS = re.compile(r"^local ([A-Z_, ]+) = (\d[\d *^,]*)(?:--.*)?$", re.MULTILINE)
+_UPPER_CASE_NAME = re.compile(r"(?<![\w'])[A-Z_]+\b")
 _COUNTS = (
     "max_stack_depth",
     "max_ops_per_transaction",
@@ -59,6 +61,18 @@ def _with_includes(name: str, included: set[str]) -> str:
     return _INCLUDE.sub(include, _read(name))
 
 
+def _with_numbers_in_place(source: str) -> str:
+    """Lua allows a script 200 local names, so named numbers must not use them up."""
+    numbers: dict[str, str] = {}
+    for names, values in _NUMBERS.findall(source):
+        numbers.update(zip(names.split(", "), values.split(", "), strict=True))
+
+    def put(name: re.Match[str]) -> str:
+        return f"({numbers[name[0]]})" if name[0] in numbers else name[0]
+
+    return _UPPER_CASE_NAME.sub(put, _NUMBERS.sub("", source))
+
+
 def limits_of(settings: Settings) -> list[int]:
     """The settings that scripts obey, in the order in which `base.lua` reads them."""
     counts = [getattr(settings, name) for name in _COUNTS]
@@ -70,7 +84,7 @@ def assemble(name: str, in_memory: bool) -> str:
     """A script's definitions, which end in `main`."""
     shim = _read("include/cmsgpack") if in_memory else ""
     parts = [shim, f"local FORMAT = {FORMAT}", _read("include/base"), _with_includes(name, set())]
-    return "\n".join(parts)
+    return _with_numbers_in_place("\n".join(parts))
 
 
 def _as_function(definitions: str, name: str) -> Function:

@@ -33,6 +33,7 @@ class Writer(WriterTools, SyncDriven):
         except BaseException as error:
             self._run(self._abandon_begin(name, request_id, error))
             raise
+        self._block = opened.tx_id
         try:
             yield opened
         except BaseException as error:

@@ -110,7 +110,7 @@ def parse_json(data: bytes | str, what: str) -> Any:
         problem = f"line {line} is not UTF-8; save the file as UTF-8"
     except RecursionError:
         raise Refused("max-nesting", f"{what} is nested too deeply to read.") from None
-    except ValueError as error:
+    except (ValueError, TypeError) as error:
         problem = str(error)
     raise Refused("invalid-arguments", f"{what} is not valid JSON: {problem}.")
 

@@ -2,7 +2,6 @@
 
 import difflib
 import os
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -39,6 +38,7 @@ class WriterTools:
         self.agent_id = agent_id
         self.session_id = session_id
         self._node = node
+        self._block: str | None = None
         self._fault: Refused | None = None
         try:
             self._token = writer_token(agent_id, session_id)
@@ -60,6 +60,7 @@ class WriterTools:
             except ValidationError as error:
                 raise refusal_for(error) from None
             call = Call(self._node, self._slot, self._token, name, args, request_id, nonce)
+            call.within = self._block
             return (yield from tool.flow(call, checked))
         except Refused as refusal:
             if tool.flag:
@@ -83,7 +84,7 @@ class WriterTools:
 
     @operation
     def call(
-        self, tool: str, args: Mapping[str, Any] | None = None, *, request_id: str | None = None
+        self, tool: str, args: Json | None = None, *, request_id: str | None = None
     ) -> Flow[Json]:
         """Call any tool by name. A refusal is returned, with `ok` false, and never raised."""
         try:
@@ -162,7 +163,7 @@ class WriterTools:
         dry_run: bool = False,
         request_id: str | None = None,
     ) -> Flow[r.Applied]:
-        given = {"ops": ops, "name": name, "dryRun": dry_run or None}
+        given = {"ops": ops, "name": name, "dryRun": dry_run}
         return self._typed(r.Applied, "apply", given, request_id)
 
     @operation
@@ -200,16 +201,14 @@ class WriterTools:
     def rollback_transaction(
         self, force: bool = False, *, request_id: str | None = None
     ) -> Flow[r.RolledBack]:
-        return self._typed(
-            r.RolledBack, "rollback_transaction", {"force": force or None}, request_id
-        )
+        return self._typed(r.RolledBack, "rollback_transaction", {"force": force}, request_id)
 
     @operation
     def undo(
         self, force: bool = False, *, dry_run: bool = False, request_id: str | None = None
     ) -> Flow[r.Undone]:
         """With nothing to undo, the result is falsy."""
-        given = {"force": force or None, "dryRun": dry_run or None}
+        given = {"force": force, "dryRun": dry_run}
         return self._unless_empty(r.Undone, self._typed(r.Undone, "undo", given, request_id))
 
     @operation
@@ -217,7 +216,7 @@ class WriterTools:
         self, force: bool = False, *, dry_run: bool = False, request_id: str | None = None
     ) -> Flow[r.Redone]:
         """With nothing to redo, the result is falsy."""
-        given = {"force": force or None, "dryRun": dry_run or None}
+        given = {"force": force, "dryRun": dry_run}
         return self._unless_empty(r.Redone, self._typed(r.Redone, "redo", given, request_id))
 
     @operation
@@ -258,7 +257,7 @@ class WriterTools:
         dry_run: bool = False,
         request_id: str | None = None,
     ) -> Flow[r.Replayed]:
-        given = {"archiveId": archive_id, "idMap": id_map, "dryRun": dry_run or None}
+        given = {"archiveId": archive_id, "idMap": id_map, "dryRun": dry_run}
         return self._typed(r.Replayed, "replay_transaction", given, request_id)
 
     @operation
@@ -308,7 +307,7 @@ class WriterTools:
         dry_run: bool = False,
         request_id: str | None = None,
     ) -> Flow[r.Reverted]:
-        given = {"txId": tx_id, "force": force or None, "dryRun": dry_run or None}
+        given = {"txId": tx_id, "force": force, "dryRun": dry_run}
         return self._typed(r.Reverted, "revert_transaction", given, request_id)
 
     def _submit(
@@ -340,6 +339,7 @@ class WriterTools:
 
     def _end_transaction(self, error: BaseException | None) -> Flow[None]:
         """Leave a `transaction` block with nothing open, so that no later write joins it."""
+        self._block = None
         try:
             yield from self._dispatch(
                 "rollback_transaction" if error else "commit_transaction", {}, None
@@ -347,7 +347,7 @@ class WriterTools:
         except Refused as refusal:
             if error is None and refusal.reason != "empty-transaction":
                 raise
-            if error and refusal.reason != "no-open-transaction":
+            if error:
                 error.add_note(
                     f"The transaction could not be rolled back, so its changes stay. {refusal}"
                 )

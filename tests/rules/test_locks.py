@@ -109,3 +109,15 @@ def test_a_lease_that_has_ended_does_not_come_back_with_the_next_write(make_worl
     wait_for(lambda: not world.locks())
     world.a.set_instance_properties("right", X)
     assert world.locks() == {("a", "right")}
+
+
+def test_the_ids_inside_a_removed_subtree_stay_taken_until_the_locks_are_released(world):
+    saved = world.a.save_transaction(world.a.create_component("one", {"id": "inner"}).tx_id)
+    world.a.release_locks()
+    world.a.remove_component("left")
+    again = {"parentId": "right", "config": {"id": "two"}}
+    assert world.refused(world.b, "create_component", again, reason="conflict")["lockedId"] == "two"
+    assert "inner" in world.b.replay_transaction(saved.archive_id, {"one": "right"}).id_map
+    assert world.a.undo() and world.a.redo()
+    assert world.a.release_locks().released == 1
+    assert world.b.call("create_component", again)["ok"]

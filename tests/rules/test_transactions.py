@@ -179,3 +179,19 @@ def test_a_resent_refusal_stays_a_refusal(world):
     world.b.release_locks()
     assert world.a.call("remove_component", args, request_id="r") == first
     assert first["reason"] == "conflict"
+
+
+def test_a_block_whose_session_has_ended_writes_no_more(world):
+    with pytest.raises(takeback.Refused, match="has ended") as raised, world.a.transaction("cut"):
+        set_x(world.a, 1)
+        world.connect().writer(APP, "a", "1").disconnect()
+        set_x(world.a, 2)
+    assert "its changes stay" in raised.value.__notes__[0]
+    assert world.tree("one")["x"] == 1
+    assert set_x(world.a, 3)
+
+
+def test_a_default_that_is_spelt_out_is_the_same_request(world):
+    set_x(world.a, 1)
+    first = world.a.call("undo", request_id="r")
+    assert world.a.call("undo", {"force": False}, request_id="r") == first

@@ -87,6 +87,7 @@ class Model:
             raise Refusal("changed-since")
         index = self.siblings(path).index(node)
         del self.siblings(path)[index]
+        self.locks = {each["id"]: (agent, ()) for each, _ in walk(node)} | self.locks
         self.locks[key] = agent, path
         return "insert", path[-2], index, tidy(node)
 
@@ -109,7 +110,9 @@ class Model:
         del self.siblings(path)[at]
         items = parent.setdefault("items", [])
         items.insert(len(items) if index is None else index, node)
-        self.locks = {k: v for k, v in self.locks.items() if v[1][: len(path)] != path}
+        self.locks = {
+            k: (v[0], ()) if v[1][: len(path)] == path else v for k, v in self.locks.items()
+        }
         self.locks[key] = agent, (*parent_path, key)
         order = [each["id"] for each in items]
         now = order.index(key)

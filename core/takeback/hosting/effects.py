@@ -6,10 +6,11 @@ A step is a run of sets, or one insert, remove or move.
 import json
 from collections.abc import Container, Iterable
 from itertools import groupby
+from typing import Literal
 
 from takeback.hosting.facts import Reader
 from takeback.hosting.target import Update
-from takeback.nodes import triples, unflatten
+from takeback.nodes import Nodes, properties_of, triples, unflatten
 from takeback.ops import (
     DATA,
     ID,
@@ -23,6 +24,9 @@ from takeback.ops import (
     Op,
     seen,
 )
+
+Stage = Literal["done", "failed", "unknown"]
+"""How far a step got. One that has `failed` did so a moment ago: whatever differs is its doing."""
 
 
 def steps_of(ops: Iterable[Op]) -> list[list[Op]]:
@@ -73,26 +77,44 @@ async def _perform_sets(reader: Reader, ops: list[Op]) -> None:
             op.append(found)
 
 
-async def take_back(reader: Reader, step: list[Op], kept: Container[str], is_ours: bool) -> None:
+async def take_back(reader: Reader, step: list[Op], kept: Container[str], stage: Stage) -> bool:
     """Undo as much of a step as the target shows, so that doing it twice is harmless.
 
-    After a crash a person may have changed the tree, and only values that the step wrote are put
-    back. If it `is_ours`, it ran a moment ago, and whatever differs is its doing.
+    What a person has changed since stays. False: so does a whole subtree that the step created.
     """
     target, op = reader.target, step[0]
     if op[KIND] == "set":
-        await _take_back_sets(reader, step, is_ours)
-        return
+        await _take_back_sets(reader, step, stage)
+        return True
     found = (await target.locate({op[ID]: ()})).get(op[ID])
     if op[KIND] == "insert" and found:
+        if stage != "failed" and _was_changed(op, await reader.nodes(op[ID]), stage):
+            return False
         await target.remove(op[ID], op[TOKEN] if op[TOKEN] in kept else None)
     elif op[KIND] == "remove" and not found:
         await target.insert(op[PARENT] or None, op[INDEX], unflatten(op[DATA]), op[TOKEN])
     elif op[KIND] == "move" and found and list(found.path[-2:]) == [op[PARENT], op[ID]]:
         await target.move(op[ID], op[OLD_PATH][-2], op[OLD_INDEX])
+    return True
 
 
-async def _take_back_sets(reader: Reader, ops: list[Op], is_ours: bool) -> None:
+def _was_changed(op: Op, found: Nodes, stage: Stage) -> bool:
+    expected = {key: properties_of(lines) for key, _, lines in triples(op[SEEN] or op[DATA])}
+    for key, _, lines in triples(found):
+        if key not in expected:
+            return True
+        for name, value in properties_of(lines).items():
+            before = expected[key].get(name)
+            # Without a read-back, the target's defaults and spellings are not known.
+            is_comparable = stage == "done" or (
+                type(value) is type(before) and not isinstance(value, dict | list)
+            )
+            if is_comparable and value != before:
+                return True
+    return False
+
+
+async def _take_back_sets(reader: Reader, ops: list[Op], stage: Stage) -> None:
     # For each id and name: the value before the step, then every value that it wrote.
     values: dict[str, dict[str, list[str]]] = {}
     for op in ops:
@@ -106,7 +128,8 @@ async def _take_back_sets(reader: Reader, ops: list[Op], is_ours: bool) -> None:
         restored = [
             (name, old)
             for name, (old, *written) in values[key].items()
-            if (now := current.get(name, "")) != old and (is_ours or _is_among(now, written))
+            if (now := current.get(name, "")) != old
+            and (stage == "failed" or _is_among(now, written))
         ]
         if restored:
             updates.append(_update(key, restored))

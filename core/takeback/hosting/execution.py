@@ -40,6 +40,7 @@ class Execution:
         self._ops: list[Op] | None = self._request.pop("ops", None)
         self.steps: list[list[Op]] = []
         """Those that have been admitted, until the transaction is recorded."""
+        self.performed = 0
 
     async def _ask(self, **fields: Any) -> Message:
         # Once the target has been touched, the call runs to its end.
@@ -87,6 +88,7 @@ class Execution:
             self.steps.append(admitted["applied"])
             self._host.require_lease()
             await perform(self._reader, self.steps[-1])
+            self.performed += 1
             applied += self.steps[-1]
 
         for op in applied:

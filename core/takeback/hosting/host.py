@@ -12,7 +12,7 @@ from takeback import apps
 from takeback.errors import Refused, TakebackError, Unavailable
 from takeback.flow import AsyncDriven
 from takeback.hosting import mailbox
-from takeback.hosting.effects import take_back
+from takeback.hosting.effects import Stage, take_back
 from takeback.hosting.execution import Execution, target_refusal
 from takeback.hosting.facts import Reader
 from takeback.hosting.target import Target
@@ -103,7 +103,7 @@ class Host(AsyncDriven):
         async with self._turn:
             self._turn_fence = self._fence
             if self._must_settle:
-                await self._settle([])
+                await self._settle([], 0)
             yield
 
     async def script(self, name: str, request: Message, *extra: bytes) -> Message:
@@ -164,12 +164,12 @@ class Host(AsyncDriven):
         except Unavailable:
             # The finish may have gone through, so only the intent can tell what to take back.
             with suppress(Unavailable):
-                await self._settle(execution.steps)
+                await self._settle(execution.steps, execution.performed)
             raise
         if reply.get("redirect") == "fenced":
             return reply
         if execution.steps or reply.get("redirect") == "recover":
-            await self._settle(execution.steps)
+            await self._settle(execution.steps, execution.performed)
         self._may_have_intent = False
         return reply
 
@@ -190,7 +190,7 @@ class Host(AsyncDriven):
             raise Unavailable(f"The host of {self._slot.name!r} has lost its lease.")
         return reply
 
-    async def _settle(self, own_steps: list[list[Op]]) -> None:
+    async def _settle(self, own_steps: list[list[Op]], performed: int) -> None:
         """Take back whatever intent is left, last step first."""
         kept = {token: key for token, key, _ in (await self._ask_host("kept"))["kept"]}
         self.keeps_subtrees = bool(kept)
@@ -199,23 +199,29 @@ class Host(AsyncDriven):
             self._resumed_fence = self._turn_fence
         steps = (await self._ask_host("intent"))["steps"]
         for number, step in reversed(list(enumerate(steps, 1))):
-            await self._take_back(step, kept, is_ours=number <= len(own_steps))
-            token = step[0][TOKEN] if step[0][KIND] == "remove" else None
-            await self._ask_host("retreat", step=number, token=token)
+            stage: Stage = "done" if number < len(steps) else "unknown"
+            if number <= len(own_steps):
+                step, stage = own_steps[number - 1], "done" if number <= performed else "failed"
+            retreat: Message = {"step": number}
+            if not await self._take_back(step, kept, stage):
+                retreat |= {"stays": step, "txId": f"tx-{os.urandom(8).hex()}"}
+            elif step[0][KIND] == "remove":
+                retreat["token"] = step[0][TOKEN]
+            await self._ask_host("retreat", **retreat)
         self._may_have_intent = False
 
-    async def _take_back(self, step: list[Op], kept: dict[str, str], is_ours: bool) -> None:
+    async def _take_back(self, step: list[Op], kept: dict[str, str], stage: Stage) -> bool:
         for tries_left in reversed(range(_TAKE_BACK_TRIES)):
             self.require_lease()
             try:
-                return await take_back(self.reader, step, kept, is_ours)
+                return await take_back(self.reader, step, kept, stage)
             except Unavailable:
                 raise
             except Exception:
                 if not tries_left:  # refusing every later call over it would help nobody
-                    _log.exception("A step in %r stays applied: %r", self._slot.name, step)
+                    _log.exception("A step in %r could not be taken back", self._slot.name)
                 await asyncio.sleep(_PAUSE)
-        return None
+        return False
 
     async def _renew(self) -> bool:
         asked_at = time.monotonic()

@@ -48,29 +48,19 @@ function verbs.describe()
   return {epoch = app.epoch, revision = app.revision, createdAt = app.createdAt, policy = app.policy, rootId = app.root,
     hosted = app.hosted or false, online = not app.hosted or call('EXISTS', PREFIX .. 'host') == 1,
     components = not app.hosted and call('HLEN', LINKS) or nil, sessions = call('ZCARD', DEADLINES),
-    locks = call('HLEN', HELD), journalEntries = call('XLEN', JOURNAL), journalBytes = bytes,
-    lastEntry = last_entry}
-end
-
-local function live_state(writer)
-  local packed = call('HGET', session_key(writer), 'state')
-  local state = packed and decode(packed)
-  return state and state.expires > now and state
-end
-
-local function holds_locks(state)
-  return state and (state.locksUntil or 0) > now
+    locks = call('ZLEXCOUNT', LOCKS, '-', '(' .. SEP), journalEntries = call('XLEN', JOURNAL),
+    journalBytes = bytes, lastEntry = last_entry}
 end
 
 function verbs.writers()
   local writers = {}
   for _, writer in ipairs(call('ZRANGE', DEADLINES, request.offset, request.offset + request.limit - 1)) do
-    local state, key, owned = live_state(writer), session_key(writer), SEP .. writer .. SEP
+    local state, key = live_state(writer), session_key(writer)
     if state then
       writers[#writers + 1] = {writer = writer, expiresAt = state.expires,
         openTxId = state.open and state.openUntil > now and state.open or nil,
         committed = call('LLEN', key .. ':undo'), redo = call('LLEN', key .. ':redo'),
-        locks = holds_locks(state) and call('ZLEXCOUNT', LOCKS, '[' .. owned, '(' .. owned .. SEP) or 0}
+        locks = holds_locks(state) and call('ZLEXCOUNT', LOCKS, owned_by(writer)) or 0}
     end
   end
   return {writers = writers}

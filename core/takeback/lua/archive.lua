@@ -1,14 +1,13 @@
 -- Archives. They belong to no app, and share one slot so that they and their index change together.
 --
--- archive:<id>  hash: format, summary (JSON), ops (JSON), replays, its member of the index, and a
---               stamp of when it was stored, so that a late delete spares an import of it
+-- archive:<id>  hash: format, summary (JSON), ops (JSON), their digest, replays, its member of the
+--               index, and a stamp of when it was stored, so that a late delete spares an import
 -- index         lexical set of archivedAt (15 digits) and id
 -- counted:<id>  the latest replays, so that a resent one is counted once
 --
--- verb   store (archives: {id, archivedAt, summary, ops, replays}): all of them, or none if one
+-- verb   store (archives: {id, archivedAt, summary, ops, digest, replays}): all of them, or none if one
 --          differs from what is stored under its id, or if `dry`
 --        get (id, brief) | stamp (id) | list (before, limit) | delete (id, stamp) | count (id, txId)
---#include properties
 
 local ARCHIVE_INDEX
 on_call(function() ARCHIVE_INDEX = PREFIX .. 'index' end)
@@ -30,17 +29,18 @@ end
 function verbs.store()
   local new = {}
   for _, archive in ipairs(request.archives) do
-    local existing = read_archive(archive.id)
+    local existing = read_archive(archive.id, true)
     if existing.reason == 'archive-not-found' then
       new[#new + 1] = archive
-    elseif existing.summary ~= archive.summary or not same_value(existing.ops, archive.ops) then
+    elseif call('HGET', PREFIX .. 'archive:' .. archive.id, 'digest') ~= archive.digest then
       return {reason = 'archive-exists', archiveId = archive.id}
     end
   end
   for _, archive in ipairs(request.dry and {} or new) do
     local member = index_member(archive.id, archive.archivedAt)
     call('HSET', PREFIX .. 'archive:' .. archive.id, 'format', FORMAT, 'summary', archive.summary,
-      'ops', archive.ops, 'replays', archive.replays, 'member', member, 'stamp', concat(call('TIME'), '.'))
+      'ops', archive.ops, 'digest', archive.digest, 'replays', archive.replays, 'member', member,
+      'stamp', concat(call('TIME'), '.'))
     call('ZADD', ARCHIVE_INDEX, '0', member)
   end
   return {stored = #new}

@@ -4,6 +4,7 @@
 -- verb     write | replay | method (with `ops`), undo | redo | rollback, revert (with `txId`)
 -- name, source   of a new transaction; `lasting` keeps its receipt in the journal too
 -- force, dry, idMap
+-- within   the open transaction that a write must join
 -- policy   the policy that the caller has consulted; `expect`, the transaction that it saw
 -- decline  a refusal of the caller's own, given unless the request was already answered
 -- mode     none: all of it, on the tree in Redis
@@ -63,9 +64,10 @@ local function note_intent(applied, tx_id)
   if request.step == 1 then
     local attempt = call('HGET', intent, 'attempt')
     if attempt ~= request.attempt and call('EXISTS', intent) == 1 then return {redirect = 'recover'} end
-    call('HSET', intent, 'attempt', request.attempt, '1', pack(applied))
+    call('HSET', intent, 'attempt', request.attempt, '1', pack(applied, request.writer))
   else
-    call('HSET', intent, request.step - 1, pack(request.previous), request.step, pack(applied))
+    call('HSET', intent, request.step - 1, pack(request.previous, request.writer),
+      request.step, pack(applied, request.writer))
   end
   local op = applied[1]
   if op[KIND] == 'remove' then
@@ -107,6 +109,9 @@ local function change(session)
   local refusal = request.decline or state.timedOut and report_timeout(state)
   if verb == 'method' and not app.hosted then refusal = {reason = 'not-hosted'} end
   if refusal then return refusal end
+  if verb == 'write' and request.within and request.within ~= state.open then
+    return {reason = 'block-has-ended', txId = request.within}
+  end
   if state.open and verb ~= 'write' and verb ~= 'rollback' and verb ~= 'method' then
     return {reason = 'transaction-already-open', txId = state.open}
   end

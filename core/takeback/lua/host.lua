@@ -9,7 +9,8 @@
 --   resign
 --   reply (box, length; that many bytes of answer, then the letter, enclosed)
 --   intent: close the call in flight to its finish, and answer its steps
---   retreat (step, token): that step has been taken back
+--   retreat (step, token): that step has been taken back; or, with (stays, txId), it could not
+--     be, and is journalled so that it shows and can be reverted
 --   kept: subtrees that the target keeps alive, and which of them no stack refers to
 --   forget (tokens): those have been destroyed
 --#include sessions
@@ -67,12 +68,17 @@ end
 function verbs.intent()
   call('HDEL', INTENT, 'attempt')
   local steps = {}
-  for step = 1, call('HLEN', INTENT) do steps[step] = decode(call('HGET', INTENT, step)) end
+  for step = 1, call('HLEN', INTENT) do steps[step] = (decode(call('HGET', INTENT, step))) end
   return {steps = steps}
 end
 
 function verbs.retreat()
+  local noted, stays = call('HGET', INTENT, request.step), request.stays
   call('HDEL', INTENT, request.step)
+  if noted and stays then
+    local head = {request.txId, false, false, #stays}
+    append_entry('abort', select(2, decode(noted)), head, pack(stays), stays, true)
+  end
   if request.token then call('HDEL', KEPT, request.token) end
   return {step = request.step}
 end

@@ -38,12 +38,10 @@ function verbs.list(session)
 end
 
 function verbs.find(session)
-  local key = session.key .. ':undo'
-  for i = 1, call('LLEN', key) do
-    local head, body = split_transaction(call('LINDEX', key, -i))
-    if head[TX_ID] == request.txId then
-      return {head = head, applied = decode_ops(body), writer = session.writer}
-    end
+  local record = find_on_stack(session, ':undo', request.txId)
+  if record then
+    local head, body = split_transaction(record)
+    return {head = head, applied = decode_ops(body), writer = session.writer}
   end
   local header, body, taken_back = find_transaction(request.txId)
   if not header or taken_back or not header[HEAD][COMMITTED_AT] then

@@ -4,7 +4,7 @@
 -- Answers the counts, `more` if there is another batch, and `empty` if nothing uses the name.
 --#include deletion
 
-local BUDGET = 100 -- sessions, a few milliseconds' worth; twenty locks count as one
+local BUDGET = 100 -- sessions, a few milliseconds' worth; twenty locks or ops count as one
 local function main()
   local answer = {retired = 0, released = 0, timedOut = 0, appsDeleted = 0}
 
@@ -26,8 +26,8 @@ local function main()
       session.state.due = nil
       save_session(session)
     end
-    spent = spent + 1 + (session.ended and session.ended.released or 0) / 20
-    if spent >= BUDGET then
+    spent = spent + 1
+    if spent + tidied / 20 >= BUDGET then
       answer.more = true
       break
     end

@@ -67,13 +67,10 @@ verbs.redo = verbs.undo
 
 function verbs.discard(session)
   for _, stack in ipairs({':undo', ':redo'}) do
-    local key = session.key .. stack
-    for i = 1, call('LLEN', key) do
-      local record = call('LINDEX', key, -i)
-      if split_transaction(record)[TX_ID] == request.txId then
-        call('LREM', key, '-1', record)
-        return {txId = request.txId}
-      end
+    local record = find_on_stack(session, stack, request.txId)
+    if record then
+      call('LREM', session.key .. stack, '-1', record)
+      return {txId = request.txId}
     end
   end
   return {reason = 'transaction-not-found'}

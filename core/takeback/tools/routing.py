@@ -36,6 +36,8 @@ def reach_tree(call: Call, script: str, request: Message) -> Flow[Message]:
 def change(call: Call, request: Message, dry_run: bool = False) -> Flow[Message]:
     """The one way in for every write."""
     call.signed(request)["nonce"] = call.nonce
+    if call.within:
+        request["within"] = call.within
     if dry_run:
         request["dry"] = True
         del request["id"]

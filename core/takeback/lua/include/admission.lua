@@ -4,24 +4,26 @@
 local held, lock_is_live, nothing_beneath
 on_call(function() held, lock_is_live, nothing_beneath = {}, {}, {} end)
 
-local function conflict_with(lock)
-  local writer, path = split_lock(lock)
+local function last_id(lock)
+  return string.match(select(2, split_lock(lock)), '[^\255]*$')
+end
+
+local function conflict_with(lock, id)
+  local writer = split_lock(lock)
   if writer == request.writer then return nil end
   if lock_is_live[writer] == nil then
-    local packed = call('HGET', session_key(writer), 'state')
-    local state = packed and decode(packed)
-    lock_is_live[writer] = state and math.min(state.locksUntil or 0, state.expires) > now
+    lock_is_live[writer] = holds_locks(live_state(writer))
     if not lock_is_live[writer] then release_locks(writer) end
   end
   if not lock_is_live[writer] then return nil end
-  return {reason = 'conflict', heldBy = writer, lockedId = string.match(path, '[^\255]*$')}
+  return {reason = 'conflict', heldBy = writer, lockedId = id or last_id(lock)}
 end
 
 -- No other writer holds any of these.
 local function admit(ids)
   prefetch(held, HELD, ids)
   for i = 1, #ids do
-    local refusal = held[ids[i]] and conflict_with(held[ids[i]])
+    local refusal = held[ids[i]] and conflict_with(held[ids[i]], ids[i])
     if refusal then return refusal end
   end
   return nil
@@ -51,8 +53,24 @@ local function admit_subtree(path)
 end
 
 local function drop_lock(id, lock)
-  call('ZREM', LOCKS, lock, SEP .. split_lock(lock) .. SEP .. id)
+  local writer, path = split_lock(lock)
+  call('ZREM', LOCKS, lock, SEP .. writer .. (path == '' and RESERVED or '') .. SEP .. id)
   held[id] = false
+end
+
+local function reserve(ids)
+  local fields, members, reservation = {}, {}, '\255\255' .. request.writer
+  prefetch(held, HELD, ids)
+  for _, id in ipairs(ids) do
+    if held[id] and split_lock(held[id]) ~= request.writer then drop_lock(id, held[id]) end
+    if not held[id] then
+      local count = #fields
+      held[id], fields[count + 1], fields[count + 2] = reservation, id, reservation
+      members[count + 1], members[count + 2] = '0', SEP .. request.writer .. RESERVED .. SEP .. id
+    end
+  end
+  call_batched('HSET', HELD, fields)
+  call_batched('ZADD', LOCKS, members)
 end
 
 -- Hold what admitted ops have written.
@@ -61,13 +79,17 @@ local function take_locks(ops)
     local op = ops[i]
     local id, lock = op[ID], lock_on(op[PATH])
     if op[KIND] == 'move' then
-      -- Locks inside a moved subtree would go on guarding its old ancestors. Its own covers them.
-      local prefix = concat(op[OLD_PATH], SEP) .. SEP
+      -- Locks inside a moved subtree would go on guarding its old ancestors, so they lose their paths.
+      local prefix, inside = concat(op[OLD_PATH], SEP) .. SEP, {}
       for _, inner in ipairs(call('ZRANGEBYLEX', LOCKS, '[' .. prefix, '(' .. prefix .. SEP)) do
-        local inner_id = string.match(select(2, split_lock(inner)), '[^\255]*$')
-        drop_lock(inner_id, inner)
-        call('HDEL', HELD, inner_id)
+        inside[#inside + 1] = last_id(inner)
+        drop_lock(inside[#inside], inner)
       end
+      reserve(inside)
+    elseif op[KIND] == 'remove' and #op[DATA] > 3 then
+      local inside = {}
+      for node = 4, #op[DATA], 3 do inside[#inside + 1] = op[DATA][node] end
+      reserve(inside)
     end
     if held[id] == nil then held[id] = call('HGET', HELD, id) end
     if held[id] ~= lock then

@@ -26,7 +26,7 @@ local function blame(refusal, name, found)
     limit = math.max(seek('c' .. id, limit) or 0, seek('w' .. id, limit) or 0)
     if limit == 0 then return end
     local header, body = read_entry(limit)
-    local ops = header[6] and decode_ops(body) or {}
+    local ops = header[CHANGED] and decode_ops(body) or {}
     for i = #ops, 1, -1 do
       local explained, written = explains(ops[i])
       if explained then

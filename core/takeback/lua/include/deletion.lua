@@ -19,10 +19,7 @@ end
 local function continue_deletion()
   if call('HEXISTS', META, 'deleting') == 0 then return false end
   local writers = call('ZRANGE', DEADLINES, '0', SESSIONS_PER_BATCH - 1)
-  for _, writer in ipairs(writers) do
-    local key = session_key(writer)
-    call('UNLINK', key, key .. ':earlier', key .. ':undo', key .. ':redo', key .. ':open')
-  end
+  for _, writer in ipairs(writers) do unlink_session(session_key(writer)) end
   call_batched('ZREM', DEADLINES, writers)
   if #writers == SESSIONS_PER_BATCH then return true end
   call('DEL', META)

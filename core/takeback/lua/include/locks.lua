@@ -3,27 +3,42 @@
 -- A lock is its component's path joined by SEP, then SEP twice and the writer. HELD maps the id to
 -- it, for checking ancestors. LOCKS holds it in a lexical set, where all locks beneath a path are
 -- one range; it also holds SEP, writer, SEP, id, where all locks of a writer are one range.
+-- Ids that went with a removed subtree are reserved, so that it can come back: HELD has a lock
+-- without a path for each, and LOCKS has them under the writer with RESERVED after it.
 -- A lock lasts as long as its writer's `locksUntil`.
 
+local RESERVED = '!' -- escaped in every writer's name
+
 local HELD, LOCKS
-on_call(function() HELD, LOCKS = PREFIX .. 'held', PREFIX .. 'locks' end)
+local tidied -- how many locks and ops this call has cleared away, for the sweep's budget
+on_call(function() HELD, LOCKS, tidied = PREFIX .. 'held', PREFIX .. 'locks', 0 end)
 
 local function split_lock(lock)
   local at = find(lock, '\255\255', 1, true)
   return sub(lock, at + 2), sub(lock, 1, at - 1)
 end
 
-local function release_locks(writer)
-  local prefix = SEP .. writer .. SEP
-  local from, to = '[' .. prefix, '(' .. prefix .. SEP
-  local ids = call('ZRANGEBYLEX', LOCKS, from, to)
+-- The range of LOCKS that lists what `owner` has.
+local function owned_by(owner)
+  local prefix = SEP .. owner .. SEP
+  return '[' .. prefix, '(' .. prefix .. SEP
+end
+
+local function release(owner)
+  local ids = call('ZRANGEBYLEX', LOCKS, owned_by(owner))
   if #ids == 0 then return 0 end
   local held, locks = {}, {}
-  for i = 1, #ids do ids[i] = sub(ids[i], #prefix + 1) end
+  for i = 1, #ids do ids[i] = sub(ids[i], #owner + 3) end
   prefetch(held, HELD, ids)
   for i = 1, #ids do locks[i] = held[ids[i]] end
-  call('ZREMRANGEBYLEX', LOCKS, from, to)
+  call('ZREMRANGEBYLEX', LOCKS, owned_by(owner))
   call_batched('ZREM', LOCKS, locks)
   call_batched('HDEL', HELD, ids)
+  tidied = tidied + #ids
   return #ids
+end
+
+local function release_locks(writer)
+  release(writer .. RESERVED)
+  return release(writer)
 end

@@ -1,7 +1,7 @@
 -- Finding entries in the journal.
 --#include journal
 
-local EVENT, WRITER, AT, PREVIOUS, HEAD = 1, 2, 3, 4, 5
+local EVENT, WRITER, AT, PREVIOUS, HEAD, CHANGED = 1, 2, 3, 4, 5, 6
 local segments
 on_call(function() segments = nil end)
 

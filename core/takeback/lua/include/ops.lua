@@ -14,7 +14,7 @@
 -- body: one packed list of ops for each call that added some.
 
 local KIND, ID, PATH, DATA, SEEN, PARENT, INDEX, APPENDED, TOKEN = 1, 2, 3, 4, 5, 6, 7, 8, 9
-local OLD_PATH, OLD_INDEX = DATA, TOKEN
+local OLD_PATH, OLD_INDEX = 4, 9
 local TX_ID, NAME, COMMITTED_AT, COUNT = 1, 2, 3, 4
 
 local function invert(op)

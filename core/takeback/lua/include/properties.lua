@@ -28,15 +28,23 @@ end
 
 -- `changes` is {name, old, new, ...}. Returns the new lines, and the changes with the true `old`.
 local function set_properties(lines, changes)
-  if #changes == 3 then
-    local name, new = changes[1], changes[3]
-    local old, from, to = get_property(lines, name)
-    local line = new == '' and '' or '\n' .. name .. ':' .. new
-    return sub(lines, 1, from - 1) .. line .. sub(lines, to + 1), {name, old, new}
+  local made = {false, false, false}
+  if #changes <= 3 * 16 then
+    for i = 1, #changes, 3 do
+      local name, new = changes[i], changes[i + 2]
+      local old, from, to = get_property(lines, name)
+      made[i], made[i + 1], made[i + 2] = name, old, new
+      if new == '' then
+        lines = sub(lines, 1, from - 1) .. sub(lines, to + 1)
+      else
+        lines = sub(lines, 1, from - 1) .. '\n' .. name .. ':' .. new .. sub(lines, to + 1)
+      end
+    end
+    return lines, made
   end
   -- One pass, since splicing for each of many names would be quadratic.
   local names, values = split_properties(lines)
-  local made, parts = {}, {}
+  local parts = {}
   for i = 1, #changes, 3 do
     local name = changes[i]
     if not values[name] then names[#names + 1] = name end
@@ -69,10 +77,12 @@ local function sorted_json(text, at)
   return opener .. concat(parts, ',') .. closer, at + 1
 end
 
--- The order of an object's members is kept, but is no difference.
+-- The order of an object's members is kept, but is no difference, unless the value is so large
+-- that sorting it would hold Redis up.
 local function same_value(a, b)
   if a == b then return true end
-  return #a == #b and find(a, '^[{[]') ~= nil and find(b, '^[{[]') ~= nil
+  return #a == #b and #a <= 65536 and find(a, '{', 1, true) ~= nil
+    and find(a, '^[{[]') ~= nil and find(b, '^[{[]') ~= nil
     and (sorted_json(a, 1)) == (sorted_json(b, 1))
 end
 

@@ -16,9 +16,33 @@ on_call(function() DEADLINES = PREFIX .. 'deadlines' end)
 -- An open transaction waits a week for the sweep to journal it, so that it can still be reverted.
 local OPEN_GRACE = 7 * 86400 * 1000
 local MIN_RECEIPTS, MAX_RECEIPTS, RECEIPT_AGE = 1000, 20000, 300 * 1000
+local MAX_RECEIPT_BYTES = 8 * 1024 * 1024
 
 local function session_key(writer)
   return PREFIX .. 'session:' .. writer
+end
+
+local function live_state(writer)
+  local packed = call('HGET', session_key(writer), 'state')
+  local state = packed and decode(packed)
+  return state and state.expires > now and state
+end
+
+local function holds_locks(state)
+  return state and (state.locksUntil or 0) > now
+end
+
+local function unlink_session(key)
+  call('UNLINK', key, key .. ':earlier', key .. ':undo', key .. ':redo', key .. ':open')
+end
+
+-- A transaction on the ':undo' or the ':redo' stack, as it is stored.
+local function find_on_stack(session, stack, tx_id)
+  for i = 1, call('LLEN', session.key .. stack) do
+    local record = call('LINDEX', session.key .. stack, -i)
+    if select(2, cmsgpack.unpack_one(record, 0))[TX_ID] == tx_id then return record end
+  end
+  return nil
 end
 
 local function read_open(session)
@@ -42,15 +66,15 @@ local function drop_open(session, event)
   local ops = decode_ops(body)
   head[COUNT] = #ops
   forget_open(session)
+  tidied = tidied + #ops + #body / 1000
   append_entry(event, session.writer, head, body, ops, false)
   return #ops
 end
 
 local function retire(session, open_event)
-  local key = session.key
   proceed_when_full()
   drop_open(session, open_event)
-  call('UNLINK', key, key .. ':earlier', key .. ':undo', key .. ':redo')
+  unlink_session(session.key)
   call('ZREM', DEADLINES, session.writer)
   append_entry('retire', session.writer, false, '', {}, false)
   session.state, session.exists, session.receipt = {}, false, nil
@@ -72,7 +96,7 @@ local function load_session(writer, request_id)
     end
     return session
   end
-  if state.locksUntil and state.locksUntil <= now then
+  if state.locksUntil and not holds_locks(state) then
     state.locksUntil, session.ended = nil, {released = release_locks(writer)}
   end
   if state.open and state.openUntil <= now then
@@ -113,13 +137,14 @@ local function save_session(session, request_id, receipt)
     call('ZADD', DEADLINES, due, session.writer)
   end
   if receipt then
-    local count, since = state.receipts or 0, state.receiptsSince or now
-    if count >= MAX_RECEIPTS or count >= MIN_RECEIPTS and now - since >= RECEIPT_AGE then
+    local count, bytes, since = state.receipts or 0, state.bytes or 0, state.since or now
+    if count >= MAX_RECEIPTS or bytes >= MAX_RECEIPT_BYTES
+      or count >= MIN_RECEIPTS and now - since >= RECEIPT_AGE then
       call('UNLINK', key .. ':earlier')
       call('RENAME', key, key .. ':earlier')
-      count, since, state.earlier, session.extend = 0, now, true, true
+      count, bytes, since, state.earlier, session.extend = 0, 0, now, true, true
     end
-    state.receipts, state.receiptsSince = count + 1, since
+    state.receipts, state.bytes, state.since = count + 1, bytes + #receipt, since
     call('HSET', key, 'state', pack(state), 'r' .. request_id, receipt)
   else
     call('HSET', key, 'state', pack(state))

@@ -109,8 +109,9 @@ local function attach(id, height, parent_path, index)
   for i = #parent_path, 1, -1 do
     local ancestor = parent_path[i]
     height = height + 1
-    if height_of(ancestor) >= height then break end
-    set_link(ancestor, tonumber(sub(links[ancestor], 1, 16)), height, parent_of(ancestor))
+    if height_of(ancestor) < height then
+      set_link(ancestor, tonumber(sub(links[ancestor], 1, 16)), height, parent_of(ancestor))
+    end
   end
   return index
 end

@@ -73,10 +73,12 @@ end
 -- `changes` is {name, old, new, ...}. Returns them with the true `old`.
 local function change_props(id, changes)
   local lines, made = set_properties(props_of(id), changes)
+  local has_large = false
   for i = 1, #made, 3 do
     if made[i + 1] == ELSEWHERE then made[i + 1] = take_large(id, made[i]) end
+    has_large = has_large or #made[i + 2] > LARGE
   end
-  put_props(id, lines)
+  if has_large then put_props(id, lines) else props[id], changed_props[id] = lines, true end
   return made
 end
 

@@ -1,0 +1,60 @@
+"""Taking back a call that failed midway spares what a person did meanwhile."""
+
+import pytest
+
+import takeback
+from tests.support.hosting import HostedTree, hosting
+from tests.support.world import APP, TREE
+
+OPS = [
+    {"tool": "set_instance_properties", "args": {"id": "one", "properties": {"x": 1, "y": 1}}},
+    {
+        "tool": "create_component",
+        "args": {"parentId": "right", "config": {"id": "new", "text": ""}},
+    },
+    {"tool": "move_component", "args": {"componentId": "two", "parentId": "right"}},
+]
+
+
+class Interrupted(HostedTree):
+    """A person acts during the move, which then fails."""
+
+    person = failure = None
+
+    async def move(self, *args):
+        if not self.failure:
+            return await super().move(*args)
+        failure, self.failure = self.failure, None
+        await self.person(self)
+        raise failure
+
+
+async def types(target):
+    target.properties["one"]["x"] = "mine"
+    target.properties["new"]["text"] = "mine"
+
+
+async def drags(target):
+    target.properties["one"]["x"] = "mine"
+    await target.move("three", "new", 0)
+
+
+@pytest.mark.parametrize("person", [types, drags])
+@pytest.mark.parametrize("failure", [RuntimeError("no"), takeback.Unavailable("gone")])
+def test_a_persons_edits_stay_and_what_stays_with_them_can_be_reverted(
+    real_client, redis_url, namespace, person, failure
+):
+    target = Interrupted(TREE)
+    target.person, target.failure = person, failure
+    writer = real_client.writer(APP, "a", "1")
+    with hosting(redis_url, APP, target, namespace=namespace):
+        with pytest.raises((takeback.Refused, takeback.Unavailable)):
+            writer.apply(OPS)
+        assert writer.get_instance_properties("one", ["x", "y"]).properties == {"x": "mine"}
+        new = writer.get_component_tree("new", lean=False).tree
+        assert new["text"] == "mine" if person is types else new["items"][0]["id"] == "three"
+        (entry,) = writer.list_history().entries
+        assert (entry.event, entry.writer.agent_id) == ("abort", "a")
+        assert writer.call("revert_transaction", {"txId": entry.tx_id})["reason"] == "changed-since"
+        writer.revert_transaction(entry.tx_id, force=True)
+        assert "new" not in target.properties
