@@ -245,19 +245,21 @@ def test_what_has_no_place_in_a_container_is_refused(live):
 def test_a_tab_goes_and_comes_with_its_button(live):
     live.load("tab/Container")
     a = live.a
-    a.create({"id": "tabs", "ntype": "tab-container", **WIDGETS["tab-container"]})
-    bar = a.get("tabs", "tabBarId")
-    a.create(label("z") | {"header": {"text": "z"}}, "tabs")
-    a.remove("x")
-    a("move_component", componentId="y", parentId=CONTAINER)
-    live.shows(bar, "z")
-    live.shows("y", "y")
-    a.undo()
-    a.undo()
-    live.shows(bar, "xyz")
-    live.shows(a.get("tabs", "bodyContainerId"), "z")
-    a.undo()
-    a.undo()
+    for _ in range(5):  # each change follows the last at once, while that is being drawn
+        a.create({"id": "tabs", "ntype": "tab-container", **WIDGETS["tab-container"]})
+        bar = a.get("tabs", "tabBarId")
+        a.create(label("z") | {"header": {"text": "z"}}, "tabs")
+        a.remove("x")
+        a("move_component", componentId="y", parentId=CONTAINER)
+        live.shows(bar, "z")
+        live.shows("y", "y")
+        a.undo()
+        a.undo()
+        live.shows(bar, "xyz")
+        live.shows(a.get("tabs", "bodyContainerId"), "z")
+        a.undo()
+        a.undo()
+        live.shows("tabs", None)
 
 
 def test_many_siblings_are_read_right_after_they_shift(live):

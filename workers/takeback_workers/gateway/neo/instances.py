@@ -137,14 +137,23 @@ class Instances:
             for each, id_path, class_path, alive in zip(ids, *columns, strict=True)
         ]
 
-    async def wait_until_drawn(self, component_id: str) -> None:
+    async def wait_until_drawn(self, component_id: str, descendants: bool = False) -> None:
         """Wait, though not for long, until it and its ancestors have no update on its way."""
         paths = ["parent." * level + "isVdomUpdating" for level in range(ANCESTORS_WATCHED)]
-        for _ in range(100):
+        below = {
+            "rootId": component_id,
+            "selector": {"isVdomUpdating": True},
+            "returnProperties": ["id"],
+        }
+        for _ in range(200):
             reply = await self.get(component_id, paths)
-            if "error" in reply or not any(reply["result"]["properties"].values()):
+            if "error" in reply:
                 return
-            await asyncio.sleep(0.01)
+            if not any(reply["result"]["properties"].values()) and not (
+                descendants and (await self.link.call("query_component", below))["components"]
+            ):
+                return
+            await asyncio.sleep(0.005)
 
     def place(self, component_id: str, parent_id: str, index: int) -> Reply:
         """The one way to hand a live component to a container. Check it with `placed`."""

@@ -10,8 +10,12 @@ from takeback_workers.gateway.neo.instances import TAB_CARDS, Instances, results
 async def showing_the_same_card(instances: Instances, tabs_id: str) -> AsyncIterator[None]:
     """If that card has gone, its neighbour is shown."""
     before = await instances.child_ids(tabs_id, TAB_CARDS)
-    index = (await instances.read(tabs_id, ["activeIndex"])).get("activeIndex")
+    read = await instances.read(tabs_id, ["activeIndex"])
+    index = read.get("activeIndex")
+    # Bar and body are drawn apart, and Neo.mjs loses one of two updates that overlap there.
+    await instances.wait_until_drawn(tabs_id, descendants=True)
     yield
+    await instances.wait_until_drawn(tabs_id, descendants=True)
     after = await instances.child_ids(tabs_id, TAB_CARDS)
     if after and isinstance(index, int):
         if 0 <= index < len(before) and before[index] in after:
@@ -24,3 +28,4 @@ async def showing_the_same_card(instances: Instances, tabs_id: str) -> AsyncIter
                 instances.call(tabs_id, "afterSetActiveIndex", index, index),
             ]
         )
+        await instances.wait_until_drawn(tabs_id, descendants=True)

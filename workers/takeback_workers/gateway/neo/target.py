@@ -113,7 +113,10 @@ class PageTarget(Target):
             read = await instances.read(component_id, [GIVEN, "hidden"])
             replies = [] if GIVEN in read else [instances.set(component_id, {GIVEN: False})]
             if was_card:  # moved directly, it would leave its tab button behind
-                replies.append(instances.call(old_parent_id, "remove", {"id": component_id}, False))
+                result_of(
+                    await instances.call(old_parent_id, "remove", {"id": component_id}, False)
+                )
+                await instances.wait_until_drawn(old_parent_id, descendants=True)
             placing = instances.place(component_id, parent_id, index)
             if was_card and not read.get("hidden"):  # an inactive card is out of the DOM
                 replies.append(instances.call(component_id, "show"))
