@@ -1,19 +1,14 @@
-"""One set through `takeback mcp` beside a no-op tool on the same SDK, both on stdio, interleaved.
-
-`python -m benchmarks.mcp_stdio` prints the figures.
-"""
+"""One set through `takeback mcp` beside a no-op tool on the same SDK, both on stdio."""
 
 import asyncio
-import statistics
 import sys
-import tempfile
 import time
 import uuid
 
 import mcp
 
 import takeback
-from tests.support.servers import RedisServer
+from benchmarks.measure import print_ratios, print_times
 
 NO_OP = "no-op tool"
 SET = "set through MCP"
@@ -73,14 +68,7 @@ async def _take_turns(variables, turns):
     return {name: times[CALLS_PER_TURN:] for name, times in samples.items()}  # without the warm-up
 
 
-def main():
-    with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as redis:
-        samples = measure(redis.url)
-    for name, times in samples.items():
-        p50, p99 = statistics.median(times), statistics.quantiles(times, n=100)[98]
-        ratio = p50 / statistics.median(samples[NO_OP])
-        print(f"{name:32} p50 {p50 * 1e6:6.0f} µs   p99 {p99 * 1e6:6.0f} µs   {ratio:.2f}x")
-
-
-if __name__ == "__main__":
-    main()
+def run(redis_url):
+    samples = measure(redis_url)
+    print_times(samples)
+    print_ratios(samples, [(SET, NO_OP, 1.3), (SET_UNNAMED, NO_OP, None)])

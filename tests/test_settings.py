@@ -28,7 +28,10 @@ def test_keywords_win_over_variables_which_win_over_the_file(tmp_path, monkeypat
         ({"max_stack_depth": "many"}, "max_stack_depth"),
         ({"lock_tll": 1}, "lock_tll: no such setting"),
         ({"namespace": "{a}"}, "namespace"),
-        ({"policies": {"p": "no.such:module"}}, "policies.p"),
+        ({"policies": {"p": "no.such:module"}}, "policies.p.*PYTHONPATH"),
+        ({"data_dir": "~nobodyx/a"}, "data_dir"),
+        ({"data_dir": "a\0"}, "data_dir"),
+        ({"gateway_port": 70_000}, "gateway_port"),
         ({"config": "no-such-file.toml"}, "no-such-file.toml"),
     ],
 )
@@ -38,7 +41,13 @@ def test_a_bad_setting_is_named(given, named):
 
 
 @pytest.mark.parametrize(
-    ("text", "named"), [("a = 1\nlock_ttl = ", "TOML"), ("lockttl = 1", "lockttl")]
+    ("text", "named"),
+    [
+        ("a = 1\nlock_ttl = ", "TOML"),
+        ("lockttl = 1", "lockttl"),
+        pytest.param("a = " + "[" * 5000, "too deeply", id="deep"),
+        pytest.param("a = " + "9" * 5000, "TOML", id="long"),
+    ],
 )
 def test_a_bad_file_is_named(tmp_path, text, named):
     (tmp_path / "s.toml").write_text(text)
@@ -60,3 +69,22 @@ def test_importing_the_library_loads_no_framework_sdk_or_installer():
         "takeback_workers",
     }
     assert heavy.isdisjoint(loaded)
+
+
+@pytest.mark.parametrize("source", ["1 / 0", "def (", "raise SystemExit(3)", "import absent_x"])
+def test_a_policy_module_that_fails_to_import_is_named(tmp_path, monkeypatch, source):
+    (tmp_path / "broken_policy.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(takeback.ConfigurationError, match=r"policies\.p: .*PYTHONPATH"):
+        load_settings(policies={"p": "broken_policy:check"})
+
+
+def test_a_variable_that_nests_too_deeply(monkeypatch):
+    monkeypatch.setenv("TAKEBACK_ALLOWED_HOSTS", "[" * 50_000)
+    with pytest.raises(takeback.ConfigurationError, match="too deeply"):
+        load_settings()
+
+
+def test_data_dir_is_made_a_full_path(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert load_settings(data_dir="~/a").data_dir == tmp_path.resolve() / "a"

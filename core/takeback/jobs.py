@@ -3,9 +3,10 @@
 Jobs are stored as RQ stores them, with its JSON serializer, so RQ's own tools can read them.
 """
 
+import hashlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -19,7 +20,9 @@ from rq.utils import now
 from rq.worker_registration import get_keys as worker_keys
 
 from takeback.errors import Refused, Unavailable
+from takeback.names import is_name
 from takeback.settings import Settings
+from takeback.tools.routing import LASTING_PREFIX
 
 if TYPE_CHECKING:
     from takeback.transport.command import AsyncTransport, Transport
@@ -63,6 +66,23 @@ class QueueOverview:
 def describe_replay(app: str, agent_id: str, session_id: str, archive_id: str) -> str:
     """A job's line in rq-dashboard and in the worker's log."""
     return f"Replay {archive_id} on {app} as {agent_id}/{session_id}"
+
+
+def request_id_of(job_id: str) -> str:
+    """The id under which the app remembers a job's replay."""
+    if is_name(whole := LASTING_PREFIX + job_id):
+        return whole
+    # No job's id has a colon, so this is no other job's request id.
+    return f"{LASTING_PREFIX}sha256:{hashlib.sha256(job_id.encode()).hexdigest()}"
+
+
+def was_left(job: Job) -> bool:
+    """Whether the job's submitter has called `JobQueue.leave`. Ask after the replay."""
+    return bool(job.connection.exists(_left_key(job.origin, job.id)))
+
+
+def _left_key(namespace: str, job_id: str) -> str:
+    return f"{namespace}:{{@jobs}}:left:{job_id}"
 
 
 def _results_key(job_id: str) -> str:
@@ -114,6 +134,20 @@ class JobQueue:
             self._resending(lambda: self._enqueue_once(job))
         else:
             self._store_finished(job, answer)
+
+    def leave(self, job_ids: Sequence[str]) -> None:
+        """Have these jobs release the writer's locks, since their submitter is going.
+
+        Release them yourself afterwards: a job that misses this has done its replay by then.
+        """
+
+        def mark() -> None:
+            with self._redis.pipeline(transaction=False) as pipeline:
+                for job_id in job_ids:
+                    pipeline.set(_left_key(self._queue.name, job_id), 1, ex=self.result_ttl)
+                pipeline.execute()
+
+        self._resending(mark)
 
     def status(self, job_id: str, wait: float = 0) -> JobState | None:
         """The job's state as soon as it has ended, or after `wait` seconds. None: no such job."""

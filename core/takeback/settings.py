@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import platformdirs
-from pydantic import Field, ImportString, SecretStr, ValidationError
+from pydantic import AfterValidator, Field, ImportString, SecretStr, ValidationError, WrapValidator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from takeback.errors import ConfigurationError
@@ -18,6 +18,29 @@ Count = Annotated[int, Field(ge=1, le=2**40)]
 Bytes = Annotated[int, Field(ge=1, le=2**28)]
 MIB = 2**20
 MOST_OPS = 100_000
+
+
+def _full_path(path: Path) -> Path:
+    try:
+        return path.expanduser().resolve()
+    except (RuntimeError, OSError) as error:
+        raise ValueError(f"cannot make a full path of {path}: {error}") from None
+
+
+def _importing(value: Any, load: Callable[[Any], Any]) -> Any:
+    try:
+        return load(value)
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"]
+    except (Exception, SystemExit) as error:  # A module may raise anything as it is imported.
+        cause = f"importing it raised {type(error).__name__}: {error}"
+    raise ValueError(
+        f"{cause}. Give module:function, where the module is importable, e.g. on PYTHONPATH."
+    )
+
+
+Port = Annotated[int, Field(ge=0, le=65535)]
+Hook = Annotated[ImportString[Callable[..., Any]], WrapValidator(_importing)]
 
 
 class Settings(BaseSettings):
@@ -33,7 +56,7 @@ class Settings(BaseSettings):
     queue_url: str | None = Field(
         default=None, repr=False, description="RQ's Redis. Unset: the same server."
     )
-    data_dir: Path = Field(
+    data_dir: Annotated[Path, AfterValidator(_full_path)] = Field(
         default_factory=lambda: platformdirs.user_data_path("takeback"),
         description="Where the embedded server keeps its data.",
     )
@@ -42,7 +65,7 @@ class Settings(BaseSettings):
         pattern=r"^[\w.:-]{1,100}$",
         description="Prefix of every key but RQ's own, and the name of the RQ queue.",
     )
-    policies: dict[str, ImportString[Callable[..., Any]]] = Field(
+    policies: dict[str, Hook] = Field(
         default={}, description="Policy hooks by name: callables, or `module:function`."
     )
 
@@ -110,6 +133,8 @@ class Settings(BaseSettings):
         default=[], description="Host names, beyond loopback, that the HTTP servers answer to."
     )
     max_frame_bytes: Bytes = Field(default=32 * MIB, description="One frame at the gateway.")
+    gateway_port: Port = Field(default=8081, description="Where the gateway listens.")
+    dashboard_port: Port = Field(default=9181, description="Where the dashboard listens.")
     dashboard_user: str = Field(default="operator", description="The dashboard's login.")
     dashboard_password: SecretStr | None = Field(
         default=None, description="Its password. Needed to bind anything but loopback."
@@ -125,11 +150,17 @@ def load_settings(config: str | os.PathLike[str] | None = None, **overrides: Any
         return Settings(**{**from_file, **EnvSettingsSource(Settings)(), **given})
     except SettingsError as error:
         raise ConfigurationError(f"Bad setting: {error}; it must be JSON.") from None
+    except RecursionError:
+        raise ConfigurationError("Bad setting: a TAKEBACK_ variable nests too deeply.") from None
     except ValidationError as error:
         # Values stay out of the message: a URL may hold a password.
         faults = (
             f"{'.'.join(map(str, fault['loc']))}: "
-            + ("no such setting" if fault["type"] == "extra_forbidden" else fault["msg"])
+            + (
+                "no such setting"
+                if fault["type"] == "extra_forbidden"
+                else fault["msg"].replace("Value error, ", "")
+            )
             for fault in error.errors()
         )
         raise ConfigurationError(f"Bad setting {'; '.join(faults)}") from None
@@ -142,7 +173,9 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise ConfigurationError(f"Cannot read settings file {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise ConfigurationError(f"Settings file {path} is not UTF-8; save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except RecursionError:
+        raise ConfigurationError(f"Settings file {path} nests too deeply.") from None
+    except ValueError as error:
         raise ConfigurationError(f"Settings file {path} is not valid TOML: {error}") from None
     if unknown := values.keys() - Settings.model_fields.keys():
         raise ConfigurationError(f"Settings file {path}: no such setting: {min(unknown)}")

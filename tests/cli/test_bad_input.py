@@ -36,6 +36,9 @@ HOSTILE = "[bold red]x[/] :smile: \x1b[2J\x9b1m\x07\r\n\u202e"
         (["call", "undo", "{", "--app", "shop"], "", 2, "column 2"),
         (["replay", "x", "--app", "shop", "--map", "a"], "", 2, "OLD=NEW"),
         (["undo", "--app", "shop"], "", 1, "nothing-to-undo"),
+        (["redo", "--app", "shop", "--agent", "a"], "", 1, "The writer was a/cli"),
+        (["call", "undo"], "", 2, "--app"),
+        (["app", "create", "x", "--url", "memory://"], "", 2, "keeps nothing"),
         (["tools", "undoo"], "", 2, "undoo"),
     ],
     ids=lambda value: ascii(value)[:50],
@@ -134,3 +137,53 @@ sys.exit(main())
 """
     process = spawn(program=(sys.executable, "-c", script))
     assert (process.communicate(timeout=30), process.returncode) == (("", ""), 130)
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ("{}",),
+        ("status", "{}"),
+        ("status", "--uri={}"),
+        ("--config", "{}", "status"),
+        ("tools", "{}"),
+        ("history", "--app", "a", "--limit", "{}"),
+        ("archive", "import", "{}"),
+    ],
+)
+@pytest.mark.parametrize("url", ["redis://u:hun@ter2@127.0.0.1", "unix:///a?password=hunter2"])
+def test_a_url_in_the_wrong_place_shows_no_password(cli, args, url):
+    outcome = cli(*(each.format(url) for each in args))
+    assert outcome.code == 2
+    assert "ter2" not in outcome.out + outcome.err
+
+
+@pytest.mark.parametrize(
+    "args",
+    [("app", "list"), ("archive", "list"), ("call", "list_archives"), ("undo", "--app", "a")],
+)
+def test_an_outage_is_json_too(cli, monkeypatch, args):
+    monkeypatch.setenv("TAKEBACK_RETRY_TIMEOUT", "0.01")
+    outcome = cli(*args, "--json", "--url", f"redis://127.0.0.1:{free_port()}")
+    assert (outcome.code, outcome.json["reason"]) == (3, "unavailable")
+
+
+def test_a_followed_history_ends_with_one_line(cli):
+    (line,) = cli("history", "--app", "nowhere", "--follow", "--json").out.splitlines()
+    assert json.loads(line)["reason"] == "unknown-app"
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("app list >&-", 0),
+        ("app create x --tree - <&-", 2),
+        ("mcp <&- >&-", 0),
+        ("nonsense 2>&-", 2),
+        ("tools --json >/dev/full", 2),
+    ],
+)
+def test_a_closed_or_full_standard_stream(spawn, line, code):
+    process = spawn(program=("sh", "-c", f'"$0" -m takeback_workers {line}', sys.executable))
+    assert "Traceback" not in process.communicate(timeout=30)[1]
+    assert process.returncode == code

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import takeback
 from takeback.jobs import JobQueue
 from takeback.registry import TOOLS
 from takeback_workers.tokens import verify_token
@@ -99,14 +100,66 @@ def test_an_operators_revert_blocks_nobody_and_can_be_taken_back(cli, agent, rea
     assert cli("undo", *APP, "--force").code == 0
 
 
-def test_undoing_for_an_agent_leaves_it_locks_only_if_it_had_some(cli, agent, real_client):
-    as_agent = (*APP, "--agent", "planner", "--session", "s1")
+def test_a_command_releases_locks_unless_a_transaction_is_open(cli, agent, real_client):
     set_text(agent, "New")
-    assert cli("undo", *as_agent).code == 0
+    assert cli("redo", *APP, "--agent", "planner", "--session", "s1").code == 1
     assert len(real_client.list_locks("shop")) == 1
+    assert cli("undo", *APP, "--agent", "planner", "--session", "s1").code == 0
+    assert real_client.list_locks("shop") == []
+
+    cli("call", "begin_transaction", '{"name": "two steps"}', *APP)
+    cli("call", "remove_component", '{"componentId": "one"}', *APP)
+    assert "transaction-already-open" in cli("undo", *APP).err
+    assert len(real_client.list_locks("shop")) == 1
+    assert cli("call", "commit_transaction", *APP).code == 0
+    assert real_client.list_locks("shop") == []
+
+
+def test_a_job_from_call_leaves_no_locks(cli, agent, real_client, spawn):
+    args = json.dumps({"archiveId": archive_a_label(agent)})
+    job_id = cli("call", "submit_replay", args, *APP, "--json").json["jobId"]
+    assert spawn("worker", "--burst").wait(30) == 0
+    assert cli("call", "get_job", json.dumps({"jobId": job_id})).json["result"]["ok"]
+    assert real_client.list_locks("shop") == []
+
+
+@pytest.mark.parametrize("command", ["undo", "redo", "revert", "replay"])
+def test_a_retry_after_a_lost_reply_is_applied_once(cli, agent, real_client, monkeypatch, command):
+    named = {
+        "replay": [archive_a_label(agent)],
+        "revert": [[set_text(agent, t) for t in "ABCD"][1]],
+    }
+    agent.undo()
+    agent.undo()
     agent.release_locks()
-    assert cli("redo", *as_agent).code == 0
-    assert (text_of(agent), real_client.list_locks("shop")) == ("New", [])
+    line = (
+        command,
+        *named.get(command, ()),
+        *APP,
+        "--agent",
+        "planner",
+        "--session",
+        "s1",
+        "--json",
+    )
+    real_call, answers = takeback.Writer.call, []
+
+    def lose_the_reply_and_the_server(writer, *args, **options):
+        if not answers:
+            answers.append(real_call.__get__(writer, takeback.Writer)(*args, **options))
+            del writer.call  # The descriptor has cached the real one on the writer.
+        raise takeback.Unavailable("Redis has gone")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(takeback.Writer, "call", lose_the_reply_and_the_server)
+        lost = cli(*line)
+    request_id, tree = lost.json["requestId"], agent.get_component_tree(lean=False)
+    assert lost.code == 3
+    assert re.search(f"may not have been applied.*--request-id {request_id}", lost.err)
+    assert real_client.list_locks("shop")
+
+    assert cli(*line, "--request-id", request_id).json == answers[0]
+    assert (agent.get_component_tree(lean=False), real_client.list_locks("shop")) == (tree, [])
 
 
 def test_replay_with_and_without_a_worker(cli, agent, real_client, spawn):
@@ -121,6 +174,9 @@ def test_replay_with_and_without_a_worker(cli, agent, real_client, spawn):
     assert agent.get_job(answer["jobId"]).result["txId"] == answer["txId"]
     assert real_client.list_locks("shop") == []
     assert cli("undo", *APP, "--json").json["txId"] == answer["txId"]
+    for request_id, routes in (("a b", ([], ["--direct"], [])), ("c", (["--direct"], []))):
+        tries = [cli(*replay, "--json", "--request-id", request_id, *route) for route in routes]
+        assert len({each.json["txId"] for each in tries}) == 1
     refused = cli("replay", "missing", *APP)
     assert refused.code == 1
     assert "archive-not-found" in refused.err
@@ -200,9 +256,16 @@ def test_the_embedded_server_stops_and_keeps_its_data(cli, monkeypatch):
         assert cli("app", "create", "shop").code == 0
         assert cli("stop").out.startswith("Stopped")
         assert cli("stop").out.startswith("No embedded server")
-        assert "shop" in cli("app", "list").out
+        with takeback.connect() as user:
+            assert user.list_apps() == ["shop"]
+            refused = cli("stop")
+            assert refused.code == 1
+            assert "in use (1 connection)" in refused.err
+            assert takeback.embedded.running(user.settings.data_dir)
+            assert cli("stop", "--force").out.startswith("Stopped")
+            assert not takeback.embedded.running(user.settings.data_dir)
     finally:
-        cli("stop")
+        cli("stop", "--force")
 
 
 def test_the_documented_session(cli):

@@ -84,3 +84,20 @@ def test_the_demo_fails_when_a_step_is_wrong(cli, monkeypatch):
     assert outcome.code == 1
     assert "Step 4 went wrong" in outcome.err
     assert "checks passed" not in outcome.out
+
+
+def test_a_killed_demo_leaves_nothing(spawn, scratch):
+    demo = spawn("demo")
+    pids = watch_it_start(demo, scratch)
+    demo.kill()
+    assert demo.communicate(timeout=60)[1] == ""  # The janitor shares its pipes.
+    assert_nothing_is_left(scratch, pids)
+
+
+def test_a_killed_demo_leaves_a_given_server_as_it_was(spawn, tmp_path):
+    with RedisServer(tmp_path / "redis") as server:
+        demo = spawn("demo", "--url", server.url)
+        next(line for line in demo.stdout if "✓" in line)
+        demo.kill()
+        assert demo.communicate(timeout=60)[1] == ""
+        assert server.client().keys("takeback:*") == []

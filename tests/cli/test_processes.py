@@ -92,3 +92,12 @@ def test_following_the_history(spawn, agent):
     follower.send_signal(signal.SIGINT)
     assert follower.communicate(timeout=10) == ("", "")
     assert follower.returncode == 130
+
+
+def test_the_children_of_a_killed_serve_end(spawn, running):
+    serve = spawn("serve")
+    wait_for(lambda: all(running()), timeout=60)
+    serve.kill()
+    # They share its pipes, so this returns when the last has gone.
+    assert "Traceback" not in serve.communicate(timeout=30)[1]
+    assert not any(running())

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
-from takeback_workers.cli.children import child
+from takeback_workers.children import child
 from tests.support.waiting import wait_for
 
 

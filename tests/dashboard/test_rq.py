@@ -148,5 +148,13 @@ def test_a_bad_address_is_not_found(site, url):
 
 
 def test_an_action_that_does_not_apply_is_refused(site, queue):
-    assert site.post(f"/rq/queue/{queue.name}/compact").status_code == 409
     assert site.post(f"/rq/job/{queue.enqueue('builtins.print').id}/requeue").status_code == 409
+
+
+def test_there_is_no_compact(site, queue):
+    job = queue.enqueue("builtins.print")
+    page = site.get(f"/rq/0/view/jobs/{queue.name}/queued/8/asc/1").text
+    assert "Empty queue" in page
+    assert "/compact" not in page
+    assert site.post(f"/rq/queue/{queue.name}/compact").status_code == 404
+    assert queue.job_ids == [job.id]

@@ -153,6 +153,7 @@ def test_it_does_not_start_without_a_key_even_on_loopback(redis_url):
     ended = takeback_command({"redis_url": redis_url}, "mcp", "--http", "--port", "0")
     assert ended.returncode == 2
     assert b"token_public_key" in ended.stderr
+    assert b"takeback token keygen" in ended.stderr
 
 
 def test_a_port_in_use_is_named(settings):

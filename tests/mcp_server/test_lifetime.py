@@ -27,7 +27,7 @@ def outlast_a_session(settings, app):
         wait_for(lambda: client.list_transactions(app, "idle", "s1").open is None)
 
 
-@pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_clean_exit_sweeps_the_writer_in_every_app(settings, real_client, apps, ending):
     with Piped(settings) as server:
         for app in apps:
@@ -134,3 +134,19 @@ def test_a_bad_name_is_refused_at_the_start(settings):
     ended = takeback_command({**settings, "session_id": "s" * 300}, "mcp", input=b"")
     assert ended.returncode == 2
     assert b"session_id must be" in ended.stderr
+
+
+@pytest.mark.parametrize("session", [{}, {"session_id": "monday"}])
+def test_a_job_keeps_locks_only_while_its_submitter_is_there(settings, real_client, shop, session):
+    created = shop.create_component("root", {"ntype": "label"})
+    archive_id = shop.save_transaction(created.tx_id).archive_id
+    shop.release_locks()
+    with Piped(settings | session) as server:
+        server("submit_replay", archiveId=archive_id)
+        takeback_command(settings, "worker", "--burst")
+        assert len(real_client.list_locks("shop")) == 1
+        job_id = server("submit_replay", archiveId=archive_id)["jobId"]
+        server.end()
+    takeback_command(settings, "worker", "--burst")
+    assert shop.call("get_job", {"jobId": job_id})["result"]["ok"]
+    assert real_client.list_locks("shop") == []

@@ -247,3 +247,23 @@ def test_users_text_sends_no_control_codes_to_the_log(shop):
 def test_a_worker_refuses_memory(shop):
     assert shop.start_worker(redis_url="memory://").wait(30) == 2
     assert "cannot reach memory://" in shop.log()
+
+
+def test_the_longest_job_ids_are_applied_once_each(shop):
+    for _ in range(2):
+        jobs = [shop.enqueue(job_id=shop.namespace.ljust(254, "x") + last) for last in "ab"]
+        shop.burst()
+        assert all(shop.outcome(job.id).result["ok"] for job in jobs)
+        assert shop.labels() == ["Sale", "Sale"]
+
+
+def test_a_job_is_read_by_its_id_from_any_app(shop):
+    job = shop.writer.submit_replay(shop.archive_id)
+    assert shop.client.writer("source", "other", "s").get_job(job.job_id).status == "queued"
+
+
+def test_a_hang_up_stops_a_worker_cleanly(shop):
+    worker = shop.start_worker()
+    shop.wait_for_workers(1)
+    worker.send_signal(signal.SIGHUP)
+    assert (worker.wait(30), shop.jobs.overview().workers) == (0, 0)

@@ -8,8 +8,8 @@ from rq.exceptions import DeserializationError
 from rq.job import Job
 
 from takeback import Client, TakebackError
-from takeback.jobs import REPLAY_JOB, describe_replay
-from takeback.tools.routing import LASTING_PREFIX
+from takeback.jobs import REPLAY_JOB, describe_replay, request_id_of, was_left
+from takeback_workers.operators import step_aside
 
 SWEEP_JOB = "takeback_workers.jobs.sweep"
 
@@ -49,10 +49,10 @@ def replay(client: Client, job: Job, /, **arguments: Any) -> dict[str, Any]:
     answer = writer.call(
         "replay_transaction",
         {"archiveId": wanted.archive_id} | ({"idMap": wanted.id_map} if wanted.id_map else {}),
-        request_id=LASTING_PREFIX + job.id,
+        request_id=request_id_of(job.id),
     )
-    if wanted.release_locks and answer["ok"]:
-        writer.call("release_locks")
+    if answer["ok"] and (wanted.release_locks or was_left(job)):
+        step_aside(writer)
     if answer["ok"]:
         job.meta.pop("refusal", None)
         job.meta["txId"] = answer["txId"]

@@ -19,6 +19,11 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def url_host(host: str) -> str:
+    """As a URL or a Host header spells it: an IPv6 address in brackets."""
+    return f"[{host}]" if ":" in host else host
+
+
 def host_allowed(header: str | None, allowed_hosts: Iterable[str] = ()) -> bool:
     """Whether a Host header names loopback or one of `allowed_hosts`, on any port."""
     name = _host_name(header or "")

@@ -20,7 +20,7 @@ _LONGEST_SOCKET_PATH = 100
 
 
 def server_folder(data_dir: str | os.PathLike[str]) -> Path:
-    return Path(data_dir).expanduser().resolve() / "redis"
+    return Path(data_dir).resolve() / "redis"
 
 
 def socket_path(data_dir: str | os.PathLike[str]) -> Path:

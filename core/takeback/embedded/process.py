@@ -6,6 +6,7 @@ dies. So there is never a second server on the same files, and no stale state af
 
 import fcntl
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -63,6 +64,13 @@ def running(data_dir: str | os.PathLike[str]) -> bool:
         return lock is None
 
 
+def connections(settings: Settings) -> int:
+    """How many other connections the server has. Whoever holds one would start it again."""
+    info = _ask(files.socket_path(settings.data_dir), b"INFO clients", settings.socket_timeout)
+    found = re.search(rb"connected_clients:(\d+)", info)
+    return int(found[1]) - 1 if found else 0
+
+
 def stop(data_dir: str | os.PathLike[str]) -> bool:
     """Shut the server down cleanly and wait for its end. False if it was not running."""
     folder = files.server_folder(data_dir)
@@ -87,7 +95,7 @@ def _bring_up(folder: Path, address: Path, timeout: float) -> None:
     deadline = time.monotonic() + max(timeout, 10)
     starts = 0
     while True:
-        answer = _ping(address, timeout)
+        answer = _ask(address, b"PING", timeout)
         if answer.startswith(b"-LOADING"):
             deadline = time.monotonic() + max(timeout, 10)
         elif answer:
@@ -146,12 +154,12 @@ def _try_lock(folder: Path, mode: int) -> Iterator[BinaryIO | None]:
             yield lock
 
 
-def _ping(address: Path, timeout: float) -> bytes:
+def _ask(address: Path, command: bytes, timeout: float) -> bytes:
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(timeout)
         try:
             connection.connect(os.fspath(address))
-            connection.sendall(b"PING\r\n")
+            connection.sendall(command + b"\r\n")
             return connection.recv(1024)
         except TimeoutError:
             raise Unavailable(f"The embedded server does not answer at {address}.") from None

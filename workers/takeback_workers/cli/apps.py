@@ -30,7 +30,8 @@ def create(
     from takeback_workers.cli.terminal import say, show_json
 
     first_tree = None if tree is None else common.read_tree(tree)
-    with common.connect() as client, common.refusals_as_json(as_json):
+    with common.connect(as_json) as client:
+        common.require_lasting_server(client)
         created = client.create_app(name, first_tree, policy=policy)
     if as_json:
         show_json({"ok": True, "name": name, "created": created})
@@ -47,7 +48,7 @@ def list_apps(as_json: AsJson = False) -> None:
     """List the apps."""
     from takeback_workers.cli.terminal import say, show_json, show_table
 
-    with common.connect() as client:
+    with common.connect(as_json) as client:
         apps = client.describe_apps()
     if as_json:
         show_json([app.model_dump(by_alias=True) for app in apps])
@@ -72,9 +73,10 @@ def show(
 ) -> None:
     """Draw an app's tree with its locks, and list its writers."""
     from takeback_workers.cli import terminal
-    from takeback_workers.cli.drawing import count, tree_lines, when, who
+    from takeback_workers.cli.drawing import tree_lines, when, who
+    from takeback_workers.text import count
 
-    with common.connect() as client, common.refusals_as_json(as_json):
+    with common.connect(as_json) as client:
         app = client.describe_app(name)
         writers, locks = client.list_writers(name), client.list_locks(name)
         reader = common.operator(client, name)
@@ -111,7 +113,7 @@ def delete(name: Name, yes: Yes = False, as_json: AsJson = False) -> None:
     """Delete an app with its tree, sessions and history. Archives stay."""
     from takeback_workers.cli.terminal import say, show_json
 
-    with common.connect() as client, common.refusals_as_json(as_json):
+    with common.connect(as_json) as client:
         client.describe_app(name)
         common.confirm(f"Delete {name} with its tree, sessions and history, for good?", yes)
         client.delete_app(name)

@@ -27,7 +27,7 @@ def save(
     """Keep a committed transaction as an archive, whoever made it."""
     from takeback_workers.cli.terminal import say
 
-    with common.connect() as client:
+    with common.connect(as_json) as client:
         answer = common.operator(client, app).call(
             "save_transaction", {"txId": tx_id, "name": name}
         )
@@ -50,7 +50,7 @@ def list_archives(
     from takeback_workers.cli.terminal import say, show_json, show_table
 
     limit = limit or (None if as_json else _ROWS_SHOWN)
-    with common.connect() as client:
+    with common.connect(as_json) as client:
         reader, page_size = common.operator(client), min(limit or MAX_PAGE_SIZE, MAX_PAGE_SIZE)
         page = reader.list_archives(limit=page_size)
         found = list(page.archives)
@@ -87,7 +87,7 @@ def show(archive_id: ArchiveId, as_json: AsJson = False) -> None:
     from takeback_workers.cli import terminal
     from takeback_workers.cli.drawing import brief, when, who
 
-    with common.connect() as client, common.refusals_as_json(as_json):
+    with common.connect(as_json) as client:
         archive = common.operator(client).get_archive(archive_id).archive
     if as_json:
         terminal.show_json(archive.model_dump(by_alias=True))
@@ -132,7 +132,8 @@ def import_archives(
     from takeback_workers.cli import terminal
 
     data = common.read_file(file)
-    with common.connect() as client, common.refusals_as_json(as_json):
+    with common.connect(as_json) as client:
+        common.require_lasting_server(client)
         imported = client.import_archives(data)
     if as_json:
         terminal.show_json({"ok": True, **imported.model_dump(by_alias=True)})
@@ -147,7 +148,7 @@ def delete(archive_id: ArchiveId, yes: Yes = False, as_json: AsJson = False) -> 
     """Delete an archive."""
     from takeback_workers.cli.terminal import say
 
-    with common.connect() as client, common.refusals_as_json(as_json):
+    with common.connect(as_json) as client:
         operator = common.operator(client)
         name = operator.get_archive(archive_id).archive.name or "no name"
         common.confirm(f"Delete {archive_id} ({name}), for good?", yes)

@@ -1,6 +1,8 @@
 """Options and steps that several commands share."""
 
 import getpass
+import secrets
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from takeback_workers.cli.exits import ExitCode, Failure
+from takeback_workers.operators import NO_APP
 
 if TYPE_CHECKING:
     from takeback import Client, Writer
@@ -25,15 +28,54 @@ Session = Annotated[
     str | None, typer.Option("--session", metavar="ID", help="In this session. Default: cli.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+RequestId = Annotated[
+    str | None,
+    typer.Option("--request-id", metavar="ID", help="A write sent again with it is applied once."),
+]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 OPERATOR_SESSION = "cli"
 
 
-def connect() -> "Client":
+@contextmanager
+def connect(
+    as_json: bool = False, request_id: str | None = None, indent: int | None = 2
+) -> Iterator["Client"]:
+    """Reports a refusal or an outage in the block. `request_id` is that of the block's write."""
     import takeback
+    from takeback_workers.cli.terminal import show_json, warn
 
-    return takeback.connect()
+    advice = request_id and (
+        "It may or may not have been applied. To try again safely, run the same command with"
+        f" --request-id {shlex.quote(request_id)}"
+    )
+    try:
+        with takeback.connect() as client:
+            yield client
+    except takeback.Refused as refusal:
+        accepted(refusal.answer(), as_json, indent)
+    except takeback.Unavailable as outage:
+        message = f"{str(outage).rstrip('.')}. {advice}" if advice else str(outage)
+        if as_json:
+            retry = {"requestId": request_id} if request_id else {}
+            show_json({"ok": False, "reason": "unavailable", "message": message, **retry}, indent)
+        raise Failure(message, ExitCode.UNAVAILABLE) from None
+    except KeyboardInterrupt:
+        if advice:
+            warn(advice)
+        raise
+
+
+def request_id_or_new(given: str | None) -> str:
+    return secrets.token_hex(8) if given is None else given
+
+
+def require_lasting_server(client: "Client") -> None:
+    if client.transport.in_memory:
+        raise Failure(
+            "memory:// keeps nothing once this command ends. Give a server's URL, or none for the"
+            " embedded one."
+        )
 
 
 def _operator_id() -> str:
@@ -43,7 +85,7 @@ def _operator_id() -> str:
         return "operator"
 
 
-def operator(client: "Client", app: str = "@archives") -> "Writer":
+def operator(client: "Client", app: str = NO_APP) -> "Writer":
     """For looking, which must not keep an agent's session alive. Archives need no real app."""
     return client.writer(app, _operator_id(), OPERATOR_SESSION)
 
@@ -58,51 +100,17 @@ def acting_writer(client: "Client", app: str, agent: str | None, session: str | 
     )
 
 
-def holds_locks(client: "Client", writer: "Writer") -> bool:
-    from takeback.arguments import MAX_PAGE_SIZE
-
-    identity = (writer.agent_id, writer.session_id)
-    for offset in range(0, client.describe_app(writer.app).sessions, MAX_PAGE_SIZE):
-        for each in client.list_writers(writer.app, offset):
-            if (each.writer.agent_id, each.writer.session_id) == identity:
-                return each.locks > 0
-    return False
-
-
-@contextmanager
-def releasing_locks(writer: "Writer", wanted: bool) -> Iterator[None]:
-    """Also on Ctrl-C, when the write may have gone through."""
-    from takeback import Unavailable
-
-    try:
-        yield
-    except Unavailable:
-        wanted = False
-        raise
-    finally:
-        if wanted:
-            writer.call("release_locks")
-
-
-def accepted(answer: dict[str, Any], as_json: bool = False) -> dict[str, Any]:
+def accepted(
+    answer: dict[str, Any], as_json: bool = False, indent: int | None = 2
+) -> dict[str, Any]:
     """End the command on a refusal. With `as_json`, print the answer in either case."""
     from takeback_workers.cli.terminal import show_json
 
     if as_json:
-        show_json(answer)
+        show_json(answer, indent)
     if not answer["ok"]:
         raise Failure(f"{answer['reason']}: {answer['message']}", ExitCode.REFUSED)
     return answer
-
-
-@contextmanager
-def refusals_as_json(as_json: bool) -> Iterator[None]:
-    from takeback import Refused
-
-    try:
-        yield
-    except Refused as refusal:
-        accepted(refusal.answer(), as_json)
 
 
 def read_file(name: str) -> bytes:
@@ -127,7 +135,7 @@ def read_tree(name: str) -> dict[str, Any]:
 
 
 def confirm(question: str, yes: bool) -> None:
-    from takeback_workers.cli.terminal import plain
+    from takeback_workers.text import plain
 
     if yes:
         return

@@ -25,10 +25,6 @@ def who(writer: WriterId) -> str:
     return f"{writer.agent_id}/{writer.session_id}"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def size(number: float) -> str:
     return decimal(int(number))
 

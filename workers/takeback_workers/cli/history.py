@@ -36,7 +36,7 @@ def history(
     from takeback_workers.cli import terminal
 
     filters = {"component_id": component, "agent_id": agent, "tx_id": tx, "changes": diff}
-    with common.connect() as client, common.refusals_as_json(as_json):
+    with common.connect(as_json, indent=None if follow else 2) as client:
         reader = common.operator(client, app)
         if follow:
             for entry in _follow(client, reader, limit, filters):

@@ -29,10 +29,11 @@ def status(as_json: AsJson = False) -> None:
     from dataclasses import asdict
 
     from takeback_workers.cli import terminal
-    from takeback_workers.cli.drawing import count, size, when
+    from takeback_workers.cli.drawing import size, when
     from takeback_workers.status import read_status
+    from takeback_workers.text import count
 
-    with common.connect() as client, common.refusals_as_json(as_json):
+    with common.connect(as_json) as client:
         found, apps = read_status(client), client.describe_apps()
         archives = common.operator(client).list_archives(limit=1).total
     sessions, locks = sum(app.sessions for app in apps), sum(app.locks for app in apps)
@@ -88,10 +89,10 @@ def status(as_json: AsJson = False) -> None:
 @commands.command()
 def sweep(as_json: AsJson = False) -> None:
     """Clear away ended sessions, locks and transactions now."""
-    from takeback_workers.cli.drawing import count
     from takeback_workers.cli.terminal import say, show_json
+    from takeback_workers.text import count
 
-    with common.connect() as client, common.refusals_as_json(as_json):
+    with common.connect(as_json) as client:
         report = client.sweep()
     if as_json:
         show_json({"ok": True, **report.model_dump(by_alias=True)})
@@ -105,17 +106,26 @@ def sweep(as_json: AsJson = False) -> None:
 
 
 @commands.command()
-def stop() -> None:
+def stop(
+    force: Annotated[bool, typer.Option("--force", help="Even while it is in use.")] = False,
+) -> None:
     """Stop the embedded server. Its data stays, and the next use starts it again."""
     from takeback import embedded
     from takeback.settings import load_settings
     from takeback_workers.cli.terminal import say
+    from takeback_workers.text import count
 
-    data_dir = load_settings().data_dir
+    settings = load_settings()
+    data_dir = settings.data_dir
+    if not force and (others := embedded.connections(settings)):
+        raise Failure(
+            f"The embedded server is in use ({count(others, 'connection')}), and would be started"
+            " again at once. First end `takeback serve`, and any worker, gateway, dashboard, MCP"
+            " server or program that uses it. Or pass --force.",
+            ExitCode.REFUSED,
+        )
     if not embedded.stop(data_dir):
         say(f"No embedded server is running in {data_dir}.")
-    elif embedded.running(data_dir):
-        message = "A worker or client that is still running has started it again. Stop that first."
-        raise Failure(message, ExitCode.REFUSED)
     else:
-        say(f"Stopped the embedded server. Its data is in {data_dir}.")
+        again = " Any process that still uses it will start it again." if force else ""
+        say(f"Stopped the embedded server. Its data is in {data_dir}.{again}")

@@ -11,12 +11,14 @@ commands = typer.Typer()
 Host = Annotated[
     str, typer.Option(help="Address to listen on. Any but loopback needs credentials.")
 ]
-_GATEWAY_PORT, _DASHBOARD_PORT = 8081, 9181
-_GATEWAY_VARIABLE, _DASHBOARD_VARIABLE = "TAKEBACK_GATEWAY_PORT", "TAKEBACK_DASHBOARD_PORT"
 
 
-def _port(about: str, variable: str | None = None) -> object:
-    return typer.Option(min=0, max=65535, envvar=variable, help=about, metavar="PORT")
+def _port(about: str) -> object:
+    return typer.Option(min=0, max=65535, help=about, metavar="PORT")
+
+
+GatewayPort = Annotated[int | None, _port("Default: the gateway_port setting, 8081.")]
+DashboardPort = Annotated[int | None, _port("Default: the dashboard_port setting, 9181.")]
 
 
 def _start_logging() -> None:
@@ -41,27 +43,29 @@ def worker(
 @commands.command()
 def gateway(
     host: Host = "127.0.0.1",
-    port: Annotated[int, _port("Port to listen on.", _GATEWAY_VARIABLE)] = _GATEWAY_PORT,
+    port: GatewayPort = None,
 ) -> None:
     """Stand in for Neo.mjs's Neural Link Bridge."""
     from takeback.settings import load_settings
     from takeback_workers.gateway import run
 
     _start_logging()
-    run(load_settings(), host, port)
+    settings = load_settings(gateway_port=port)
+    run(settings, host, settings.gateway_port)
 
 
 @commands.command()
 def dashboard(
     host: Host = "127.0.0.1",
-    port: Annotated[int, _port("Port to listen on.", _DASHBOARD_VARIABLE)] = _DASHBOARD_PORT,
+    port: DashboardPort = None,
 ) -> None:
     """Serve the operations dashboard."""
     from takeback.settings import load_settings
     from takeback_workers.dashboard import run
 
     _start_logging()
-    run(load_settings(), host, port)
+    settings = load_settings(dashboard_port=port)
+    run(settings, host, settings.dashboard_port)
 
 
 @commands.command()
@@ -84,26 +88,26 @@ def mcp(
 @commands.command()
 def serve(
     host: Host = "127.0.0.1",
-    gateway_port: Annotated[int, _port("The gateway's.", _GATEWAY_VARIABLE)] = _GATEWAY_PORT,
-    dashboard_port: Annotated[
-        int, _port("The dashboard's.", _DASHBOARD_VARIABLE)
-    ] = _DASHBOARD_PORT,
+    gateway_port: GatewayPort = None,
+    dashboard_port: DashboardPort = None,
 ) -> None:
     """Run a worker, the gateway and the dashboard together."""
     import contextlib
     import time
 
     import takeback
-    from takeback_workers.cli.children import child, interrupted_by_signals
+    from takeback_workers.children import child
+    from takeback_workers.signals import interrupted_by_signals
 
     # A bad setting is reported once, here, rather than by each process.
-    takeback.connect().close()
+    with takeback.connect(gateway_port=gateway_port, dashboard_port=dashboard_port) as client:
+        settings = client.settings
     listen = ("--host", host, "--port")
     with (
         contextlib.suppress(KeyboardInterrupt),
         interrupted_by_signals(),
-        child("gateway", *listen, str(gateway_port)) as the_gateway,
-        child("dashboard", *listen, str(dashboard_port)) as the_dashboard,
+        child("gateway", *listen, str(settings.gateway_port)) as the_gateway,
+        child("dashboard", *listen, str(settings.dashboard_port)) as the_dashboard,
         # Stopped first, while the job that it drains can still reach its page.
         child("worker") as the_worker,
     ):

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from takeback_workers.children import END_WITH_PARENT, end_with_parent
 from takeback_workers.cli import (
     apps,
     archives,
@@ -67,8 +68,11 @@ def _global_options(
         bool,
         typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
     ] = False,
+    is_child: Annotated[bool, typer.Option(END_WITH_PARENT, hidden=True)] = False,
 ) -> None:
     """Undo, redo, save and replay for AI agents that change a shared, live component tree."""
+    if is_child:
+        end_with_parent()
 
 
 for _module in (operations, history, writing, tools, processes):
@@ -104,16 +108,18 @@ def run(args: Sequence[str]) -> int:
 
 
 def _report(error: Exception) -> ExitCode:
-    from takeback_workers.cli.terminal import console, plain_lines, warn
+    from takeback_workers.cli.terminal import console, warn
+    from takeback_workers.text import plain_lines, without_passwords
 
     if isinstance(error, typer.TyperException):
         # Typer's wording has lines of its own, and may quote what was typed.
-        console(stderr=True).print(plain_lines(error.format_message()), soft_wrap=True)
+        message = plain_lines(without_passwords(error.format_message()))
+        console(stderr=True).print(message, soft_wrap=True)
         if (context := getattr(error, "ctx", None)) and "Usage:" not in error.format_message():
             warn(f"See '{context.command_path} --help'.")
         return ExitCode.BAD_INPUT
     message, code = _explain(error)
-    warn(("Error: ", "bold red"), message)
+    warn(("Error: ", "bold red"), without_passwords(message))
     return code
 
 

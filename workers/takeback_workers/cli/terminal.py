@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -12,22 +11,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-# Control codes, the marks that reorder a line, and lone surrogates.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from takeback_workers.text import plain, plain_lines
+
 _WIDTH_OF_A_PIPE = 10_000
 _COLUMNS_TO_COPY_FROM = ("Transaction", "Open transaction", "Archive")
 
 Piece = str | tuple[str, str]
 """Text, or text and its style."""
-
-
-def plain(text: str) -> str:
-    """`text` on one line, with whatever a terminal would obey spelled out as in JSON."""
-    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-
-
-def plain_lines(text: str) -> str:
-    return "\n".join(map(plain, text.split("\n")))
 
 
 def line(*pieces: Piece) -> Text:

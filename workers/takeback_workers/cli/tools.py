@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from takeback_workers.cli import common
-from takeback_workers.cli.common import Agent, App, AsJson, Session
+from takeback_workers.cli.common import Agent, AsJson, RequestId, Session
 from takeback_workers.cli.exits import ExitCode, Failure
+from takeback_workers.operators import NO_APP, write_and_step_aside
 
 if TYPE_CHECKING:
     from takeback.registry import Tool
@@ -18,34 +19,42 @@ commands = typer.Typer()
 @commands.command()
 def call(
     tool: Annotated[str, typer.Argument(metavar="TOOL", help="See `takeback tools`.")],
-    app: App,
     arguments: Annotated[
         str, typer.Argument(metavar="[JSON]", help="Its arguments, as an object; - is stdin.")
     ] = "{}",
+    app: Annotated[
+        str | None, typer.Option("--app", metavar="APP", help="The app, if the tool needs one.")
+    ] = None,
     agent: Agent = None,
     session: Session = None,
-    request_id: Annotated[
-        str | None, typer.Option(metavar="ID", help="A write sent again with it is applied once.")
-    ] = None,
+    request_id: RequestId = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Changes nothing: it is JSON.")] = True,
 ) -> None:
     """Call any tool, and print its answer as JSON."""
-    from takeback import Unavailable
     from takeback.registry import TOOLS
     from takeback_workers.cli.terminal import show_json
 
+    known = TOOLS.get(tool)
+    if app is None and known and known.needs_app:
+        raise Failure(f"{tool} needs --app.")
     args = common.parse(sys.stdin.buffer.read() if arguments == "-" else arguments, "The argument")
-    with common.connect() as client:
-        writer = common.acting_writer(client, app, agent, session)
-        # A named session is a writer like any other, and holds its locks from call to call.
-        unnamed = session is None and client.settings.session_id is None
-        writes = tool in TOOLS and TOOLS[tool].tier != "read"
-        try:
-            with common.releasing_locks(writer, unnamed and writes):
-                answer = writer.call(tool, args, request_id=request_id)
-                show_json(answer)
-        except Unavailable as outage:
-            retry = f" To try again safely, add --request-id {outage.request_id}" if writes else ""
-            raise Failure(f"{outage}{retry}", ExitCode.UNAVAILABLE) from None
+    writes = known is not None and known.tier != "read"
+    request_id = common.request_id_or_new(request_id) if writes else None
+    with common.connect(as_json, request_id) as client:
+        writer = common.acting_writer(client, NO_APP if app is None else app, agent, session)
+        # With a session of its own, the caller is an agent that comes back for its next call.
+        leaves = writes and session is None and client.settings.session_id is None
+
+        def send() -> dict[str, Any]:
+            answer = writer.call(tool, args, request_id=request_id)
+            if leaves and tool == "submit_replay" and answer["ok"]:
+                from takeback.jobs import JobQueue
+
+                JobQueue(client.transport, client.settings).leave([answer["jobId"]])
+            return answer
+
+        answer = write_and_step_aside(writer, send) if leaves else send()
+    show_json(answer)
     if not answer["ok"]:
         raise typer.Exit(ExitCode.REFUSED)
 

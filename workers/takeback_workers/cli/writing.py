@@ -1,12 +1,15 @@
 """`takeback undo`, `redo`, `revert` and `replay`."""
 
+import hashlib
+import json
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from takeback_workers.cli import common
-from takeback_workers.cli.common import Agent, App, AsJson, Session
+from takeback_workers.cli.common import Agent, App, AsJson, RequestId, Session
 from takeback_workers.cli.exits import ExitCode, Failure
+from takeback_workers.operators import write_and_step_aside
 
 if TYPE_CHECKING:
     from takeback import Client, Writer
@@ -26,12 +29,14 @@ def undo(
     session: Session = None,
     force: Force = False,
     dry_run: DryRun = False,
+    request_id: RequestId = None,
     as_json: AsJson = False,
 ) -> None:
     """Take back a writer's newest transaction: by default, your own."""
-    with common.connect() as client, common.refusals_as_json(as_json):
+    request_id = None if dry_run else common.request_id_or_new(request_id)
+    with common.connect(as_json, request_id) as client:
         writer = common.acting_writer(client, app, agent, session)
-        answer = _write(client, writer, "undo", {"force": force, "dryRun": dry_run})
+        answer = _write(writer, "undo", {"force": force}, request_id)
     _report(answer, as_json, "Undid {txId}.")
 
 
@@ -42,12 +47,14 @@ def redo(
     session: Session = None,
     force: Force = False,
     dry_run: DryRun = False,
+    request_id: RequestId = None,
     as_json: AsJson = False,
 ) -> None:
     """Apply again what a writer undid last."""
-    with common.connect() as client, common.refusals_as_json(as_json):
+    request_id = None if dry_run else common.request_id_or_new(request_id)
+    with common.connect(as_json, request_id) as client:
         writer = common.acting_writer(client, app, agent, session)
-        answer = _write(client, writer, "redo", {"force": force, "dryRun": dry_run})
+        answer = _write(writer, "redo", {"force": force}, request_id)
     _report(answer, as_json, "Redid {txId}.")
 
 
@@ -59,13 +66,14 @@ def revert(
     session: Session = None,
     force: Force = False,
     dry_run: DryRun = False,
+    request_id: RequestId = None,
     as_json: AsJson = False,
 ) -> None:
     """Take back any transaction in the history, whoever made it."""
-    with common.connect() as client, common.refusals_as_json(as_json):
+    request_id = None if dry_run else common.request_id_or_new(request_id)
+    with common.connect(as_json, request_id) as client:
         writer = common.acting_writer(client, app, agent, session)
-        args = {"txId": tx_id, "force": force, "dryRun": dry_run}
-        answer = _write(client, writer, "revert_transaction", args)
+        answer = _write(writer, "revert_transaction", {"txId": tx_id, "force": force}, request_id)
     _report(answer, as_json, "Reverted {revertOf} as {txId}. `takeback undo` takes that back.")
 
 
@@ -86,17 +94,23 @@ def replay(
         int, typer.Option(min=0, max=86_400, metavar="SECONDS", help="How long to wait for a job.")
     ] = 120,
     dry_run: DryRun = False,
+    request_id: RequestId = None,
     as_json: AsJson = False,
 ) -> None:
     """Replay an archive on an app, as a job if a worker is up."""
+    from takeback.jobs import request_id_of
+
     id_map = dict(map(_binding, bindings or ()))
-    with common.connect() as client, common.refusals_as_json(as_json):
+    request_id = None if dry_run else common.request_id_or_new(request_id)
+    with common.connect(as_json, request_id) as client:
         writer = common.acting_writer(client, app, agent, session)
-        if dry_run or direct or not _has_workers(client):
-            args = {"archiveId": archive_id, "idMap": id_map, "dryRun": dry_run}
-            answer = _write(client, writer, "replay_transaction", args)
+        args = {"archiveId": archive_id, "idMap": id_map or None}
+        job_id = None if request_id is None else _job_id(client, writer, request_id)
+        if job_id and not direct and _has_workers(client):
+            answer = _replay_as_job(client, writer, job_id, archive_id, id_map, timeout)
         else:
-            answer = _replay_as_job(client, writer, archive_id, id_map, timeout)
+            # As the job would send it, so that a retry is applied once whichever way it goes.
+            answer = _write(writer, "replay_transaction", args, job_id and request_id_of(job_id))
     _report(answer, as_json, "Replayed {sourceArchiveId} as {txId}. `takeback undo` takes it back.")
 
 
@@ -107,10 +121,31 @@ def _binding(text: str) -> tuple[str, str]:
     return old, new
 
 
-def _write(client: "Client", writer: "Writer", tool: str, args: dict[str, Any]) -> dict[str, Any]:
-    # A writer that holds locks is at work, and keeps them. Any other must not block those who are.
-    with common.releasing_locks(writer, not (args["dryRun"] or common.holds_locks(client, writer))):
-        return writer.call(tool, args)
+def _write(
+    writer: "Writer", tool: str, args: dict[str, Any], request_id: str | None
+) -> dict[str, Any]:
+    """Only a dry run has no request id."""
+    if request_id is None:
+        answer = writer.call(tool, {**args, "dryRun": True})
+    else:
+        answer = write_and_step_aside(
+            writer, lambda: writer.call(tool, args, request_id=request_id)
+        )
+    if answer.get("reason") in ("nothing-to-undo", "nothing-to-redo"):
+        answer["message"] += (
+            f" The writer was {writer.agent_id}/{writer.session_id}; --agent and --session name"
+            " another, and `takeback revert` takes back anyone's transaction."
+        )
+    return answer
+
+
+def _job_id(client: "Client", writer: "Writer", request_id: str) -> str:
+    """A request id is one writer's own and may be any text. A job's id is neither."""
+    from takeback.names import require_name
+
+    owner = [client.settings.namespace, writer.app, writer.agent_id, writer.session_id]
+    request = json.dumps([*owner, require_name(request_id, "--request-id")])
+    return f"replay-{hashlib.sha256(request.encode()).hexdigest()[:24]}"
 
 
 def _has_workers(client: "Client") -> bool:
@@ -124,16 +159,21 @@ def _has_workers(client: "Client") -> bool:
 
 
 def _replay_as_job(
-    client: "Client", writer: "Writer", archive_id: str, id_map: dict[str, str], timeout: int
+    client: "Client",
+    writer: "Writer",
+    job_id: str,
+    archive_id: str,
+    id_map: dict[str, str],
+    timeout: int,
 ) -> dict[str, Any]:
     import time
-    from uuid import uuid4
 
+    from takeback import Unavailable
     from takeback.jobs import JobQueue
     from takeback.names import require_name
     from takeback_workers.cli.terminal import console, warn
 
-    queue, job_id = JobQueue(client.transport, client.settings), f"replay-{uuid4().hex[:16]}"
+    queue = JobQueue(client.transport, client.settings)
     # Not the submit_replay tool: only the job itself is sure to be there to release the locks.
     queue.submit_replay(
         job_id,
@@ -142,7 +182,7 @@ def _replay_as_job(
         session_id=require_name(writer.session_id, "--session"),
         archive_id=require_name(archive_id, "ARCHIVE_ID"),
         id_map=id_map,
-        release_locks=not common.holds_locks(client, writer),
+        release_locks=True,
     )
     carries_on = f"Job {job_id} carries on; see `takeback history` or the dashboard for its end."
     deadline = time.monotonic() + timeout
@@ -152,7 +192,7 @@ def _replay_as_job(
                 if state.status == "failed":
                     raise Failure(f"Job {job_id} failed: {state.error}", ExitCode.REFUSED)
                 if time.monotonic() > deadline:
-                    raise Failure(f"No result in {timeout} s. {carries_on}", ExitCode.UNAVAILABLE)
+                    raise Unavailable(f"No result in {timeout} s. {carries_on}")
                 progress.update(f"Job {job_id}: {state.status}")
     except KeyboardInterrupt:
         warn(carries_on)

@@ -17,6 +17,7 @@ from takeback import parse_json
 from takeback.results import Json
 from takeback_workers.dashboard.backend import backend
 from takeback_workers.dashboard.urls import from_segment
+from takeback_workers.operators import write_and_step_aside
 
 blueprint = Blueprint("actions", __name__)
 
@@ -35,8 +36,10 @@ def _preview_or_do(app: str, tool: str, args: Json, **shown: Any) -> ResponseRet
             # Force is for the changes that the operator saw, not for those made while they read.
             seen = hashlib.sha256(json.dumps(answer.get("changes")).encode()).hexdigest()[:16]
     if wanted and seen in (None, request.args.get("seen")):
-        with backend().acting(app) as operator:
-            answer = operator.call(tool, args, request_id=request.args.get("request"))
+        operator = backend().operator(app)
+        answer = write_and_step_aside(
+            operator, lambda: operator.call(tool, args, request_id=request.args.get("request"))
+        )
         if answer["ok"]:
             done = url_for("pages.history", app=app, tx=answer["txId"], done=1)
             return redirect(done, HTTPStatus.SEE_OTHER)

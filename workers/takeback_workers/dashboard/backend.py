@@ -1,13 +1,12 @@
 """The dashboard's one client, and who it is when it looks and when it acts."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 
 from flask import current_app
 
-from takeback import Client, Settings, TakebackError, Writer
+from takeback import Client, Settings, Writer
 from takeback_workers.dashboard.mirrors import Mirrors
+from takeback_workers.operators import NO_APP
 
 _OPERATOR_LOCK_TTL = 1
 
@@ -32,22 +31,12 @@ class Backend:
                 connected.close()
         return self._client
 
-    def onlooker(self, app: str = "dashboard") -> Writer:
+    def onlooker(self, app: str = NO_APP) -> Writer:
         """For the tools that read. It never writes, so it has no session for them to renew."""
         return self.client().writer(app, self.settings.dashboard_user, "dashboard-onlooker")
 
     def operator(self, app: str) -> Writer:
         return self.client().writer(app, self.settings.dashboard_user, "dashboard")
-
-    @contextmanager
-    def acting(self, app: str) -> Iterator[Writer]:
-        """The operator, who leaves no lock in the agents' way."""
-        operator = self.operator(app)
-        try:
-            yield operator
-        finally:
-            with suppress(TakebackError):  # the action's own outcome is the one to report
-                operator.release_locks()
 
     def close(self) -> None:
         if self._client:

@@ -12,11 +12,10 @@ from markupsafe import Markup
 
 from takeback import WriterId
 from takeback.nodes import Tree
-from takeback_workers.cli.drawing import count
-from takeback_workers.cli.terminal import plain
 from takeback_workers.dashboard.backend import backend
 from takeback_workers.dashboard.outline import outline
 from takeback_workers.dashboard.urls import to_segment
+from takeback_workers.text import count, plain
 
 _HUES = 12
 _TIME_UNITS = (("d", 86_400), ("h", 3600), ("min", 60))

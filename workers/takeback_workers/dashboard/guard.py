@@ -8,7 +8,7 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
 from takeback import ConfigurationError, Settings
-from takeback_workers.origins import host_allowed, is_loopback, same_origin
+from takeback_workers.origins import host_allowed, is_loopback, same_origin, url_host
 
 _COMMON_POLICY = (
     "default-src 'none'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
@@ -39,7 +39,7 @@ def install(app: Flask, settings: Settings, host: str) -> None:
         )
     hosts = [*settings.allowed_hosts]
     if host not in ("0.0.0.0", "::"):
-        hosts.append(f"[{host}]" if ":" in host else host)
+        hosts.append(url_host(host))
 
     @app.before_request
     def screen() -> None:

@@ -25,7 +25,9 @@ from takeback_workers.dashboard.backend import backend
 _REGISTRIES = ("queued", "scheduled", "deferred", "started", "finished", "failed", "canceled")
 _PAGE_NUMBER = re.compile("[1-9][0-9]{0,5}")
 
+_COMPACT_BUTTON = "\n        <a href=\"{{ url_for('rq_dashboard.compact_queue'"
 _TEMPLATE_REPAIRS = {
+    "{% if registry_name == 'queued' %}" + _COMPACT_BUTTON: "{% if false %}" + _COMPACT_BUTTON,
     # Its client-side templates print raw with `<%=`. Two fields are escaped by hand already.
     "<%=": "<%-",
     "$('<div/>').text(d.description).html()": "d.description",
@@ -125,6 +127,8 @@ def _prepare() -> ResponseReturnValue | None:
     given = request.view_args or {}
     if request.endpoint == "rq_dashboard.static":
         return None
+    if request.endpoint == "rq_dashboard.compact_queue":
+        abort(404)  # It moves the queue to another key and back, and strands jobs if cut short.
     if request.endpoint == "rq_dashboard.requeue_all" and request.method != "POST":
         abort(405, valid_methods=["POST"])
     if request.endpoint == "rq_dashboard.jobs_overview" and not given["queue_name"]:

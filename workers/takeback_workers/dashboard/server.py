@@ -7,10 +7,11 @@ import waitress
 from flask import Flask
 
 from takeback import ConfigurationError, Settings, Unavailable
-from takeback_workers.cli.children import interrupted_by_signals
 from takeback_workers.dashboard import actions, display, failures, guard, jobs, monitoring, pages
 from takeback_workers.dashboard.backend import Backend
 from takeback_workers.dashboard.urls import NameConverter
+from takeback_workers.origins import url_host
+from takeback_workers.signals import interrupted_by_signals
 
 log = logging.getLogger("takeback.dashboard")
 
@@ -31,7 +32,7 @@ def create_app(backend: Backend, host: str = "127.0.0.1") -> Flask:
 
 
 def run(settings: Settings, host: str = "127.0.0.1", port: int = 9181) -> None:
-    """Block until SIGINT or SIGTERM."""
+    """Block until SIGINT, SIGTERM or SIGHUP."""
     with (
         contextlib.suppress(KeyboardInterrupt),
         interrupted_by_signals(),
@@ -60,6 +61,5 @@ def run(settings: Settings, host: str = "127.0.0.1", port: int = 9181) -> None:
             # A name with several addresses gives a server of another class.
             bound = getattr(server, "effective_listen", None)
             address, port = bound[0] if bound else (server.effective_host, server.effective_port)
-            shown = f"[{address}]" if ":" in address else address
-            log.info("The dashboard is at http://%s:%s/", shown, port)
+            log.info("The dashboard is at http://%s:%s/", url_host(address), port)
             server.run()

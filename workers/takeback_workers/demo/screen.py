@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from takeback_workers.cli.drawing import count, tree_lines
+from takeback_workers.cli.drawing import tree_lines
 from takeback_workers.cli.exits import ExitCode, Failure
 from takeback_workers.cli.terminal import Piece, say, show
+from takeback_workers.text import count
 
 Json = dict[str, Any]
 

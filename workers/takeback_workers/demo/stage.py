@@ -1,6 +1,7 @@
 """What the demo runs on, and the clearing away of all of it, however the demo ends."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -13,10 +14,19 @@ from rq import Queue, Worker
 
 from takeback import Client, embedded
 from takeback.names import Slot
-from takeback.settings import load_settings
+from takeback.settings import Settings, load_settings
 from takeback.transport import Command
-from takeback_workers.cli.children import child, ignore_signals, interrupted_by_signals
+from takeback_workers.children import child, python_child
+from takeback_workers.signals import ignore_signals, interrupted_by_signals
 from takeback_workers.worker.transitions import sweep_timer_key
+
+# Standard input ends once the demo and its worker are both gone. Until then it imports nothing.
+_JANITOR = f"""
+import pathlib, sys
+sys.stdin.read()
+from {__name__} import clear_away, load_settings
+clear_away(pathlib.Path(sys.argv[1]), load_settings(namespace=sys.argv[2]))
+"""
 
 
 @dataclass(frozen=True)
@@ -37,25 +47,46 @@ def stage() -> Iterator[Stage]:
     temporary = settings.redis_url is None
     with interrupted_by_signals(), ExitStack() as clean_up:
         try:
-            folder = Path(clean_up.enter_context(tempfile.TemporaryDirectory(prefix="takeback-")))
+            folder = Path(tempfile.mkdtemp(prefix="takeback-"))
+            # It acts only if this process is killed, and so cannot end the janitor first.
+            janitor = clean_up.enter_context(
+                python_child("-c", _JANITOR, str(folder), own["namespace"])
+            )
+            assert janitor.stdin
+            clean_up.callback(clear_away, folder, settings.model_copy(update=own))
             if temporary:
-                clean_up.callback(embedded.stop, folder)
                 url = embedded.ensure_running(load_settings(data_dir=folder))
                 own |= {"redis_url": url, "queue_url": url}
             client = clean_up.enter_context(Client(load_settings(None, **own)))
-            if not temporary:
-                clean_up.callback(_clear_data, client)
-                redis = client.transport.queue_connection()
-                clean_up.callback(_clear_queue, Queue(own["namespace"], redis, serializer="json"))
             log_path = folder / "worker.log"
             log = clean_up.enter_context(log_path.open("wb"))
             environment = os.environ | {f"TAKEBACK_{name.upper()}": own[name] for name in own}
             worker = clean_up.enter_context(
-                child("worker", env=environment, stdout=log, stderr=log)
+                child(
+                    "worker",
+                    env=environment,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=[janitor.stdin.fileno()],
+                )
             )
             yield Stage(client, temporary, worker, log_path)
         finally:
             ignore_signals()
+
+
+def clear_away(folder: Path, settings: Settings) -> None:
+    """The demo's folder, and its own server or else its namespace on the given one."""
+    try:
+        if settings.redis_url is None:
+            embedded.stop(folder)
+        else:
+            with Client(settings) as client:
+                redis = client.transport.queue_connection()
+                _clear_queue(Queue(settings.namespace, redis, serializer="json"))
+                _clear_data(client)
+    finally:
+        shutil.rmtree(folder)
 
 
 def _clear_queue(queue: Queue) -> None:

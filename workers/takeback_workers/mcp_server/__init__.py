@@ -1,7 +1,6 @@
 """The registry's tools over MCP, on stdio or streamable HTTP."""
 
 import asyncio
-import signal
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -11,6 +10,7 @@ from takeback.settings import Settings
 from takeback_workers.mcp_server.catalog import Offer
 from takeback_workers.mcp_server.http import serve_http
 from takeback_workers.mcp_server.stdio import serve_stdio
+from takeback_workers.signals import event_set_by_signals
 
 __all__ = ["run"]
 
@@ -24,7 +24,7 @@ def run(
     admin: bool = False,
     read_only: bool = False,
 ) -> None:
-    """Serve until SIGINT, SIGTERM or the end of standard input. `app` confines it to one app."""
+    """Serve until a signal or the end of standard input. `app` confines it to one app."""
     names = {"app": app, "agent_id": settings.agent_id, "session_id": settings.session_id}
     try:
         for field, name in names.items():
@@ -37,7 +37,4 @@ def run(
 
 
 async def _until_signalled(serve: Callable[[asyncio.Event], Awaitable[None]]) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    await serve(stop)
+    await serve(event_set_by_signals())

@@ -23,7 +23,7 @@ from takeback.settings import Settings
 from takeback.transport import open_async_transport
 from takeback_workers.mcp_server.catalog import Offer
 from takeback_workers.mcp_server.server import Context, build_server
-from takeback_workers.origins import host_allowed, origin_allowed
+from takeback_workers.origins import host_allowed, origin_allowed, url_host
 from takeback_workers.tokens import InvalidToken, load_public_key, verify_token
 
 SESSION_HEADER = "Takeback-Session"
@@ -51,8 +51,7 @@ async def serve_http(
                 # The guard checks Host and Origin, by the rules of Takeback's other servers.
                 transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
             )
-            shown_host = f"[{host}]" if ":" in host else host
-            log.info("MCP is at http://%s:%d/mcp", shown_host, listener.getsockname()[1])
+            log.info("MCP is at http://%s:%d/mcp", url_host(host), listener.getsockname()[1])
             await _WebServer(guard.around(app), stop).serve([listener])
 
 
@@ -96,8 +95,8 @@ class _Guard:
         if not settings.token_public_key:
             raise ConfigurationError(
                 "MCP over HTTP needs the setting token_public_key, on loopback too: only a token"
-                " keeps one agent from acting as another. docs/mcp.md shows how to make a key and"
-                " a token. Over stdio, none is needed."
+                " keeps one agent from acting as another. `takeback token keygen FILE` prints one,"
+                " and `takeback token sign` makes a token. Over stdio, none is needed."
             )
         self._key = load_public_key(settings.token_public_key)
         self._settings = settings

@@ -14,20 +14,23 @@ from takeback.registry import Tool
 from takeback.results import Json
 from takeback_workers.mcp_server.answers import tool_result
 from takeback_workers.mcp_server.catalog import LIST_APPS, Offer
+from takeback_workers.operators import NO_APP
 
 Context = ServerRequestContext[Any]
 WriterFor = Callable[[Context, str, Tool], AsyncWriter]
 """Gives the caller's writer in an app, for a call of a tool."""
+OnJob = Callable[[str], None]
+"""Is told the id of each job that is submitted."""
 
 _MOST_APPS_IN_A_REFUSAL = 20
-# Every writer belongs to an app, but a read outside apps leaves no trace under its name.
-_NO_APP = "-"
 
 
-def build_server(client: AsyncClient, offer: Offer, writer_for: WriterFor) -> Server[Any]:
+def build_server(
+    client: AsyncClient, offer: Offer, writer_for: WriterFor, on_job: OnJob | None = None
+) -> Server[Any]:
     """On the SDK's low-level server, which does not parse a string that looks like JSON."""
     listing = offer.listing()
-    adapter = _Adapter(client, offer, writer_for)
+    adapter = _Adapter(client, offer, writer_for, on_job)
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=listing)
@@ -44,10 +47,13 @@ def build_server(client: AsyncClient, offer: Offer, writer_for: WriterFor) -> Se
 
 
 class _Adapter:
-    def __init__(self, client: AsyncClient, offer: Offer, writer_for: WriterFor) -> None:
+    def __init__(
+        self, client: AsyncClient, offer: Offer, writer_for: WriterFor, on_job: OnJob | None
+    ) -> None:
         self._client = client
         self._offer = offer
         self._writer_for = writer_for
+        self._on_job = on_job
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> Json:
         tool = self._offer.tools.get(params.name)
@@ -75,7 +81,10 @@ class _Adapter:
             # This may be a retry, whose first attempt can still have been applied.
             raise Unavailable(str(outage), request_id) from outage
         writer = self._writer_for(context, app, tool)
-        return await writer.call(tool.name, args, request_id=request_id)
+        answer = await writer.call(tool.name, args, request_id=request_id)
+        if self._on_job and tool.name == "submit_replay" and answer["ok"]:
+            self._on_job(answer["jobId"])
+        return answer
 
     async def _app(self, tool: Tool, named: Any) -> str:
         if only := self._offer.app:
@@ -86,7 +95,7 @@ class _Adapter:
         if named is not None:
             return require_name(named, "app")
         if not tool.needs_app:
-            return _NO_APP
+            return NO_APP
         match await self._client.list_apps():
             case [sole]:
                 return sole

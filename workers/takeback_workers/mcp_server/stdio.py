@@ -28,7 +28,7 @@ async def serve_stdio(settings: Settings, offer: Offer, stop: asyncio.Event) -> 
     pipes = cast(Any, Pipes())  # the SDK asks for files, but only iterates, writes and flushes
     async with AsyncClient(settings, await open_async_transport(settings)) as client:
         session = _Session(client, offer.app)
-        server = build_server(client, offer, session.writer_for)
+        server = build_server(client, offer, session.writer_for, session.job_ids.append)
 
         async def serve() -> None:
             async with stdio_server(pipes, pipes) as (incoming, outgoing):
@@ -53,6 +53,7 @@ class _Session:
             client.settings.session_id or new_nonce(),
         )
         self._writing_in: dict[str, AsyncWriter] = {}
+        self.job_ids: list[str] = []
 
     def writer_for(self, context: Context, app: str, tool: Tool) -> AsyncWriter:
         writer = self._writing_in.get(app) or self._client.writer(app, *self._identity)
@@ -73,9 +74,18 @@ class _Session:
         """A session that was named is meant to be resumed, so only its locks go."""
         tool = "release_locks" if self._resumable else "disconnect"
         try:
-            await self._call_in_each(self._writing_in, tool)
+            try:
+                if self.job_ids:
+                    await asyncio.to_thread(self._leave_jobs)
+            finally:
+                await self._call_in_each(self._writing_in, tool)
         except TakebackError as error:
             log.warning("The session is left to expire, with its locks: %s", error)
+
+    def _leave_jobs(self) -> None:
+        from takeback.jobs import JobQueue  # RQ is slow to import, and most sessions need none
+
+        JobQueue(self._client.transport, self._client.settings).leave(self.job_ids)
 
     async def _apps_with_stacks(self) -> Iterable[str]:
         """A resumed session may have stacks in apps that this process has not touched yet."""

@@ -10,7 +10,7 @@ __all__ = ["run"]
 
 
 def run(client: Client, burst: bool = False) -> None:
-    """Block until SIGINT or SIGTERM, or with `burst` until no job is left."""
+    """Block until SIGINT, SIGTERM or SIGHUP, or with `burst` until no job is left."""
     if JobQueue(client.transport, client.settings).in_process:
         raise ConfigurationError(
             "A worker cannot reach memory://, which lives inside one process and runs its own "

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import math
+import signal
 import threading
 import time
 from typing import Any
@@ -18,6 +19,7 @@ from rq.utils import now
 
 from takeback import Client, Refused, Unavailable
 from takeback_workers.jobs import SWEEP_JOB, BadJob, perform
+from takeback_workers.signals import endings
 from takeback_workers.worker.transitions import LEASE_SECONDS, Claim, Transitions
 
 log = logging.getLogger("takeback.worker")
@@ -56,8 +58,9 @@ class Worker(SimpleWorker):
         self._redis_lost = False
 
     def serve(self, burst: bool = False) -> None:
-        """Run jobs until SIGINT or SIGTERM, or with `burst` until there are none left."""
-        self._install_signal_handlers()  # type: ignore[no-untyped-call]
+        """Run jobs until a signal, or with `burst` until there are none left."""
+        for ending in endings():
+            signal.signal(ending, self.request_stop)
         self.birth_date = now()  # The first beat registers the worker, also on a full Redis.
         self._commands.subscribe(self.pubsub_channel_name)
         self._beat(sweeping=True)
