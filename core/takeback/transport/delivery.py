@@ -88,10 +88,7 @@ class Courier:
         if settings.redis_url:
             self.location = parse_url(settings.redis_url)
         else:
-            # A restart must find the same folder, even after the process has changed directory.
-            data_dir = settings.data_dir.expanduser().absolute()
-            settings = settings.model_copy(update={"data_dir": data_dir})
-            self.location = Location("embedded", path=str(embedded.socket_path(data_dir)))
+            self.location = Location("embedded", path=str(embedded.socket_path(settings.data_dir)))
         self.settings = settings
         self.topology = topology_of(self.location, settings)
         self.may_have_replicas = self.location.kind not in ("embedded", "memory")
