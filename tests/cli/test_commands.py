@@ -183,6 +183,16 @@ def test_replay_with_and_without_a_worker(cli, agent, real_client, spawn):
     assert "Nothing is wrong" in cli("status").out
 
 
+def test_replay_does_not_wait_for_a_worker_that_was_killed(cli, agent, real_client, spawn):
+    worker = spawn("worker")
+    wait_for(lambda: JobQueue(real_client.transport, real_client.settings).overview().workers, 30)
+    worker.kill()
+    answer = cli("replay", archive_a_label(agent), *APP, "--json", "--timeout", 30).json
+    assert answer["replayed"]
+    spawn("worker", "--burst").wait(30)
+    assert [entry.event for entry in agent.list_history().entries].count("replay") == 1
+
+
 def test_history(cli, agent):
     first, second = set_text(agent, "A"), agent.move_component("one", "right").tx_id
     agent.remove_component("left")
@@ -274,7 +284,7 @@ def test_the_documented_session(cli):
     real_ids = {}
     for command, shown in re.findall(r"^\$ takeback (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE):
         outcome = cli(*(real_ids.get(word, word) for word in shlex.split(command)))
-        made_up = r"\b(?:tx|ar)-[0-9a-f]{16}"
+        made_up = r"\b(?:tx|ar)-[0-9a-f]{16,}"
         real_ids.update(
             zip(re.findall(made_up, shown), re.findall(made_up, outcome.out), strict=True)
         )

@@ -106,10 +106,11 @@ def replay(
         writer = common.acting_writer(client, app, agent, session)
         args = {"archiveId": archive_id, "idMap": id_map or None}
         job_id = None if request_id is None else _job_id(client, writer, request_id)
+        answer = None
         if job_id and not direct and _has_workers(client):
             answer = _replay_as_job(client, writer, job_id, archive_id, id_map, timeout)
-        else:
-            # As the job would send it, so that a retry is applied once whichever way it goes.
+        if answer is None:
+            # As the job would send it, so that it is applied once whichever way it goes.
             answer = _write(writer, "replay_transaction", args, job_id and request_id_of(job_id))
     _report(answer, as_json, "Replayed {sourceArchiveId} as {txId}. `takeback undo` takes it back.")
 
@@ -165,7 +166,8 @@ def _replay_as_job(
     archive_id: str,
     id_map: dict[str, str],
     timeout: int,
-) -> dict[str, Any]:
+) -> dict[str, Any] | None:
+    """None if the last worker goes, as one that was killed a moment ago does."""
     import time
 
     from takeback import Unavailable
@@ -191,6 +193,8 @@ def _replay_as_job(
             while (state := queue.status(job_id, wait=0.2)) and state.result is None:
                 if state.status == "failed":
                     raise Failure(f"Job {job_id} failed: {state.error}", ExitCode.REFUSED)
+                if not queue.overview().workers:
+                    return None
                 if time.monotonic() > deadline:
                     raise Unavailable(f"No result in {timeout} s. {carries_on}")
                 progress.update(f"Job {job_id}: {state.status}")
