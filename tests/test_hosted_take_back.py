@@ -58,3 +58,37 @@ def test_a_persons_edits_stay_and_what_stays_with_them_can_be_reverted(
         assert writer.call("revert_transaction", {"txId": entry.tx_id})["reason"] == "changed-since"
         writer.revert_transaction(entry.tx_id, force=True)
         assert "new" not in target.properties
+
+
+class MakesParts(HostedTree):
+    """Like a panel that makes its own header."""
+
+    gone = False
+
+    async def insert(self, parent_id, index, tree, kept):
+        await super().insert(parent_id, index, tree, kept)
+        if "items" not in tree:
+            await super().insert(tree["id"], 0, {"id": "header"}, None)
+            self.gone = True
+
+    async def tree(self, *args):
+        if self.gone:
+            raise takeback.Unavailable("gone")
+        return await super().tree(*args)
+
+    async def locate(self, wanted):
+        await self.tree(None, 1, True)
+        return await super().locate(wanted)
+
+
+def test_a_create_that_was_never_read_back_goes_and_its_further_parts_can_come_back(
+    real_client, redis_url, namespace
+):
+    target, writer = MakesParts(TREE), real_client.writer(APP, "a", "1")
+    with hosting(redis_url, APP, target, namespace=namespace), pytest.raises(takeback.Unavailable):
+        writer.create_component("right", {"id": "new"})
+    target.gone = False
+    with hosting(redis_url, APP, target, namespace=namespace):
+        assert writer.get_component_tree(lean=False).tree == TREE
+        writer.revert_transaction(writer.list_history().entries[0].tx_id)
+        assert target.items["new"] == ["header"]

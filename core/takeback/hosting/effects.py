@@ -77,35 +77,39 @@ async def _perform_sets(reader: Reader, ops: list[Op]) -> None:
             op.append(found)
 
 
-async def take_back(reader: Reader, step: list[Op], kept: Container[str], stage: Stage) -> bool:
+async def take_back(reader: Reader, step: list[Op], kept: Container[str], stage: Stage) -> list[Op]:
     """Undo as much of a step as the target shows, so that doing it twice is harmless.
 
-    What a person has changed since stays. False: so does a whole subtree that the step created.
+    What a person has changed since stays. Returns ops that the history must have, so that nothing
+    is lost: the step itself if it stays, or the removal of more than it is known to have created.
     """
     target, op = reader.target, step[0]
     if op[KIND] == "set":
         await _take_back_sets(reader, step, stage)
-        return True
+        return []
     found = (await target.locate({op[ID]: ()})).get(op[ID])
     if op[KIND] == "insert" and found:
-        if stage != "failed" and _was_changed(op, await reader.nodes(op[ID]), stage):
-            return False
+        nodes = op[DATA] if stage == "failed" else await reader.nodes(op[ID])
+        if stage != "failed" and _was_changed(op, nodes, stage):
+            return step
         await target.remove(op[ID], op[TOKEN] if op[TOKEN] in kept else None)
+        if stage == "unknown" and set(nodes[::3]) - set(op[DATA][::3]):
+            return [["remove", *op[ID:DATA], nodes, False, *op[PARENT:]]]
     elif op[KIND] == "remove" and not found:
         await target.insert(op[PARENT] or None, op[INDEX], unflatten(op[DATA]), op[TOKEN])
     elif op[KIND] == "move" and found and list(found.path[-2:]) == [op[PARENT], op[ID]]:
         await target.move(op[ID], op[OLD_PATH][-2], op[OLD_INDEX])
-    return True
+    return []
 
 
 def _was_changed(op: Op, found: Nodes, stage: Stage) -> bool:
     expected = {key: properties_of(lines) for key, _, lines in triples(op[SEEN] or op[DATA])}
     for key, _, lines in triples(found):
-        if key not in expected:
+        if key not in expected and stage == "done":
             return True
         for name, value in properties_of(lines).items():
-            before = expected[key].get(name)
-            # Without a read-back, the target's defaults and spellings are not known.
+            before = expected.get(key, {}).get(name)
+            # Without a read-back, the target's own parts, defaults and spellings are not known.
             is_comparable = stage == "done" or (
                 type(value) is type(before) and not isinstance(value, dict | list)
             )

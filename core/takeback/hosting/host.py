@@ -203,14 +203,14 @@ class Host(AsyncDriven):
             if number <= len(own_steps):
                 step, stage = own_steps[number - 1], "done" if number <= performed else "failed"
             retreat: Message = {"step": number}
-            if not await self._take_back(step, kept, stage):
-                retreat |= {"stays": step, "txId": f"tx-{os.urandom(8).hex()}"}
+            if ops := await self._take_back(step, kept, stage):
+                retreat |= {"ops": ops, "stays": ops is step, "txId": f"tx-{os.urandom(8).hex()}"}
             elif step[0][KIND] == "remove":
                 retreat["token"] = step[0][TOKEN]
             await self._ask_host("retreat", **retreat)
         self._may_have_intent = False
 
-    async def _take_back(self, step: list[Op], kept: dict[str, str], stage: Stage) -> bool:
+    async def _take_back(self, step: list[Op], kept: dict[str, str], stage: Stage) -> list[Op]:
         for tries_left in reversed(range(_TAKE_BACK_TRIES)):
             self.require_lease()
             try:
@@ -221,7 +221,7 @@ class Host(AsyncDriven):
                 if not tries_left:  # refusing every later call over it would help nobody
                     _log.exception("A step in %r could not be taken back", self._slot.name)
                 await asyncio.sleep(_PAUSE)
-        return False
+        return step
 
     async def _renew(self) -> bool:
         asked_at = time.monotonic()

@@ -9,14 +9,14 @@
 --   resign
 --   reply (box, length; that many bytes of answer, then the letter, enclosed)
 --   intent: close the call in flight to its finish, and answer its steps
---   retreat (step, token): that step has been taken back; or, with (stays, txId), it could not
---     be, and is journalled so that it shows and can be reverted
+--   retreat (step, token): that step has been dealt with. Any `ops` are journalled under `txId`,
+--     so that they show and can be reverted: the step itself, if it `stays`
 --   kept: subtrees that the target keeps alive, and which of them no stack refers to
 --   forget (tokens): those have been destroyed
 --#include sessions
 
 local HOST, MAILBOX, INTENT, KEPT
-on_call(function()
+on_app(function()
   HOST, MAILBOX = PREFIX .. 'host', PREFIX .. 'mailbox'
   INTENT, KEPT = PREFIX .. 'intent', PREFIX .. 'kept'
 end)
@@ -73,11 +73,11 @@ function verbs.intent()
 end
 
 function verbs.retreat()
-  local noted, stays = call('HGET', INTENT, request.step), request.stays
+  local noted, ops = call('HGET', INTENT, request.step), request.ops
   call('HDEL', INTENT, request.step)
-  if noted and stays then
-    local head = {request.txId, false, false, #stays}
-    append_entry('abort', select(2, decode(noted)), head, pack(stays), stays, true)
+  if noted and ops then
+    local head = {request.txId, false, false, #ops}
+    append_entry('abort', select(2, decode(noted)), head, pack(ops), ops, request.stays)
   end
   if request.token then call('HDEL', KEPT, request.token) end
   return {step = request.step}

@@ -19,21 +19,29 @@ local concat, find, sub = table.concat, string.find, string.sub
 local SEP = '\255' -- never part of UTF-8, so no name can contain it
 local BATCH = 2000 -- `unpack` fails at 8,000 items; even, so that pairs stay together
 
-local META, PREFIX, request, enclosure, now
+local META, ABSENT, PREFIX, request, enclosure, now
 -- `app` is {epoch, root | hosted, policy, ...}, or nil where only bare stacks use the name.
 local app, packed_journal
 local MAX_STACK_DEPTH, MAX_OPS_PER_TRANSACTION, MAX_REVERSE_PAYLOAD_BYTES, MAX_TRANSACTION_BYTES,
   MAX_TREE_DEPTH, JOURNAL_MAX_BYTES, LOCK_TTL, TRANSACTION_TIMEOUT, SESSION_TTL, HOST_LEASE_TTL
 local last_limits, last_app, last_decoded_app
 
-local hooks = {}
+local call_hooks, app_hooks = {}, {}
 local function on_call(hook)
-  hooks[#hooks + 1] = hook
+  call_hooks[#call_hooks + 1] = hook
+end
+
+-- For the names of keys, which change only when the call is for another app than the last.
+local function on_app(hook)
+  app_hooks[#app_hooks + 1] = hook
 end
 
 local function serve(main, keys, args)
-  META, request, enclosure = keys[1], decode(args[1]), args[3]
-  PREFIX = sub(META, 1, -5)
+  request, enclosure = decode(args[1]), args[3]
+  if keys[1] ~= META then
+    META, ABSENT, PREFIX = keys[1], keys[2], sub(keys[1], 1, -5)
+    for i = 1, #app_hooks do app_hooks[i]() end
+  end
   if args[2] ~= last_limits then
     MAX_STACK_DEPTH, MAX_OPS_PER_TRANSACTION, MAX_REVERSE_PAYLOAD_BYTES, MAX_TRANSACTION_BYTES,
       MAX_TREE_DEPTH, JOURNAL_MAX_BYTES, LOCK_TTL, TRANSACTION_TIMEOUT, SESSION_TTL,
@@ -50,11 +58,12 @@ local function serve(main, keys, args)
     last_decoded_app, last_app = stored[2] and decode(stored[2]) or nil, stored[2]
   end
   app, packed_journal = last_decoded_app, stored[3]
-  for i = 1, #hooks do hooks[i]() end
+  for i = 1, #call_hooks do call_hooks[i]() end
   return main()
 end
 
 local function call_batched(command, key, args)
+  if #args <= BATCH then return #args > 0 and call(command, key, unpack(args)) end
   for first = 1, #args, BATCH do
     call(command, key, unpack(args, first, math.min(first + BATCH - 1, #args)))
   end
@@ -77,9 +86,9 @@ end
 
 -- A full Redis refuses a script at its first write, unless that one is a delete.
 local function proceed_when_full()
-  call('DEL', PREFIX .. 'absent')
+  call('DEL', ABSENT)
 end
 
 local function refuse_when_full()
-  call('SET', PREFIX .. 'absent', '', 'XX')
+  call('SET', ABSENT, '', 'XX')
 end
