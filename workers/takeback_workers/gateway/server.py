@@ -5,7 +5,6 @@ import contextlib
 import errno
 import logging
 import os
-import signal
 import uuid
 from collections.abc import Awaitable
 from typing import Any
@@ -24,6 +23,7 @@ from takeback_workers.gateway.directory import Directory
 from takeback_workers.gateway.frames import UNREACHABLE, Json, close, encode, failure
 from takeback_workers.gateway.page import Page
 from takeback_workers.gateway.peers import Peers
+from takeback_workers.signals import event_set_by_signals
 from takeback_workers.tokens import InvalidToken
 
 log = logging.getLogger("takeback.gateway")
@@ -35,14 +35,12 @@ LEASES_OF_GRACE = 2
 
 
 def run(settings: Settings, host: str = "127.0.0.1", port: int = 8081) -> None:
-    """Serve until SIGINT or SIGTERM."""
+    """Serve until a signal asks it to end."""
     uvloop.run(_run(settings, Access(settings, host), host, port))
 
 
 async def _run(settings: Settings, access: Access, host: str, port: int) -> None:
-    stopping = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    stopping = event_set_by_signals()
     # It logs a traceback for each port scan and each health check.
     logging.getLogger("websockets.server").setLevel(logging.CRITICAL)
     async with takeback.aio.connect(**dict(settings)) as client:
@@ -61,7 +59,7 @@ async def _run(settings: Settings, access: Access, host: str, port: int) -> None
         except (OSError, OverflowError) as error:
             await gateway.stop()
             raise ConfigurationError(_cannot_listen(host, port, error)) from None
-        log.info("Listening on ws://%s:%d", host, port)
+        log.info("The gateway is at ws://%s:%d", host, server.sockets[0].getsockname()[1])
         async with server:
             await stopping.wait()
             server.close(close_connections=False)
