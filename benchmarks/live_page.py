@@ -1,28 +1,23 @@
-"""Neo.mjs's stock Bridge and Takeback's gateway, each with a real page, interleaved in one run.
-
-`python -m benchmarks.live_page` prints the figures.
-"""
+"""Neo.mjs's stock Bridge and Takeback's gateway, each with a real page, interleaved in one run."""
 
 import contextlib
 import itertools
-import statistics
-import tempfile
 import time
 import uuid
 from collections import defaultdict
 
+from benchmarks.measure import print_ratios, print_times
 from tests.support import neo
-from tests.support.servers import RedisServer
 
 BATCH = 100
 LABELS = [f"label-{number}" for number in range(BATCH)]
 COMPARISONS = [
-    ("gateway set", "stock set"),
-    ("gateway undo", "stock undo"),
-    ("gateway 100 sets, one component", "stock 100 sets, one component"),
-    ("gateway 100 sets, 100 components", "stock 100 sets, 100 components"),
-    ("gateway set through MCP", "stock set through MCP"),
-    ("gateway undo through MCP", "stock undo through MCP"),
+    ("gateway set", "stock set", 1.5),
+    ("gateway undo", "stock undo", None),
+    ("gateway 100 sets, one component", "stock 100 sets, one component", 0.33),
+    ("gateway 100 sets, 100 components", "stock 100 sets, 100 components", 0.33),
+    ("gateway set through MCP", "stock set through MCP", None),
+    ("gateway undo through MCP", "stock undo through MCP", None),
 ]
 
 
@@ -110,17 +105,11 @@ def measure(redis_url, rounds=20, calls=25):
     return {name: times[len(times) // (rounds + 1) :] for name, times in samples.items()}
 
 
-def main():
-    with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as server:
-        samples = measure(server.url)
-    print(f"{'':36}{'p50 µs':>10}{'p99 µs':>10}{'p50 ratio':>11}")
-    for ours, theirs in COMPARISONS:
-        for name in (theirs, ours):
-            median = statistics.median(samples[name])
-            p99 = statistics.quantiles(samples[name], n=100, method="inclusive")[-1]
-            ratio = median / statistics.median(samples[theirs])
-            print(f"{name:36}{median * 1e6:10.0f}{p99 * 1e6:10.0f}{ratio:11.2f}")
-
-
-if __name__ == "__main__":
-    main()
+def run(redis_url):
+    try:
+        samples = measure(redis_url)
+    except neo.Missing as missing:
+        print(f"Left out: {missing}.")
+        return
+    print_times(samples)
+    print_ratios(samples, COMPARISONS)

@@ -1,5 +1,6 @@
 """Interleaved timing, so that every contender meets the same machine, and the report."""
 
+import random
 import statistics
 import time
 import uuid
@@ -19,13 +20,16 @@ def timed(work, *args, **kwargs):
 
 
 def interleave(contenders, rounds):
-    """Each contender is called once a round, and yields (name, seconds). Round 0 warms up."""
-    samples = defaultdict(list)
+    """Each contender is called once a round, and yields (name, seconds).
+
+    Round 0 warms up and sets the order of the report. Later ones are shuffled, since a contender
+    pays for the caches that the one before it has filled.
+    """
+    samples, chance = defaultdict(list), random.Random(1)
     for number in range(rounds + 1):
-        for contender in contenders:
+        for contender in chance.sample(contenders, len(contenders)) if number else contenders:
             for name, seconds in contender():
-                if number:
-                    samples[name].append(seconds)
+                samples[name] += [seconds] if number else []
     return samples
 
 

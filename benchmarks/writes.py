@@ -103,7 +103,7 @@ def redis_time_per_write(url, writer):
     return server.info("commandstats")["cmdstat_fcall"]["usec_per_call"]
 
 
-def run(url, rounds=60):
+def run(url, rounds=150):
     def writer_on(client, app, size):
         client.create_app(app, tree_of(size))
         return client.writer(app, "agent", "session")

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
+from typing_extensions import TypedDict
 
 from takeback.arguments import Arguments, Id, Text, WriteOp, refusal_for
 from takeback.compiler import Compiler, invalid
@@ -29,15 +30,16 @@ SUMMARY_FIELDS = (
 _Count = Annotated[int, Field(ge=0, lt=10**14)]
 
 
-class _Forward(Arguments, extra="ignore"):
+class _Forward(TypedDict):
     forward: WriteOp
 
 
-class _Forwards(Arguments):
+class _Forwards(Arguments, extra="ignore"):
     ops: list[_Forward] = Field(fail_fast=True)
 
 
-class _Op(_Forward, extra="forbid"):
+class _Op(Arguments):
+    forward: WriteOp
     reverse: WriteOp
     label: str
     sequence_id: Id
@@ -72,7 +74,7 @@ class _File(Arguments):
 
 def compile_forward(ops: Any, settings: Settings, nonce: str) -> list[Op]:
     try:
-        calls = [op.forward for op in _Forwards.model_validate({"ops": ops}).ops]
+        calls = [op["forward"] for op in _Forwards.model_validate({"ops": ops}).ops]
     except ValidationError as error:
         raise refusal_for(error) from None
     return Compiler(settings, nonce).compile_all(calls, "ops[{}].forward.args.")

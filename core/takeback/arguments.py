@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, with_config
 from pydantic.alias_generators import to_camel
+from typing_extensions import TypedDict
 
 from takeback.errors import Refused
 from takeback.names import MAX_NAME_CHARS
@@ -74,32 +75,42 @@ class CallMethod(Arguments):
     args: list[Any] | None = None
 
 
-class CreateComponentOp(Arguments):
+# Dicts rather than models, since an `apply` has many of them.
+_EXACT = ConfigDict(strict=True, extra="forbid")
+
+
+@with_config(_EXACT)
+class CreateComponentOp(TypedDict):
     tool: Literal["create_component"]
     args: CreateComponent
 
 
-class CreateInstanceOp(Arguments):
+@with_config(_EXACT)
+class CreateInstanceOp(TypedDict):
     tool: Literal["create_instance"]
     args: CreateInstance
 
 
-class RemoveComponentOp(Arguments):
+@with_config(_EXACT)
+class RemoveComponentOp(TypedDict):
     tool: Literal["remove_component"]
     args: RemoveComponent
 
 
-class MoveComponentOp(Arguments):
+@with_config(_EXACT)
+class MoveComponentOp(TypedDict):
     tool: Literal["move_component"]
     args: MoveComponent
 
 
-class SetInstancePropertiesOp(Arguments):
+@with_config(_EXACT)
+class SetInstancePropertiesOp(TypedDict):
     tool: Literal["set_instance_properties"]
     args: SetInstanceProperties
 
 
-class CallMethodOp(Arguments):
+@with_config(_EXACT)
+class CallMethodOp(TypedDict):
     tool: Literal["call_method"]
     args: CallMethod
 
@@ -221,7 +232,7 @@ def refusal_for(error: ValidationError, prefix: str = "") -> Refused:
     reason, problem = "invalid-arguments", fault["msg"]
     if fault["type"] == "extra_forbidden":
         problem = "no such argument"
-    elif fault["type"] == "model_type":
+    elif fault["type"] in ("model_type", "dict_type"):
         problem = "must be an object"
     elif fault["type"] == "union_tag_invalid":
         reason = "unknown-tool"

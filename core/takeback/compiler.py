@@ -57,7 +57,7 @@ class Compiler:
         ops = []
         for index, call in enumerate(calls):
             try:
-                op = self.compile(call.args)
+                op = self.compile(call["args"])
                 if op[0] == "method":
                     raise invalid("method", "only add [config] and destroy [true] can be recorded")
             except Refused as refusal:

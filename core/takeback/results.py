@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 from pydantic.alias_generators import to_camel
 
 Json = dict[str, Any]
@@ -50,7 +50,7 @@ class MethodCalled(Answer):
 
 class Applied(Written, Previewable):
     ops: int
-    results: list[Json]
+    results: SkipValidation[list[Json]]
 
 
 class ComponentTree(Answer):

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import time
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -20,7 +21,8 @@ A = TypeVar("A", bound=r.Answer)
 
 
 def new_nonce() -> str:
-    return os.urandom(8).hex()
+    """Starts with the time, so that new ids land beside each other in the journal's index."""
+    return f"{time.time_ns() >> 20 & 0xFFFFFFFF:08x}{os.urandom(6).hex()}"
 
 
 def _unknown_tool(name: Any) -> Refused:

@@ -26,7 +26,7 @@ from tests.support.world import APP, TREE
 
 UNKNOWN = "unknown"
 _CLOCK_FIELD = re.compile(r'"(at|\w+At|cursor)": ("[^"]*"|\d+)')
-_NONCE = re.compile(r"[0-9a-f]{16}")
+_NONCE = re.compile(r"[0-9a-f]{16,}")
 
 
 def comparable(value):

@@ -10,7 +10,7 @@
 --        get (id, brief) | stamp (id) | list (before, limit) | delete (id, stamp) | count (id, txId)
 
 local ARCHIVE_INDEX
-on_call(function() ARCHIVE_INDEX = PREFIX .. 'index' end)
+on_app(function() ARCHIVE_INDEX = PREFIX .. 'index' end)
 
 local verbs = {}
 

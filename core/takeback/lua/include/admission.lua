@@ -1,8 +1,9 @@
 -- Lock admission. Checks cost the depth of the path, however many locks others hold.
 --#include sessions
 
-local held, lock_is_live, nothing_beneath
-on_call(function() held, lock_is_live, nothing_beneath = {}, {}, {} end)
+-- `cleared[id]`: no other writer holds anything beneath it; 'mine' if this one holds it where it is.
+local held, lock_is_live, cleared
+on_call(function() held, lock_is_live, cleared = {}, {}, {} end)
 
 local function last_id(lock)
   return string.match(select(2, split_lock(lock)), '[^\255]*$')
@@ -36,7 +37,11 @@ end
 -- No other writer holds the component at the end of `path`, an ancestor or a descendant.
 local function admit_subtree(path)
   local refusal, id = admit(path), path[#path]
-  if refusal or nothing_beneath[id] or held[id] and held[id] == lock_on(path) then return refusal end
+  if refusal or cleared[id] then return refusal end
+  if held[id] and held[id] == lock_on(path) then
+    cleared[id] = 'mine'
+    return nil
+  end
   local prefix = concat(path, SEP) .. SEP
   local from, page = '[' .. prefix, 1
   while true do
@@ -48,7 +53,7 @@ local function admit_subtree(path)
     if #locks < page then break end
     from, page = '(' .. locks[#locks], page * 4
   end
-  nothing_beneath[id] = true
+  cleared[id] = true
   return nil
 end
 
@@ -73,30 +78,34 @@ local function reserve(ids)
   call_batched('ZADD', LOCKS, members)
 end
 
+local function take_lock(op)
+  local id, lock = op[ID], lock_on(op[PATH])
+  if op[KIND] == 'move' then
+    -- Locks inside a moved subtree would go on guarding its old ancestors, so they lose their paths.
+    local prefix, inside = concat(op[OLD_PATH], SEP) .. SEP, {}
+    for _, inner in ipairs(call('ZRANGEBYLEX', LOCKS, '[' .. prefix, '(' .. prefix .. SEP)) do
+      inside[#inside + 1] = last_id(inner)
+      drop_lock(inside[#inside], inner)
+    end
+    reserve(inside)
+  elseif op[KIND] == 'remove' and #op[DATA] > 3 then
+    local inside = {}
+    for node = 4, #op[DATA], 3 do inside[#inside + 1] = op[DATA][node] end
+    reserve(inside)
+  end
+  if held[id] == nil then held[id] = call('HGET', HELD, id) end
+  if held[id] ~= lock then
+    if held[id] then drop_lock(id, held[id]) end
+    call('HSET', HELD, id, lock)
+    call('ZADD', LOCKS, '0', lock, '0', SEP .. request.writer .. SEP .. id)
+    held[id] = lock
+  end
+end
+
 -- Hold what admitted ops have written.
 local function take_locks(ops)
   for i = 1, #ops do
     local op = ops[i]
-    local id, lock = op[ID], lock_on(op[PATH])
-    if op[KIND] == 'move' then
-      -- Locks inside a moved subtree would go on guarding its old ancestors, so they lose their paths.
-      local prefix, inside = concat(op[OLD_PATH], SEP) .. SEP, {}
-      for _, inner in ipairs(call('ZRANGEBYLEX', LOCKS, '[' .. prefix, '(' .. prefix .. SEP)) do
-        inside[#inside + 1] = last_id(inner)
-        drop_lock(inside[#inside], inner)
-      end
-      reserve(inside)
-    elseif op[KIND] == 'remove' and #op[DATA] > 3 then
-      local inside = {}
-      for node = 4, #op[DATA], 3 do inside[#inside + 1] = op[DATA][node] end
-      reserve(inside)
-    end
-    if held[id] == nil then held[id] = call('HGET', HELD, id) end
-    if held[id] ~= lock then
-      if held[id] then drop_lock(id, held[id]) end
-      call('HSET', HELD, id, lock)
-      call('ZADD', LOCKS, '0', lock, '0', SEP .. request.writer .. SEP .. id)
-      held[id] = lock
-    end
+    if op[KIND] ~= 'set' or cleared[op[ID]] ~= 'mine' then take_lock(op) end
   end
 end

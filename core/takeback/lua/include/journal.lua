@@ -12,8 +12,8 @@ local SEGMENTS = 16
 local ENTRY_OVERHEAD, MEMBER_OVERHEAD = 40, 100
 
 local JOURNAL, last_entry, last_listed, segment, segment_bytes
+on_app(function() JOURNAL = PREFIX .. 'journal' end)
 on_call(function()
-  JOURNAL = PREFIX .. 'journal'
   last_entry, last_listed, segment, segment_bytes = 0, 0, 1, 0
   if packed_journal then last_entry, last_listed, segment, segment_bytes = decode(packed_journal) end
 end)
@@ -48,7 +48,12 @@ end
 
 -- Add ZADD's arguments for each component that `ops` touch, once.
 local function index_components(members, ops, letter, suffix)
-  local noted, count = {[''] = true}, #members
+  local count = #members
+  if #ops == 1 and ops[1][KIND] == 'set' then -- the usual write, without the set and the closure
+    members[count + 1], members[count + 2] = '0', letter .. ops[1][ID] .. suffix
+    return
+  end
+  local noted = {[''] = true}
   local function note(id)
     if noted[id] then return end
     noted[id], members[count + 1], members[count + 2] = true, '0', letter .. id .. suffix

@@ -11,7 +11,8 @@ local RESERVED = '!' -- escaped in every writer's name
 
 local HELD, LOCKS
 local tidied -- how many locks and ops this call has cleared away, for the sweep's budget
-on_call(function() HELD, LOCKS, tidied = PREFIX .. 'held', PREFIX .. 'locks', 0 end)
+on_app(function() HELD, LOCKS = PREFIX .. 'held', PREFIX .. 'locks' end)
+on_call(function() tidied = 0 end)
 
 local function split_lock(lock)
   local at = find(lock, '\255\255', 1, true)

@@ -11,7 +11,7 @@
 --#include locks
 
 local DEADLINES
-on_call(function() DEADLINES = PREFIX .. 'deadlines' end)
+on_app(function() DEADLINES = PREFIX .. 'deadlines' end)
 
 -- An open transaction waits a week for the sweep to journal it, so that it can still be reverted.
 local OPEN_GRACE = 7 * 86400 * 1000
@@ -104,9 +104,8 @@ local function load_session(writer, request_id)
     session.ended.timedOut = 1
     drop_open(session, 'timeout')
   end
-  if request_id then
-    session.receipt = row[3] or state.earlier and call('HGET', key .. ':earlier', field)
-  end
+  local receipt = request_id and (row[3] or state.earlier and call('HGET', key .. ':earlier', field))
+  if receipt then session.receipt = receipt end
   return session
 end
 

@@ -13,8 +13,9 @@
 local ELSEWHERE, LARGE = '\1', 4096 -- JSON text has no raw control character
 
 local PROPS, LINKS, ORDER, facts, props, links, changed_props, changed_links
+on_app(function() PROPS, LINKS, ORDER = PREFIX .. 'props', PREFIX .. 'links', PREFIX .. 'order' end)
 on_call(function()
-  PROPS, LINKS, ORDER, facts = PREFIX .. 'props', PREFIX .. 'links', PREFIX .. 'order', request.facts
+  facts = request.facts
   props, links, changed_props, changed_links = facts and facts.props or {}, {}, {}, {}
   if not facts then return end
   for id, parent in pairs(facts.parents) do links[id] = '0000000000000000000' .. parent end
