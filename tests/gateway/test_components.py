@@ -356,3 +356,24 @@ def test_a_page_follows_a_redis_tree_through_random_calls(live, seed):
         live.lays_out(component_id, [item[0] for item in items])
         if text:
             live.shows(component_id, text)
+
+
+def test_a_field_is_built_from_a_copy_of_its_json(live):
+    field = {"id": "copy", "ntype": "textfield", "value": "x", "isDirty": False, "isValid": True}
+    live.a.create(field)
+    assert live.a("call_method", id="copy", method="isValid")["result"] is True
+    live.a.undo()
+
+
+@pytest.mark.parametrize(
+    ("config", "change"),
+    [
+        ({"ntype": "fieldset", "items": [label("inside")]}, {"collapsed": True}),
+        ({"ntype": "list", "store": STORE}, {"useHeaders": True}),
+    ],
+)
+def test_what_an_undone_set_leaves_behind_is_nobodys_work(live, config, change):
+    live.load("form/Fieldset", "list/Base")
+    live.a.set(live.a.create(config)["id"], **change)
+    live.a.undo()
+    live.a.undo()

@@ -140,10 +140,10 @@ class Agent:
             if method not in OWN_TOOLS:
                 pending = await self._pass_through(app, method, params, self.identity)
             else:
-                args = stock.arguments(params)
-                call = writer.call(method, args, request_id=args.pop("requestId", None))
+                tool, args = await stock.request(app, method, params, ask_page)
+                call = writer.call(tool, args, request_id=params.get("requestId"))
                 if method != "get_job":
-                    return await stock.reply(method, args, await call, ask_page)
+                    return await stock.reply(method, params, await call, ask_page)
         return {"result": await call} if method == "get_job" else await pending
 
 

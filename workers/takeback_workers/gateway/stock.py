@@ -12,6 +12,8 @@ TRANSACTION_TOOLS = {
     *("begin_transaction", "commit_transaction", "abort_transaction", "list_transactions"),
     *("undo", "redo"),
 }
+# `undoKind` is the MCP server's hint of what a `call_method` means. The method itself tells.
+NOT_ARGUMENTS = {"undoKind", "requestId"}
 DENIED_PREFIXES = {"undo": "undo", "redo": "redo", "replay_transaction": "replay"}
 PLAIN_REASONS = {
     *("nothing-to-undo", "nothing-to-redo", "no-open-transaction", "empty-transaction"),
@@ -21,12 +23,28 @@ PLAIN_REASONS = {
 AskPage = Callable[[str, Json], Awaitable[Json]]
 
 
-def arguments(params: Json) -> Json:
-    """Without the MCP server's hint of what a `call_method` means: the method itself tells."""
-    match params:
-        case {"method": "add", "args": [config]} | {"config": config}:
+async def request(app: str, method: str, params: Json, ask_page: AskPage) -> tuple[str, Json]:
+    """The tool and arguments that do what a stock call means."""
+    args = {name: value for name, value in params.items() if name not in NOT_ARGUMENTS}
+    match method, params:
+        case "call_method", {"id": id_, "method": "moveComponent", "args": [dict(to)]} if (
+            id_ == app
+        ):
+            # The stock tools have no other way to move a component.
+            place = {name: to[name] for name in ("parentId", "index") if name in to}
+            return "move_component", {"componentId": to.get("id"), **place}
+        case "call_method", {"id": str(id_), "method": "add", "args": [dict(record)]} if (
+            "undoKind" not in params and await _is_store(id_, ask_page)
+        ):
+            args["args"] = [[record]]  # the same to a store, and not a create to Takeback
+        case _, {"method": "add", "args": [config]} | {"config": config}:
             _spell_out_spacers(config)
-    return {name: value for name, value in params.items() if name != "undoKind"}
+    return method, args
+
+
+async def _is_store(instance_id: str, ask_page: AskPage) -> bool:
+    read = await ask_page("get_instance_properties", {"id": instance_id, "properties": ["isStore"]})
+    return bool(_result(read).get("properties", {}).get("isStore"))
 
 
 def _spell_out_spacers(config: Any) -> None:
@@ -62,8 +80,10 @@ async def _written(tool: str, args: Json, answer: Json, ask_page: AskPage) -> Js
         read = await ask_page("get_instance_properties", created | {"properties": ["className"]})
         parent = {"parentId": args["parentId"]} if args.get("parentId") else {}
         return {**created, **_result(read).get("properties", {}), **parent}
-    if not answer["undoable"]:
+    if not answer.get("undoable", True):
         return {"result": answer["result"], "undoable": False}
+    if args["method"] == "moveComponent":
+        return {"result": {"success": True}}
     if args["method"] == "destroy":
         return {}
     params = {"rootId": answer["id"], "depth": 1, "lean": False}

@@ -8,9 +8,10 @@ from takeback.hosting.target import Tree
 from takeback_workers.gateway.link import PageError, result_of
 from takeback_workers.gateway.neo.describer import AS_BUILT, VOLATILE, Describer
 from takeback_workers.gateway.neo.instances import Child, Instances, results
-from takeback_workers.gateway.neo.values import BASELINE, GIVEN, KEPT
+from takeback_workers.gateway.neo.values import BASELINE, GIVEN, KEPT, named_store
 
-NOT_CONFIGS = {AS_BUILT, BASELINE, GIVEN, KEPT, "items"}
+# A field's `toJSON` has the last two, so copied trees do. One is a getter, the other a method.
+NOT_CONFIGS = {AS_BUILT, BASELINE, GIVEN, KEPT, "items", "isDirty", "isValid"}
 
 
 class Builder:
@@ -80,8 +81,9 @@ def ids_in(tree: Tree) -> list[str]:
 
 
 def ids_outside_items(tree: Tree) -> Iterator[str]:
-    """Those of components in other configs, such as a panel's `headers`."""
+    """Those of stores, and of components in other configs, such as a panel's `headers`."""
     for node in _nodes(tree):
+        yield from named_store(node)
         for name, value in node.items():
             if name not in ("items", "data"):
                 yield from _nested_ids(value)

@@ -44,7 +44,7 @@ VOLATILE = {
     # Fields
     *("inputValue", "isTouched", "error", "triggers", "centerBorderElWidth", "clientRects"),
     *("picker", "pickerIsMounted", "list", "lastManualInput", "activeRecordId"),
-    *("formGroup", "hasLabelClickListener"),
+    *("formGroup", "hasLabelClickListener", "itemsDisabledMap"),
     # Lists, grids and stores
     *("focusIndex", "scrollLeft", "scrollTop", "isScrolling", "availableHeight", "availableRows"),
     *("availableWidth", "containerWidth", "columnPositions", "mountedColumns", "mountedRows"),
@@ -52,7 +52,7 @@ VOLATILE = {
     *("allItems", "map", "internalIdMap", "filters", "isLoaded", "keyPropertyIndex"),
     *("sortDirections", "sortProperties", "centerWidth", "endWidth", "startWidth", "cellPoolSize"),
     *("recordVnodeMap", "scrollbarsCssApplied", "selectedIndex", "headerlessSelectedIndex"),
-    *("silentSelect", "containerId", "dragZone"),
+    *("silentSelect", "containerId", "dragZone", "itemTagName"),
 }
 # No class declares these: a layout or a container reads them from its children.
 FOR_THE_PARENT = ("flex", "dock", "header")

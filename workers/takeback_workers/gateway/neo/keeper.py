@@ -6,14 +6,14 @@ the next gateway finds everything in the page.
 
 import asyncio
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from takeback.errors import Refused, Unavailable
 from takeback_workers.gateway.frames import Json
 from takeback_workers.gateway.link import PageError
 from takeback_workers.gateway.neo.instances import Instances, placed, results
-from takeback_workers.gateway.neo.values import GIVEN, KEPT
+from takeback_workers.gateway.neo.values import GIVEN, KEPT, named_store
 
 HOLDER = "takeback-kept"
 UNWANTED = "unwanted "
@@ -28,6 +28,8 @@ class Kept(NamedTuple):
     """All of it was made from data, so that a copy is as good as the original."""
     note: Json
     """What `KEPT` holds on its root."""
+    stores: Sequence[str] = ()
+    """Those that its configs named. A grid does not destroy its own, whose id would stay taken."""
 
 
 class Keeper:
@@ -83,7 +85,7 @@ class Keeper:
             task.add_done_callback(self._discarding.discard)
 
     async def revive(self, token: str, parent_id: str | None, index: int) -> None:
-        root_id, _, is_component, _, note = self._kept[token]
+        root_id, _, is_component, _, note, _ = self._kept[token]
         # With its parent set first, the container takes it as it is: a hidden one stays hidden.
         home = {"parentId": parent_id or BODY} if is_component else {}
         replies = [self._instances.set(root_id, {KEPT: None, **home})]
@@ -104,6 +106,8 @@ class Keeper:
             destroyed = self._instances.call(kept.root_id, "destroy", False, True)
             self._forget(token)
             await destroyed
+            for store_id in await self._instances.existing(kept.stores):
+                await self._instances.call(store_id, "destroy")
 
     async def _discard_soon(self, token: str) -> None:
         await asyncio.sleep(1)
@@ -137,7 +141,8 @@ class Keeper:
             parts = [each["properties"].get("layout"), *(each["properties"].get("triggers") or ())]
             ids += [part["id"] for part in parts if isinstance(part, dict) and "id" in part]
             from_data &= each["properties"].get(GIVEN) is not False
-        return Kept(root_id, ids, True, from_data, note)
+        stores = [store for each in subtree for store in named_store(each["properties"].get(GIVEN))]
+        return Kept(root_id, [*ids, *stores], True, from_data, note, stores)
 
     async def _sort_out(self, kept: Kept, parent_id: str | None) -> None:
         """After a `keep` that broke off: a subtree still in its place must not stay hidden."""

@@ -57,6 +57,9 @@ class Setter:
         replies = []
         for each, properties in writes:
             values = marks.pop(each, {}) | _clearing(properties, styles[each])
+            if "data" in values and reads[each].get("isStore"):
+                # Else it would add to loaded records, and ignore the data that it had last time.
+                replies.append(self._instances.set(each, {"_data": True}))
             if parents.get(each) in drawing:
                 replies.append(self._instances.call(each, "setSilent", values))
             else:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
+from itertools import accumulate
 from typing import Any
 
 from takeback.errors import Refused, Unavailable
@@ -17,6 +18,15 @@ from takeback_workers.gateway.neo.locator import Locator, Sighting
 from takeback_workers.gateway.neo.setter import Setter
 from takeback_workers.gateway.neo.tabs import showing_the_same_card
 from takeback_workers.gateway.neo.values import FUNCTION, GIVEN, value_of
+
+LONGEST_METHOD_PATH = 32
+# Each changes a component that only its arguments name, and so would pass that one's lock.
+WORKER_WRITES = {
+    "createNeoInstance": "create_instance",
+    "destroyNeoInstance": "remove_component",
+    "moveComponent": "move_component",
+    "setConfigs": "set_instance_properties",
+}
 
 
 class PageTarget(Target):
@@ -124,6 +134,7 @@ class PageTarget(Target):
             await placed(placing)
 
     async def call_method(self, instance_id: str, method: str, args: Sequence[Any]) -> Any:
+        await self._stay_under_lock(instance_id, method)
         return result_of(await self._instances.call(instance_id, method, *args)).get("result")
 
     async def resume(self, kept: Mapping[str, str]) -> None:
@@ -134,6 +145,27 @@ class PageTarget(Target):
 
     async def discard(self, token: str, component_id: str) -> None:
         await self._keeper.discard(token)
+
+    async def _stay_under_lock(self, instance_id: str, method: str) -> None:
+        """Only `instance_id` is locked, and a method such as `parent.removeAll` leads elsewhere."""
+        *steps, name = method.split(".")
+        if instance_id == self._instances.link.app and name in WORKER_WRITES:
+            raise Refused("invalid-arguments", f"method: use {WORKER_WRITES[name]} for {name}.")
+        if len(steps) > LONGEST_METHOD_PATH:
+            raise Refused("invalid-arguments", f"method: at most {LONGEST_METHOD_PATH} dots.")
+        if not steps:
+            return
+        paths = [f"{prefix}id" for prefix in accumulate(f"{step}." for step in steps)]
+        read = await self._instances.read(instance_id, paths)
+        ids = [read[path] for path in reversed(paths) if isinstance(read.get(path), str)]
+        found = await self._locator.locate(dict.fromkeys(ids, ()))
+        for path, seen in (found[each] for each in ids if each in found):
+            if instance_id not in path and (len(path) > 1 or seen.get("isAbstractComponent")):
+                raise Refused(
+                    "invalid-arguments",
+                    f"method: {method} leads to {path[-1]}, which is outside {instance_id} and its"
+                    " lock. Give that one as id.",
+                )
 
     async def _sight(self, wanted: Mapping[str, Sequence[str]]) -> dict[str, Sighting]:
         visible = {each: names for each, names in wanted.items() if each not in self.hidden}

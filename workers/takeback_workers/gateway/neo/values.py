@@ -21,6 +21,10 @@ LAYOUT_INTERNALS = {
     *("appName", "className", "containerCls", "containerId", "id", "isDestroyed", "prefix"),
     *("remote", "windowId"),
 }
+ALSO_READ = {
+    "value": ("value.isRecord", "store.keyProperty"),
+    "data": ("isStore", "items", "allItems.items"),
+}
 PASSING_CLASSES = (
     *("neo-draggable", "neo-focus", "neo-hovered", "neo-invalid", "neo-is-touched"),
     *("neo-is-dirty", "neo-not-valid", "neo-theme-", "neo-uses-shared-tooltip"),
@@ -30,7 +34,7 @@ PASSING_CLASSES = (
 def paths_to_read(names: Iterable[str]) -> list[str]:
     """The names, and what `value_of` needs besides."""
     paths = [*names]
-    return [*paths, "value.isRecord", "store.keyProperty"] if "value" in paths else paths
+    return [*paths, *(path for name, more in ALSO_READ.items() if name in paths for path in more)]
 
 
 def value_of(name: str, read: Json) -> Any:
@@ -48,6 +52,9 @@ def value_of(name: str, read: Json) -> Any:
             return text  # a string turns into this a moment after it is set
         case "value", dict() if read.get("value.isRecord") and "store.keyProperty" in read:
             return value.get(read["store.keyProperty"])  # a combo box takes a key, gives a record
+        case "data", _ if read.get("isStore"):
+            # A store's `data` is only what it was last given, without anything edited or loaded.
+            return read.get("allItems.items", read["items"])
     return value
 
 
@@ -60,6 +67,14 @@ def is_data(name: str, value: Any, read: Json) -> bool:
         and read.get(f"{name}.constructor.name") in JSON_KINDS
         and not holds_instance(value)
     )
+
+
+def named_store(config: Any) -> list[str]:
+    """The id that a component's config gives to a store of its own, if it does."""
+    match config:
+        case {"store": {"id": str(store_id)}}:
+            return [store_id]
+    return []
 
 
 def holds_instance(value: Any) -> bool:
