@@ -8,12 +8,14 @@ from takeback.nodes import properties_of, unflatten
 from takeback.ops import Json
 from takeback.scripts import Message
 from takeback.tools.routing import reach_tree
-from takeback.values import ValueFault, encode, quote_text
+from takeback.values import ValueFault, encode, quote_text, too_large
 
 _TYPES = ("ntype", "className")
 
 
-def _keys(names: list[str]) -> list[str]:
+def _keys(call: Call, names: list[str], field: str) -> list[str]:
+    if sum(map(len, names)) > call.node.settings.max_op_payload_bytes:
+        raise too_large().refusal(field)
     return list(map(quote_text, dict.fromkeys(names)))
 
 
@@ -35,7 +37,11 @@ def get_component_tree(call: Call, args: arguments.GetComponentTree) -> Flow[Jso
 
 
 def get_instance_properties(call: Call, args: arguments.GetInstanceProperties) -> Flow[Json]:
-    request = {"verb": "properties", "componentId": args.id, "keys": _keys(args.properties)}
+    request = {
+        "verb": "properties",
+        "componentId": args.id,
+        "keys": _keys(call, args.properties, "properties"),
+    }
     reply = yield from _read(call, request)
     return {"ok": True, "properties": _named(reply["found"], args.properties)}
 
@@ -51,7 +57,7 @@ def find_instances(call: Call, args: arguments.FindInstances) -> Flow[Json]:
     request: Message = {
         "verb": "find",
         "selector": [],
-        "keys": _keys([*_TYPES, *names]) if names else None,
+        "keys": _keys(call, [*_TYPES, *names], "returnProperties") if names else None,
     }
     for name, value in args.selector.items():
         if name not in ("id", "parentId"):
