@@ -377,3 +377,25 @@ def test_what_an_undone_set_leaves_behind_is_nobodys_work(live, config, change):
     live.a.set(live.a.create(config)["id"], **change)
     live.a.undo()
     live.a.undo()
+
+
+def test_a_dialog_that_has_been_shown_can_be_undone(live):
+    live.load("dialog/Base")
+    window = {name: live.a.get(BUTTON, name) for name in ("appName", "windowId")}
+    config = {"id": "dialog", "title": "Hello", "items": [label("inside")], **window}
+    live.a("create_instance", className="Neo.dialog.Base", config=config)
+    wait_for(lambda: live.a.get("dialog", "dragListenersAdded"))
+    for _ in range(2):
+        live.shows("inside", "inside")
+        live.a.undo()
+        live.shows("inside", None)
+        live.a.redo()
+
+
+def test_an_inactive_card_is_shown_once_it_has_left_its_layout(live):
+    live.a.create(box("deck", label("top"), label("under")) | {"layout": "card"})
+    assert live.a("move_component", componentId="under", parentId=CONTAINER)["ok"]
+    live.lays_out(CONTAINER, [BUTTON, "deck", "under"])
+    live.a.undo()
+    live.lays_out(CONTAINER, [BUTTON, "deck"])
+    assert "neo-inactive-item" in live.a.get("under", "wrapperCls")

@@ -77,6 +77,28 @@ def test_work_goes_on_after_the_pages_gateway_is_killed(browser, settings, stack
 
 
 @pytest.mark.browser
+def test_a_page_that_dials_twice_after_an_outage_is_served(browser, settings, stack):
+    link = stack.enter_context(gateway(**settings))
+    page = stack.enter_context(browser.open(link.url))
+    a = Driver(stack.enter_context(Agent(link.url)), page)
+    a.set(BUTTON, text="before")
+    for _ in range(2):
+        a.agent.events.clear()
+        # As Neo.mjs does by itself a second or more after it has reconnected.
+        page.in_app("() => {Neo.ai.Client.socket.createSocket()}")
+        while a.agent.wait_for_event(type="app_message")["message"]["method"] != "register":
+            pass
+        a.undo()
+        a.redo()
+    with dial(link.url, appWorkerId=page.app) as intruder:
+        intruder.send('{"method": "register", "params": {"intruder": true}}')
+        assert closing(intruder).code == CloseCode.POLICY_VIOLATION
+    assert a.get(BUTTON, "text") == "before"
+    assert "intruder" not in str(a.agent.events)
+    assert link.log().count("Turned a connection away") == 1
+
+
+@pytest.mark.browser
 def test_undo_works_after_redis_and_then_the_gateway_restart(browser, tmp_path, stack):
     redis = stack.enter_context(RedisServer(tmp_path))
     settings = {"redis_url": redis.url, "host_lease_ttl": 1, "retry_timeout": 0.2}

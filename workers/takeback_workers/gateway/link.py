@@ -21,8 +21,9 @@ class Link:
         self._connection = connection
         self._timeout = timeout
         self._loop = asyncio.get_running_loop()
-        # A page may answer on a new connection what it was asked on the last one.
-        self._ids = itertools.count(1 + secrets.randbelow(2**40))
+        # A page may answer on a new connection what it was asked on the last one. And only the
+        # page knows these ids, which is how it proves that a second connection is its own.
+        self._ids = itertools.count(1 + secrets.randbelow(2**52))
         self._pending: dict[int, tuple[asyncio.Future[Json], asyncio.TimerHandle]] = {}
         self._unsent: list[str] = []
         self._closed = False
@@ -51,10 +52,12 @@ class Link:
     async def call(self, method: str, params: Json) -> Any:
         return result_of(await self.send(method, params))
 
+    def awaits(self, reply: Json) -> bool:
+        return isinstance(reply.get("id"), int) and reply["id"] in self._pending
+
     def settle(self, reply: Json) -> None:
-        request_id = reply.get("id")
-        if isinstance(request_id, int) and request_id in self._pending:
-            future, timer = self._pending.pop(request_id)
+        if self.awaits(reply):
+            future, timer = self._pending.pop(reply["id"])
             timer.cancel()
             if not future.done():
                 future.set_result(reply)

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 from websockets import CloseCode, ConnectionClosed
@@ -14,7 +14,7 @@ from takeback.aio import AsyncClient
 from takeback.errors import Refused, Unavailable
 from takeback.hosting.host import Host
 from takeback_workers.gateway import passthrough
-from takeback_workers.gateway.access import PageCaller
+from takeback_workers.gateway.access import Denied, PageCaller
 from takeback_workers.gateway.directory import Event
 from takeback_workers.gateway.frames import Json, close, decode
 from takeback_workers.gateway.link import Link
@@ -35,7 +35,7 @@ class Page:
         announce: Callable[[Event], None],
     ) -> None:
         self.app, self._name = caller
-        self.connection = connection
+        self._connection = connection
         self._client = client
         self._announce = announce
         self._link = Link(self.app, connection, client.settings.call_timeout)
@@ -46,16 +46,40 @@ class Page:
         self.host: Host | None = None
         self.gone = asyncio.Event()
 
+    @property
+    def is_connected(self) -> bool:
+        return self._connection.close_code is None
+
     async def serve(self) -> None:
         hosting = asyncio.create_task(self._host())
         try:
-            await self._listen()
+            async for message in _messages(self._connection):
+                self._receive(message)
         finally:
             self._link.close()
             if self._announced:
                 self._announce(["page-gone", self.app])
             self._leaving.set()
             await hosting
+
+    async def serve_another(self, connection: ServerConnection) -> None:
+        """A further connection with this page's id. Raises `Denied` unless it is the page's own.
+
+        After an outage Neo.mjs dials twice. It listens on both sockets, answers on the newer, and
+        dials again whenever either closes. The proof is an answer to what the first was asked.
+        """
+        proven = asyncio.Event()
+        probe = self._link.send("get_window_info", {})
+        listening = asyncio.create_task(self._listen_once_proven(connection, proven))
+        gone = asyncio.create_task(self.gone.wait())
+        try:
+            await asyncio.wait([probe])
+            if not proven.is_set():
+                raise Denied("A page with this id is connected.")
+            await asyncio.wait([listening, gone], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            listening.cancel()
+            gone.cancel()
 
     def leave(self) -> None:
         """Finish the call in flight, give up the lease, and let the page find another gateway."""
@@ -77,20 +101,24 @@ class Page:
 
         return body()
 
-    async def _listen(self) -> None:
-        with contextlib.suppress(ConnectionClosed):
-            async for frame in self.connection:
-                try:
-                    message = decode(frame)
-                except ValueError as error:
-                    await close(self.connection, CloseCode.INVALID_DATA, f"Bad frame: {error}")
-                    return
-                if "method" not in message:
-                    self._link.settle(message)
-                elif isinstance(message["method"], str):
-                    # With an id, an agent would take it for the reply to a call of its own.
-                    message.pop("id", None)
-                    self._notify(message)
+    async def _listen_once_proven(
+        self, connection: ServerConnection, proven: asyncio.Event
+    ) -> None:
+        unheard: deque[Json] = deque(maxlen=MOST_EARLY_NOTICES)
+        async for message in _messages(connection):
+            unheard.append(message)
+            if self._link.awaits(message):
+                proven.set()
+            while proven.is_set() and unheard:
+                self._receive(unheard.popleft())
+
+    def _receive(self, message: Json) -> None:
+        if "method" not in message:
+            self._link.settle(message)
+        elif isinstance(message["method"], str):
+            # With an id, an agent would take it for the reply to a call of its own.
+            message.pop("id", None)
+            self._notify(message)
 
     def _notify(self, message: Json) -> None:
         if self._announced:
@@ -108,12 +136,12 @@ class Page:
                     await asyncio.sleep(PAUSE_BEFORE_RETRY)
         except Refused as refusal:
             log.warning("Page %r was turned away: %s", self.app, refusal)
-            await close(self.connection, CloseCode.POLICY_VIOLATION, refusal.reason)
+            await close(self._connection, CloseCode.POLICY_VIOLATION, refusal.reason)
         except Exception as error:
             log.warning("Page %r does not speak the Neural Link: %r", self.app, error)
-            await close(self.connection, CloseCode.PROTOCOL_ERROR, "Unexpected reply.")
+            await close(self._connection, CloseCode.PROTOCOL_ERROR, "Unexpected reply.")
         else:
-            await close(self.connection, CloseCode.SERVICE_RESTART, "The gateway is stopping.")
+            await close(self._connection, CloseCode.SERVICE_RESTART, "The gateway is stopping.")
 
     async def _host_until_leaving(self) -> None:
         async with self._client.host(self.app, self._target, transient=True) as host:
@@ -131,3 +159,14 @@ class Page:
             self._announce(["page", self.app, self._name])
             while self._early_notices:
                 self._notify(self._early_notices.popleft())
+
+
+async def _messages(connection: ServerConnection) -> AsyncIterator[Json]:
+    with contextlib.suppress(ConnectionClosed):
+        async for frame in connection:
+            try:
+                message = decode(frame)
+            except ValueError as error:
+                await close(connection, CloseCode.INVALID_DATA, f"Bad frame: {error}")
+                return
+            yield message

@@ -120,8 +120,9 @@ class Gateway:
 
     async def _serve_page(self, caller: PageCaller, connection: ServerConnection) -> None:
         while earlier := self._pages.get(caller.app):
-            if earlier.connection.close_code is None:
-                raise Denied("A page with this id is connected.")
+            if earlier.is_connected:
+                await earlier.serve_another(connection)
+                return
             await earlier.gone.wait()
         if self._stopping.is_set():
             return

@@ -40,6 +40,7 @@ VOLATILE = {
     *("isVdomUpdating", "needsVdomUpdate", "silentVdomUpdate", "updateDepth", "isLoading"),
     *("wrapperCls", "wrapperStyle", "theme", "containsFocus", "activeIndex"),
     *("controller", "stateProvider", "data", "keys", "plugins", "dropZone", "sortZone"),
+    *("dragListenersAdded", "isDragging"),
     *("handlerScope", "selectionModel", "store", "model", "pipeline", "columns"),
     # Fields
     *("inputValue", "isTouched", "error", "triggers", "centerBorderElWidth", "clientRects"),

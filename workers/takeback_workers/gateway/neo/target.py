@@ -19,6 +19,7 @@ from takeback_workers.gateway.neo.setter import Setter
 from takeback_workers.gateway.neo.tabs import showing_the_same_card
 from takeback_workers.gateway.neo.values import FUNCTION, GIVEN, value_of
 
+CARDS = "layout-card"
 LONGEST_METHOD_PATH = 32
 # Each changes a component that only its arguments name, and so would pass that one's lock.
 WORKER_WRITES = {
@@ -120,7 +121,7 @@ class PageTarget(Target):
             result_of(await instances.call(parent_id, "moveTo", old_index, index))
             return
         async with self._changing(parent_id), self._changing(old_parent_id) as was_card:
-            read = await instances.read(component_id, [GIVEN, "hidden"])
+            read = await instances.read(component_id, [GIVEN, "hidden", "parent.layout.ntype"])
             replies = [] if GIVEN in read else [instances.set(component_id, {GIVEN: False})]
             if was_card:  # moved directly, it would leave its tab button behind
                 result_of(
@@ -128,10 +129,13 @@ class PageTarget(Target):
                 )
                 await instances.wait_until_drawn(old_parent_id, descendants=True)
             placing = instances.place(component_id, parent_id, index)
-            if was_card and not read.get("hidden"):  # an inactive card is out of the DOM
-                replies.append(instances.call(component_id, "show"))
             await results(replies)
             await placed(placing)
+            # An inactive card is out of the DOM, and only another card layout would put that right.
+            if read.get("parent.layout.ntype") == CARDS and not read.get("hidden"):
+                now = await instances.read(component_id, ["parent.layout.ntype"])
+                if now.get("parent.layout.ntype") != CARDS:
+                    result_of(await instances.call(component_id, "show"))
 
     async def call_method(self, instance_id: str, method: str, args: Sequence[Any]) -> Any:
         await self._stay_under_lock(instance_id, method)
