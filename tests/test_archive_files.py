@@ -97,7 +97,7 @@ def test_a_bad_file_stores_nothing_and_has_its_field_named(client, exported, spo
 @pytest.mark.parametrize(
     ("text", "named"),
     [
-        ('{\n"format": 1,\n}', "line 3"),
+        ('{\n"format": 1\n"version": 1}', "line 3"),
         (b'{\n"a": "\xe9"}', "line 2"),
         ('{"a": 1, "a": 2}', "'a' twice"),
     ],

@@ -17,11 +17,8 @@ from tests.support.waiting import wait_for
 
 # A fork is ready in milliseconds, so a kill costs the run no time for imports.
 _forks = multiprocessing.get_context("forkserver")
-_BUSY_SCRIPT = """
-local function now() local time = redis.call('TIME') return time[1] * 1e6 + time[2] end
-local started = now()
-while now() - started < 40000 do end
-"""
+# Some tens of milliseconds. It counts, since Redis 8 stops the clock while a script runs.
+_BUSY_SCRIPT = "local sum = 0 for i = 1, 1.5e7 do sum = sum + i end"
 
 
 class Fleet:

@@ -1,5 +1,6 @@
 """Redis URLs. No message here repeats a URL, which may hold a password."""
 
+import re
 import ssl
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -12,6 +13,7 @@ from takeback.errors import ConfigurationError
 
 Kind = Literal["embedded", "standalone", "sentinel", "cluster", "memory"]
 
+_AROUND_HOSTS = re.compile(r"^(.*?://(?:[^/?#]*@)?)([^/?#]*)(.*)", re.DOTALL)
 _SCHEMES: dict[str, Kind] = {
     "redis": "standalone",
     "rediss": "standalone",
@@ -74,7 +76,7 @@ def _parse(url: str) -> Location:
     if kind == "memory":
         return Location(kind, name=url[len("memory://") :])
 
-    parts = _split(url)
+    parts, host_list = _split(url)
     secure = scheme.startswith("rediss")
     options = dict(parse_qsl(parts.query))
     known = [
@@ -89,7 +91,7 @@ def _parse(url: str) -> Location:
         unquote(parts.password or "") or options.get("password"),
     )
     if scheme == "unix":
-        if parts.hostname or not parts.path:
+        if host_list or not parts.path:
             raise ValueError("name the socket by its whole path, as in unix:///run/redis.sock")
         return Location(kind, path=unquote(parts.path), db=_db(options.get("db")), login=login)
 
@@ -99,7 +101,7 @@ def _parse(url: str) -> Location:
         if not name:
             raise ValueError(f"name the primary, as in {scheme}://host:26379/takeback")
     default_port = 26379 if kind == "sentinel" else 6379
-    hosts = [_host(host, default_port) for host in parts.netloc.rpartition("@")[2].split(",")]
+    hosts = [_host(host, default_port) for host in host_list.split(",")]
     if kind == "standalone" and len(hosts) > 1:
         raise ValueError(f"several hosts need {scheme}+cluster:// or {scheme}+sentinel://")
     tls = _tls_arguments(options) if secure else None
@@ -115,16 +117,18 @@ def _parse(url: str) -> Location:
     )
 
 
-def _split(url: str) -> SplitResult:
+def _split(url: str) -> tuple[SplitResult, str]:
+    """The hosts come apart from the rest, since `urlsplit` refuses a list that has an IPv6 one."""
     advice = "it cannot be read; percent-encode any / ? # @ [ ] in a name or password"
+    before, hosts, after = _AROUND_HOSTS.findall(url)[0]
     try:
-        parts = urlsplit(url)
+        parts = urlsplit(before + after)
     except ValueError:
         raise ValueError(advice) from None
     # An @ past the host means that a password was cut in two, and its halves must not be shown.
     if "#" in url or "@" in parts.query or ("@" in parts.path and parts.scheme != "unix"):
         raise ValueError(advice)
-    return parts
+    return parts, hosts
 
 
 def _host(text: str, default_port: int) -> tuple[str, int]:
