@@ -399,3 +399,11 @@ def test_an_inactive_card_is_shown_once_it_has_left_its_layout(live):
     live.a.undo()
     live.lays_out(CONTAINER, [BUTTON, "deck"])
     assert "neo-inactive-item" in live.a.get("under", "wrapperCls")
+
+
+def test_a_fragment_has_no_classes_and_is_described_all_the_same(live):
+    live.load("container/Fragment")
+    live.a.create({"id": "part", "ntype": "fragment", "items": [label("inside")]})
+    live.shows("inside", "inside")
+    live.a.undo()
+    live.shows("inside", None)

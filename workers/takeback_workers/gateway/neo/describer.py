@@ -40,7 +40,8 @@ VOLATILE = {
     *("isVdomUpdating", "needsVdomUpdate", "silentVdomUpdate", "updateDepth", "isLoading"),
     *("wrapperCls", "wrapperStyle", "theme", "containsFocus", "activeIndex"),
     *("controller", "stateProvider", "data", "keys", "plugins", "dropZone", "sortZone"),
-    *("dragListenersAdded", "isDragging"),
+    *("dragListenersAdded", "isDragging", "offsetHeight", "offsetWidth", "offscreenRegistered"),
+    "transitionTimeouts",
     *("handlerScope", "selectionModel", "store", "model", "pipeline", "columns"),
     # Fields
     *("inputValue", "isTouched", "error", "triggers", "centerBorderElWidth", "clientRects"),
@@ -169,7 +170,7 @@ def _identity(instance_id: str, class_name: str, neo_class: NeoClass) -> Json:
 
 def _is_usual(name: str, value: Any, neo_class: NeoClass, read: Json) -> bool:
     if name == "cls":
-        return {*value} <= {*read.get("baseCls", ())}
+        return {*(value or ())} <= {*(read.get("baseCls") or ())}
     if name.endswith("Id") and isinstance(value, str) and value.startswith("neo-"):
         return True  # generated, for one of the component's parts
     default = neo_class.defaults.get(name)
