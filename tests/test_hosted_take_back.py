@@ -92,3 +92,21 @@ def test_a_create_that_was_never_read_back_goes_and_its_further_parts_can_come_b
         assert writer.get_component_tree(lean=False).tree == TREE
         writer.revert_transaction(writer.list_history().entries[0].tx_id)
         assert target.items["new"] == ["header"]
+
+
+class HasMethods(HostedTree):
+    async def call_method(self, instance_id, method, args):
+        return {"double": 2 * args[0]}[method]
+
+
+def test_a_method_is_locked_like_a_write_unless_it_is_refused(real_client, redis_url, namespace):
+    a, b = (real_client.writer(APP, agent, "1") for agent in "ab")
+    with hosting(redis_url, APP, HasMethods(TREE), namespace=namespace):
+        refused = a.call("call_method", {"id": "left", "method": "missing", "args": [1]})
+        assert (refused["reason"], real_client.list_locks(APP)) == ("target-error", [])
+        args = {"id": "left", "method": "double", "args": [21]}
+        for _ in range(2):
+            answer = a.call("call_method", args, request_id="r")
+            assert answer == {"ok": True, "undoable": False, "result": 42}
+        assert b.call("call_method", {**args, "id": "one"})["reason"] == "conflict"
+        assert not a.undo()

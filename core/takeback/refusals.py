@@ -99,7 +99,8 @@ def refusal_from(reply: dict[str, Any], app: str, settings: Settings) -> Refused
     cause = details.pop("reason")
     if "message" in details:  # worded already, by a policy or a target
         return Refused(cause, details.pop("message"), **json.loads(details.get("details", "{}")))
-    details.pop("attempt", None)
+    for for_the_host in ("attempt", "wasHeld"):
+        details.pop(for_the_host, None)
     for name in ("heldBy", "changedBy"):
         if name in details:
             details[name] = writer_of(details[name])

@@ -127,16 +127,16 @@ class Execution:
         if admitted.get("attempt") != self._request["attempt"]:
             return admitted
         self._host.require_lease()
-        op = self._ops[0]
+        op, unlock = self._ops[0], None
         try:
             result = await self._reader.target.call_method(op[ID], *json.loads(op[DATA]))
             answer = {"result": self._reader.encode(result, "result")}
         except Unavailable:
             raise
         except Exception as error:
-            answer = as_reply(target_refusal(error))
+            answer, unlock = as_reply(target_refusal(error)), not admitted["wasHeld"] and op[ID]
         request = {**self._request, "verb": "remember", "answer": answer, "final": True}
-        await self._host.script("session", request)
+        await self._host.script("session", {**request, "unlock": unlock})
         return answer
 
 

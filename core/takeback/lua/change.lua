@@ -161,10 +161,11 @@ local function change(session)
   end
 
   if mode == 'finish' then clear_intent(applied) elseif not facts then flush_tree() end
+  local was_held = verb == 'method' and held[applied[1][ID]] and true
   take_locks(applied)
   if verb == 'method' then
     -- The host replaces this with the result. A method must not run twice to find one out.
-    answer = {reason = 'outcome-unknown', attempt = request.attempt}
+    answer = {reason = 'outcome-unknown', attempt = request.attempt, wasHeld = was_held}
   else
     record(session, source, applied, body, answer)
   end

@@ -5,7 +5,8 @@
 --        list: the stacks, with ops in outline, or whole if `full`
 --        find (txId): a committed transaction, on the writer's stack or in the journal
 --        remember (id, fingerprint, answer): the receipt of a request that is carried out in
---        another slot. The first `answer` stands, unless a later one is `final`.
+--        another slot. The first `answer` stands, unless a later one is `final`. `unlock` frees
+--        what was locked for a method that the target then refused.
 -- bare   needs no app; a session begun without one is `unlisted`, and the sweep must be told of it
 --#include sessions
 --#include lookup
@@ -59,6 +60,11 @@ local function main()
     if session.receipt and not request.final then return first_answer(session, session.receipt) end
     proceed_when_full()
     renew(session)
+    local lock = request.unlock and call('HGET', HELD, request.unlock)
+    if lock and split_lock(lock) == request.writer then
+      unlist_lock(request.unlock, lock)
+      call('HDEL', HELD, request.unlock)
+    end
     request.answer.now, request.answer.unlisted = now, not app and not session.exists or nil
     return answer_once(session, request.answer)
   end

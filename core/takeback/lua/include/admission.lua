@@ -58,8 +58,7 @@ local function admit_subtree(path)
 end
 
 local function drop_lock(id, lock)
-  local writer, path = split_lock(lock)
-  call('ZREM', LOCKS, lock, SEP .. writer .. (path == '' and RESERVED or '') .. SEP .. id)
+  unlist_lock(id, lock)
   held[id] = false
 end
 

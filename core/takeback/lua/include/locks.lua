@@ -19,6 +19,11 @@ local function split_lock(lock)
   return sub(lock, at + 2), sub(lock, 1, at - 1)
 end
 
+local function unlist_lock(id, lock)
+  local writer, path = split_lock(lock)
+  call('ZREM', LOCKS, lock, SEP .. writer .. (path == '' and RESERVED or '') .. SEP .. id)
+end
+
 -- The range of LOCKS that lists what `owner` has.
 local function owned_by(owner)
   local prefix = SEP .. owner .. SEP
