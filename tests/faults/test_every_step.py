@@ -93,6 +93,8 @@ class Matrix:
         if self.scenario.name == "any method":
             # It runs at most once, so it is locked and marked as run before it is.
             allowed.append({**self.once, "rings": 0})
+            # One that raises is refused, whatever it did first, and a refusal holds no lock.
+            allowed.append({**self.once, "locks": self.never["locks"]})
         return allowed
 
     async def check_loss(self, plan, retry_at_once):
