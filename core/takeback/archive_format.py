@@ -72,12 +72,12 @@ class _File(Arguments):
     archives: list[_Archive] = Field(fail_fast=True)
 
 
-def compile_forward(ops: Any, settings: Settings, nonce: str) -> list[Op]:
+def compile_forward(ops: Any, compiler: Compiler) -> list[Op]:
     try:
         calls = [op["forward"] for op in _Forwards.model_validate({"ops": ops}).ops]
     except ValidationError as error:
         raise refusal_for(error) from None
-    return Compiler(settings, nonce).compile_all(calls, "ops[{}].forward.args.")
+    return compiler.compile_all(calls, "ops[{}].forward.args.")
 
 
 def check_ops(ops: Any, settings: Settings) -> None:

@@ -19,18 +19,18 @@ def invalid(field: str, problem: str) -> Refused:
 class Compiler:
     """Compiles the ops of one call. `room` is the most that one of them may write."""
 
-    __slots__ = ("_bytes", "_minted", "_nonce", "_room", "_settings")
+    __slots__ = ("_bytes", "_nonce", "_room", "_settings", "made_ids")
 
     def __init__(self, settings: Settings, nonce: str, room: int | None = None) -> None:
         self._settings = settings
         self._nonce = nonce
         self._room = room or settings.max_op_payload_bytes
-        self._minted = 0
+        self.made_ids = 0
         self._bytes = 0
 
     def new_id(self) -> str:
-        self._minted += 1
-        return f"tb-{self._nonce}-{self._minted}"
+        self.made_ids += 1
+        return f"tb-{self._nonce}-{self.made_ids}"
 
     def compile(self, args: arguments.Write) -> Op:
         if type(args) is arguments.SetInstanceProperties:

@@ -191,7 +191,13 @@ class JobQueue:
         def block_then_read() -> tuple[JobState | None, bytes]:
             left = deadline - time.monotonic()
             block = min(left, _LONGEST_BLOCK, self._settings.socket_timeout / 2)
-            self._redis.xread({_results_key(job_id): newest}, 1, max(1, int(block * 1000)))
+            read: Any = self._redis.xread(
+                {_results_key(job_id): newest}, 1, max(1, int(block * 1000))
+            )
+            for entry_id, fields in read[0][1] if read else ():
+                result = self._restore(job_id, entry_id, fields)
+                if result.type == Result.Type.SUCCESSFUL:
+                    return JobState("finished", result.return_value), entry_id
             return self._read(job_id)
 
         return self._resending(block_then_read)
@@ -212,9 +218,11 @@ class JobQueue:
             return JobState(status), newest
         if not after or rq_status == b"canceled":
             return JobState("failed", error=f"The job is {rq_status.decode()}: no answer."), newest
-        entry_id, fields = after[0]
-        result = Result.restore(job_id, entry_id.decode(), fields, self._redis, JSONSerializer)
+        result = self._restore(job_id, *after[0])
         return JobState(status, result.return_value, result.exc_string), newest
+
+    def _restore(self, job_id: str, entry_id: bytes, fields: dict[Any, Any]) -> Result:
+        return Result.restore(job_id, entry_id.decode(), fields, self._redis, JSONSerializer)
 
     def _count(self) -> QueueOverview:
         # The registries' own counts first clean up, which runs callbacks named in jobs.

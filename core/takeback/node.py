@@ -29,6 +29,8 @@ class Node:
         self.catalog = Slot(settings.namespace, "@apps")
         self.policy_of: dict[str, str] = {}
         """The policy that each app named last. Only a guess: every write has it confirmed."""
+        self.compiled: dict[str, tuple[str, list[Any]]] = {}
+        """The digest and the ops of archives that were replayed lately, by id."""
         self.hosts: dict[str, Host] = {}
 
     @cached_property

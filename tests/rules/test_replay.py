@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.world import APP, TREE
@@ -106,3 +108,17 @@ def test_archives_are_paged(world):
     rest = world.a.list_archives(first.cursor, 2)
     assert {each.archive_id for each in first.archives + rest.archives} == ids
     assert rest.cursor is None
+
+
+def test_a_replay_uses_what_is_stored_under_the_id_now_and_makes_fresh_ids_each_time(world, saved):
+    world.b.replay_transaction(saved.archive_id)
+    document = json.loads(world.client.export_archives())
+    (archive,) = document["archives"]
+    archive["ops"], archive["opCount"] = archive["ops"][:1], 1
+    archive["ops"][0]["forward"]["args"] = {"parentId": "left", "config": {"ntype": "other"}}
+    world.a.delete_archive(saved.archive_id)
+    world.client.import_archives(json.dumps(document))
+    for _ in range(2):
+        replayed = world.b.replay_transaction(saved.archive_id)
+        assert (replayed.ops, replayed.id_map) == (1, {})
+    assert len(world.a.find_instances({"ntype": "other"}).instances) == 2

@@ -7,7 +7,8 @@
 --
 -- verb   store (archives: {id, archivedAt, summary, ops, digest, replays}): all of them, or none if one
 --          differs from what is stored under its id, or if `dry`
---        get (id, brief) | stamp (id) | list (before, limit) | delete (id, stamp) | count (id, txId)
+--        get (id, brief, known: a digest whose ops the caller has) |
+--        stamp (id) | list (before, limit) | delete (id, stamp) | count (id, txId)
 
 local ARCHIVE_INDEX
 on_app(function() ARCHIVE_INDEX = PREFIX .. 'index' end)
@@ -18,12 +19,13 @@ local function index_member(id, archived_at)
   return string.format('%015d', archived_at) .. id
 end
 
-local function read_archive(id, brief)
+local function read_archive(id, brief, known)
   local key = PREFIX .. 'archive:' .. id
-  local row = call('HMGET', key, 'format', 'summary', 'replays')
+  local row = call('HMGET', key, 'format', 'summary', 'replays', 'digest')
   if not row[1] then return {reason = 'archive-not-found'} end
   if tonumber(row[1]) > FORMAT then return {reason = 'unsupported-format', format = row[1]} end
-  return {summary = row[2], replays = tonumber(row[3]), ops = not brief and call('HGET', key, 'ops') or nil}
+  return {summary = row[2], replays = tonumber(row[3]), digest = row[4],
+    ops = not brief and row[4] ~= known and call('HGET', key, 'ops') or nil}
 end
 
 function verbs.store()
@@ -32,7 +34,7 @@ function verbs.store()
     local existing = read_archive(archive.id, true)
     if existing.reason == 'archive-not-found' then
       new[#new + 1] = archive
-    elseif call('HGET', PREFIX .. 'archive:' .. archive.id, 'digest') ~= archive.digest then
+    elseif existing.digest ~= archive.digest then
       return {reason = 'archive-exists', archiveId = archive.id}
     end
   end
@@ -47,7 +49,7 @@ function verbs.store()
 end
 
 function verbs.get()
-  return read_archive(request.id, request.brief)
+  return read_archive(request.id, request.brief, request.known)
 end
 
 function verbs.stamp()

@@ -9,17 +9,20 @@ from contextlib import suppress
 
 from takeback import arguments
 from takeback.archive_format import SUMMARY_FIELDS, check_ops, compile_forward, to_stored
+from takeback.compiler import Compiler
 from takeback.errors import Refused, Unavailable
 from takeback.flow import Flow
 from takeback.names import writer_of
 from takeback.node import Call, Node
-from takeback.ops import COMMITTED_AT, NAME, Json, whole_ops
+from takeback.ops import COMMITTED_AT, NAME, Json, Op, whole_ops
 from takeback.refusals import refuse
 from takeback.scripts import Message
 from takeback.tools.history import PAGE_SIZE
 from takeback.tools.routing import change, declined
 from takeback.tools.writing import checked_name, with_changes
 from takeback.values import dumps
+
+_MOST_ARCHIVES_KEPT, _MOST_CHARS_KEPT = 32, 256 * 1024
 
 
 def read_archive(node: Node, archive_id: str, brief: bool = False) -> Flow[Json]:
@@ -108,12 +111,28 @@ def delete_archive(call: Call, args: arguments.OneArchive) -> Flow[Json]:
     return {"ok": True}
 
 
+def _read_compiled(call: Call, archive_id: str) -> Flow[tuple[Json, list[Op]]]:
+    """A widget is replayed again and again, and checking its ops is a third of a replay's time."""
+    node = call.node
+    digest, ops = node.compiled.get(archive_id, ("", []))
+    request = {"verb": "get", "id": archive_id, "known": digest}
+    stored = yield from node.ask("archive", node.archives, request)
+    archive = _from_stored(stored)
+    if "ops" in stored:
+        compiler = Compiler(node.settings, call.nonce)
+        ops = compile_forward(archive["ops"], compiler)
+        if len(stored["ops"]) <= _MOST_CHARS_KEPT and not compiler.made_ids:
+            if len(node.compiled) >= _MOST_ARCHIVES_KEPT:
+                node.compiled.clear()
+            node.compiled[archive_id] = stored["digest"], ops
+    return archive, ops
+
+
 def replay_transaction(call: Call, args: arguments.ReplayTransaction) -> Flow[Json]:
     node = call.node
     request: Message = {"verb": "replay", "idMap": args.id_map or {}}
     try:
-        archive = yield from read_archive(node, args.archive_id)
-        request["ops"] = compile_forward(archive["ops"], node.settings, call.nonce)
+        archive, request["ops"] = yield from _read_compiled(call, args.archive_id)
     except Refused as refusal:
         request = declined(request, refusal)
     else:

@@ -12,7 +12,8 @@ local SEGMENTS = 16
 local ENTRY_OVERHEAD, MEMBER_OVERHEAD = 40, 100
 
 local JOURNAL, last_entry, last_listed, segment, segment_bytes
-on_app(function() JOURNAL = PREFIX .. 'journal' end)
+local keyed_segment, segment_key
+on_app(function() JOURNAL, keyed_segment = PREFIX .. 'journal', nil end)
 on_call(function()
   last_entry, last_listed, segment, segment_bytes = 0, 0, 1, 0
   if packed_journal then last_entry, last_listed, segment, segment_bytes = decode(packed_journal) end
@@ -95,7 +96,8 @@ local function append_entry(event, writer, head, body, ops, changed, receipt)
   index_components(members, ops, event == 'write' and 'w' or 'c', suffix)
 
   call('XADD', JOURNAL, string.format('%s-%d', app.epoch, last_entry), 'e', header, 'o', body)
-  call_batched('ZADD', index_key(segment), members)
+  if segment ~= keyed_segment then keyed_segment, segment_key = segment, index_key(segment) end
+  call_batched('ZADD', segment_key, members)
   segment_bytes = segment_bytes + #header + #body + ENTRY_OVERHEAD
   for i = 2, #members, 2 do segment_bytes = segment_bytes + #members[i] + MEMBER_OVERHEAD end
   if segment_bytes * SEGMENTS >= JOURNAL_MAX_BYTES then close_segment() end
