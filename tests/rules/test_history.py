@@ -70,7 +70,8 @@ def test_anyone_reverts_a_transaction_however_it_ended(world, ending):
     world.a.remove_component("left")
     brief = {"timeout": {"transaction_timeout": 0.01}, "expiry": {"session_ttl": 0.01}}
     last = world.connect(**brief.get(ending, {})).writer(APP, "a", "1")
-    last.create_component("right", {"id": "junk"})
+    (world.a if ending == "expiry" else last).create_component("right", {"id": "junk"})
+    last.heartbeat()
     if ending in brief:
         wait_for(lambda: world.client.sweep() and world.b.list_history(tx_id=opened.tx_id).entries)
     else:
