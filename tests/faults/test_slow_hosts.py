@@ -52,6 +52,9 @@ class Scene(AsyncExitStack):
     def key(self, name):
         return f"{self.namespace}:{{{APP}}}:{name}"
 
+    def has_letter(self, word):
+        return any(word in letter for letter in self.redis.lrange(self.key("mailbox"), 0, -1))
+
     def letters(self):
         return self.redis.llen(self.key("mailbox"))
 
@@ -76,7 +79,7 @@ def test_a_call_that_timed_out_in_the_mailbox_is_never_run(play):
             await b.set_instance_properties("two", {"x": 1})
         gate.open.set()
         await slow
-        assert (await b.get_instance_properties("two", ["x"])).properties == {}
+        assert (await a.get_instance_properties("two", ["x"])).properties == {}
 
     play(story)
 
@@ -89,7 +92,8 @@ def test_a_call_that_timed_out_while_its_target_was_read_is_never_run(play):
         with pytest.raises(Unavailable):
             await a.set_instance_properties("one", {"x": 1})
         gate.open.set()
-        assert (await a.get_instance_properties("one", ["x"])).properties == {"x": 0}
+        patient = await scene.writer("b")
+        assert (await patient.get_instance_properties("one", ["x"])).properties == {"x": 0}
 
     play(story)
 
@@ -102,9 +106,10 @@ def test_a_slow_write_followed_by_a_disconnect_is_applied_once(play):
         create = asyncio.create_task(a.create_component("right", {"id": "new", "ntype": "label"}))
         await writing.reached.wait()
         read = asyncio.create_task(b.find_instances({"ntype": "label"}))
+        await eventually(lambda: scene.has_letter(b"find"))
         remove = asyncio.create_task(b.remove_component("new"))
         # The write has taken long enough for its caller to post it again, behind b's calls.
-        await eventually(lambda: scene.letters() >= 2)
+        await eventually(lambda: scene.has_letter(b"remove"))
         await asyncio.wait([create], timeout=0.7)
         reading = Gate(scene.target, "find")
         writing.open.set()

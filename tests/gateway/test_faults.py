@@ -2,9 +2,11 @@
 
 import signal
 import time
+from contextlib import suppress
 
 import pytest
 from websockets import CloseCode
+from websockets.exceptions import ConnectionClosed
 
 import takeback
 from tests.gateway.helpers import Driver, ScriptedPage, box, closing, denied, dial, label
@@ -91,7 +93,8 @@ def test_a_page_that_dials_twice_after_an_outage_is_served(browser, settings, st
         a.undo()
         a.redo()
     with dial(link.url, appWorkerId=page.app) as intruder:
-        intruder.send('{"method": "register", "params": {"intruder": true}}')
+        with suppress(ConnectionClosed):  # it may have been turned away already
+            intruder.send('{"method": "register", "params": {"intruder": true}}')
         assert closing(intruder).code == CloseCode.POLICY_VIOLATION
     assert a.get(BUTTON, "text") == "before"
     assert "intruder" not in str(a.agent.events)
