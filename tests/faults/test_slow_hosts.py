@@ -55,9 +55,6 @@ class Scene(AsyncExitStack):
     def has_letter(self, word):
         return any(word in letter for letter in self.redis.lrange(self.key("mailbox"), 0, -1))
 
-    def letters(self):
-        return self.redis.llen(self.key("mailbox"))
-
 
 @pytest.fixture
 def play(redis_url, namespace):
