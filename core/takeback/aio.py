@@ -10,12 +10,13 @@ from takeback.feed import Event, FeedReader
 from takeback.flow import AsyncDriven
 from takeback.hosting.host import Host
 from takeback.hosting.target import Target
+from takeback.names import new_nonce
 from takeback.node import Node
 from takeback.settings import Settings, load_settings
 from takeback.stacks import StackVerbs
 from takeback.transport import open_async_transport
 from takeback.transport.command import AsyncTransport
-from takeback.writer import WriterTools, new_nonce
+from takeback.writer import WriterTools
 
 
 class AsyncReplayJob(results.Submitted):

@@ -11,13 +11,12 @@ from typing import Any
 
 from takeback.errors import Refused
 from takeback.flow import Flow
-from takeback.names import Slot
+from takeback.names import Slot, new_nonce
 from takeback.node import Node
 from takeback.refusals import refusal_from
 from takeback.results import SweepReport
 from takeback.scripts import Message, unpack
 from takeback.transport.command import Command
-from takeback.writer import new_nonce
 
 _APPS_PER_PIPELINE = 100
 _SWEEP_COUNTS = ("retired", "released", "timedOut", "appsDeleted")
@@ -78,10 +77,8 @@ def names(node: Node) -> Flow[list[str]]:
     return [slot.name for slot, exists in zip(slots, exist, strict=True) if exists]
 
 
-def ask_each(
-    node: Node, script: str, slots: Iterable[Slot], request: Message
-) -> Flow[list[Message]]:
-    commands = [node.scripts[script].command(slot, request) for slot in slots]
+def describe_each(node: Node, slots: Iterable[Slot]) -> Flow[list[Message]]:
+    commands = [node.scripts["app"].command(slot, {"verb": "describe"}) for slot in slots]
     replies = []
     for first in range(0, len(commands), _APPS_PER_PIPELINE):
         replies += yield commands[first : first + _APPS_PER_PIPELINE]

@@ -8,14 +8,13 @@ from takeback.arguments import MAX_PAGE_SIZE
 from takeback.compiler import Compiler, invalid
 from takeback.errors import Refused
 from takeback.flow import Flow, operation
-from takeback.names import require_name, writer_of, writer_token
-from takeback.node import Call, Node
+from takeback.names import new_nonce, require_name, writer_of, writer_token
+from takeback.node import Node
 from takeback.nodes import Tree, flatten
 from takeback.scripts import Message
 from takeback.settings import Settings
 from takeback.tools import archives
 from takeback.tools.session import read_stacks
-from takeback.writer import new_nonce
 
 MAX_LOCKS_LISTED = 10_000
 _ARCHIVES_PER_STORE = 100
@@ -78,7 +77,7 @@ class ClientOperations:
         """Those of the named apps that exist, or all of them."""
         listed = (yield from apps.names(self._node)) if names is None else list(names)
         slots = map(self._node.slot, listed)
-        replies = yield from apps.ask_each(self._node, "app", slots, {"verb": "describe"})
+        replies = yield from apps.describe_each(self._node, slots)
         return [
             r.AppInfo.model_validate({**reply, "name": name})
             for name, reply in zip(listed, replies, strict=True)
@@ -107,8 +106,8 @@ class ClientOperations:
     def list_transactions(self, app: str, agent_id: str, session_id: str) -> Flow[r.Transactions]:
         """A writer's stacks. Unlike the writer's own tool, looking does not renew its session."""
         writer = writer_token(agent_id, session_id)
-        call = Call(self._node, self._node.slot(app), writer, "", None, "", "")
-        return r.Transactions.model_validate((yield from read_stacks(call, renew=False)))
+        stacks = yield from read_stacks(self._node, self._node.slot(app), writer, renew=False)
+        return r.Transactions.model_validate(stacks)
 
     @operation
     def sweep(self) -> Flow[r.SweepReport]:

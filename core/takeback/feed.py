@@ -8,7 +8,7 @@ import msgpack
 
 from takeback.errors import FellBehind
 from takeback.flow import Flow
-from takeback.node import Call, Node
+from takeback.node import Node
 from takeback.nodes import Tree, unflatten
 from takeback.ops import changes_of
 from takeback.results import Change, Snapshot
@@ -57,8 +57,7 @@ class FeedReader:
                 return None
 
     def _snapshot(self) -> Flow[Snapshot]:
-        call = Call(self._node, self._slot, "", "", None, "", "")
-        reply = yield from reach_tree(call, "read", {"verb": "snapshot"})
+        reply = yield from reach_tree(self._node, self._slot, "read", {"verb": "snapshot"})
         trees = {nodes[0]: unflatten(nodes) for nodes in reply["trees"]}
         self.cursor, self._confirmed = reply["cursor"], True
         tree = trees.pop(reply["root"])

@@ -1,11 +1,18 @@
-"""Names of apps and writers, and the keys made from them."""
+"""Names of apps and writers, the keys made from them, and new ids."""
 
+import os
+import time
 from typing import Any
 from urllib.parse import quote, unquote
 
 from takeback.errors import Refused
 
 MAX_NAME_CHARS = 256
+
+
+def new_nonce() -> str:
+    """Starts with the time, so that new ids land beside each other in the journal's index."""
+    return f"{time.time_ns() >> 20 & 0xFFFFFFFF:08x}{os.urandom(6).hex()}"
 
 
 def is_name(value: object) -> bool:

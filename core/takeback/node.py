@@ -52,6 +52,10 @@ class Node:
             raise refusal_from(reply, slot.name, self.settings)
         return reply
 
+    def must_replicate(self, request: Message) -> bool:
+        """Whether a writer's request waits for a replica. Only one that writes is signed."""
+        return self.settings.replicate_every_write and "id" in request
+
     def list_name(self, app: str) -> Command:
         """Put a name where the sweep and `list_apps` look. A new score foils a late unlisting."""
         return self.on_catalog(b"ZADD", b"%d" % secrets.randbits(40), app.encode())
@@ -91,7 +95,7 @@ class Call:
 
     def ask(self, script: str, request: Message) -> Flow[Message]:
         request["writer"] = self.writer
-        replicate = "id" in request and self.node.settings.replicate_every_write
+        replicate = self.node.must_replicate(request)
         return self.node.ask(script, self.slot, request, replicate=replicate)
 
     def renew(self) -> Flow[Message]:

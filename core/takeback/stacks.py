@@ -5,14 +5,13 @@ from typing import Any
 
 from takeback.errors import Refused, Unavailable
 from takeback.flow import Flow, operation
-from takeback.names import is_name, require_name, writer_token
+from takeback.names import is_name, new_nonce, require_name, writer_token
 from takeback.node import Call, Node
 from takeback.ops import TX_ID, Json, whole_ops
 from takeback.results import Model
 from takeback.scripts import Message, unpack
 from takeback.settings import Settings
 from takeback.values import ValueFault, dumps, encode, size_of
-from takeback.writer import new_nonce
 
 Who = Mapping[str, Any]
 
@@ -118,13 +117,11 @@ class StackVerbs:
         except Refused:
             is_begin = request["verb"] == "begin"
             return {"reason": "invalid-session-or-tx" if is_begin else "no-open-transaction"}
-        writes = script == "transition"
         message = {**request, "bare": True, "writer": writer}
-        command = node.scripts[script].command(
-            call.slot,
-            call.signed(message) if writes else message,
-            replicate=writes and node.settings.replicate_every_write,
-        )
+        if script == "transition":
+            call.signed(message)
+        replicate = node.must_replicate(message)
+        command = node.scripts[script].command(call.slot, message, replicate=replicate)
         try:
             reply = unpack((yield command))
             if "unlisted" in reply:

@@ -8,11 +8,12 @@ from takeback import results
 from takeback.client import ClientOperations
 from takeback.feed import Event, FeedReader
 from takeback.flow import SyncDriven
+from takeback.names import new_nonce
 from takeback.node import Node
 from takeback.settings import Settings, load_settings
 from takeback.stacks import StackVerbs
 from takeback.transport import open_transport
-from takeback.writer import WriterTools, new_nonce
+from takeback.writer import WriterTools
 
 
 class ReplayJob(results.Submitted):

@@ -1,8 +1,6 @@
 """A writer's tools: `call`, and a typed method for each."""
 
 import difflib
-import os
-import time
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -12,17 +10,12 @@ from takeback import results as r
 from takeback.arguments import MAX_WAIT_SECONDS, refusal_for
 from takeback.errors import JobFailed, Refused, Unavailable
 from takeback.flow import Flow, operation
-from takeback.names import require_name, writer_token
+from takeback.names import new_nonce, require_name, writer_token
 from takeback.node import Call, Node
 from takeback.ops import Json
 from takeback.registry import TOOLS
 
 A = TypeVar("A", bound=r.Answer)
-
-
-def new_nonce() -> str:
-    """Starts with the time, so that new ids land beside each other in the journal's index."""
-    return f"{time.time_ns() >> 20 & 0xFFFFFFFF:08x}{os.urandom(6).hex()}"
 
 
 def _unknown_tool(name: Any) -> Refused:

@@ -16,7 +16,7 @@ from takeback.hosting.effects import Stage, take_back
 from takeback.hosting.execution import Execution, target_refusal
 from takeback.hosting.facts import Reader
 from takeback.hosting.target import Target
-from takeback.names import Slot
+from takeback.names import Slot, new_nonce
 from takeback.node import Node
 from takeback.ops import KIND, TOKEN, Op
 from takeback.refusals import as_reply, refusal_from
@@ -204,7 +204,7 @@ class Host(AsyncDriven):
                 step, stage = own_steps[number - 1], "done" if number <= performed else "failed"
             retreat: Message = {"step": number}
             if ops := await self._take_back(step, kept, stage):
-                retreat |= {"ops": ops, "stays": ops is step, "txId": f"tx-{os.urandom(8).hex()}"}
+                retreat |= {"ops": ops, "stays": ops is step, "txId": f"tx-{new_nonce()}"}
             elif step[0][KIND] == "remove":
                 retreat["token"] = step[0][TOKEN]
             await self._ask_host("retreat", **retreat)

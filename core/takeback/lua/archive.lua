@@ -7,7 +7,7 @@
 --
 -- verb   store (archives: {id, archivedAt, summary, ops, digest, replays}): all of them, or none if one
 --          differs from what is stored under its id, or if `dry`
---        get (id, brief, known: a digest whose ops the caller has) |
+--        get (id, known: a digest whose ops the caller has) |
 --        stamp (id) | list (before, limit) | delete (id, stamp) | count (id, txId)
 
 local ARCHIVE_INDEX
@@ -49,7 +49,7 @@ function verbs.store()
 end
 
 function verbs.get()
-  return read_archive(request.id, request.brief, request.known)
+  return read_archive(request.id, false, request.known)
 end
 
 function verbs.stamp()

@@ -25,8 +25,8 @@ from takeback.values import dumps
 _MOST_ARCHIVES_KEPT, _MOST_CHARS_KEPT = 32, 256 * 1024
 
 
-def read_archive(node: Node, archive_id: str, brief: bool = False) -> Flow[Json]:
-    request = {"verb": "get", "id": archive_id, "brief": brief}
+def read_archive(node: Node, archive_id: str) -> Flow[Json]:
+    request = {"verb": "get", "id": archive_id}
     return _from_stored((yield from node.ask("archive", node.archives, request)))
 
 

@@ -20,7 +20,7 @@ def _keys(call: Call, names: list[str], field: str) -> list[str]:
 
 
 def _read(call: Call, request: Message) -> Flow[Message]:
-    return reach_tree(call, "read", {**request, "writer": call.writer})
+    return reach_tree(call.node, call.slot, "read", {**request, "writer": call.writer})
 
 
 def _named(found: list[str], names: list[str]) -> Json:

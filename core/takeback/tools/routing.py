@@ -5,7 +5,8 @@ from functools import partial
 from takeback.errors import Refused
 from takeback.flow import Awaiting, Flow
 from takeback.hosting import mailbox
-from takeback.node import Call
+from takeback.names import Slot
+from takeback.node import Call, Node
 from takeback.ops import with_ids
 from takeback.policy import consult
 from takeback.refusals import as_reply, refusal_from
@@ -15,15 +16,14 @@ LASTING_PREFIX = "job:"
 """A request id that starts so is remembered in the journal too, beyond its session."""
 
 
-def reach_tree(call: Call, script: str, request: Message) -> Flow[Message]:
+def reach_tree(node: Node, slot: Slot, script: str, request: Message) -> Flow[Message]:
     """Have the `change` or `read` script answer, by itself or through the app's host."""
-    node, slot = call.node, call.slot
     host = node.hosts.get(slot.name)
     reply: Message
     if host is not None and host.active:
         reply = yield Awaiting(partial(host.execute, script, request))
     else:
-        replicate = node.settings.replicate_every_write and "id" in request
+        replicate = node.must_replicate(request)
         reply = unpack((yield node.scripts[script].command(slot, request, replicate=replicate)))
     if reply.get("redirect") in ("host", "fenced"):
         letter = {**request, "limits": limits_of(node.settings)}
@@ -47,7 +47,7 @@ def change(call: Call, request: Message, dry_run: bool = False) -> Flow[Message]
     while True:
         policy = policies.get(app)
         vetted = request if policy is None else (yield from _vet(call, request, policy))
-        reply = yield from reach_tree(call, "change", vetted)
+        reply = yield from reach_tree(call.node, call.slot, "change", vetted)
         if "redirect" not in reply:
             return reply
         if "policy" in reply:

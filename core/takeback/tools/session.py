@@ -5,8 +5,8 @@ from typing import Any
 from takeback import arguments
 from takeback.errors import Refused
 from takeback.flow import Flow
-from takeback.names import writer_of
-from takeback.node import Call
+from takeback.names import Slot, writer_of
+from takeback.node import Call, Node
 from takeback.ops import Json, head_fields, label_of
 from takeback.scripts import Message
 from takeback.tools.writing import checked_name
@@ -60,15 +60,16 @@ def summary(head: list[Any], ops: list[Any], writer: str, max_label_chars: int) 
 
 
 def list_transactions(call: Call, args: arguments.NoArguments) -> Flow[Json]:
-    return read_stacks(call, renew=True)
+    return read_stacks(call.node, call.slot, call.writer, renew=True)
 
 
-def read_stacks(call: Call, renew: bool) -> Flow[Json]:
-    reply = yield from call.ask("session", {"verb": "list", "onlooker": not renew})
+def read_stacks(node: Node, slot: Slot, writer: str, renew: bool) -> Flow[Json]:
+    request = {"verb": "list", "writer": writer, "onlooker": not renew}
+    reply = yield from node.ask("session", slot, request)
 
     def show(transaction: list[Any], status: str) -> Json:
         head, ops = transaction
-        fields = summary(head, ops, call.writer, call.node.settings.max_label_chars)
+        fields = summary(head, ops, writer, node.settings.max_label_chars)
         return {**fields, "status": status, "opCount": len(ops)}
 
     return {

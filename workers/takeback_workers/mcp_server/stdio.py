@@ -10,10 +10,10 @@ from mcp.server.stdio import stdio_server
 
 from takeback.aio import AsyncClient, AsyncWriter
 from takeback.errors import TakebackError
+from takeback.names import new_nonce
 from takeback.registry import Tool
 from takeback.settings import Settings
 from takeback.transport import open_async_transport
-from takeback.writer import new_nonce
 from takeback_workers.mcp_server.catalog import Offer
 from takeback_workers.mcp_server.pipes import Pipes
 from takeback_workers.mcp_server.server import Context, build_server
