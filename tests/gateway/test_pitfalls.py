@@ -85,6 +85,8 @@ def test_what_a_person_types_is_not_overwritten_or_removed(live):
     a = live.a
     a.create(box("form", {"id": "name", "ntype": "textfield"}))
     a.set("name", value="agent")
+    # The page draws a moment after it answers, and could draw into the middle of the typing.
+    wait_for(lambda: live.page.evaluate("document.querySelector('#name input')?.value") == "agent")
     live.page.type("name", "person")
     wait_for(lambda: a.get("name", "value") == "person")
     assert a("undo")["code"] == "changed-since"
