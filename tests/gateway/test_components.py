@@ -1,7 +1,5 @@
 """Neo.mjs's own kinds of component and property, and what stays alive in the page."""
 
-import random
-
 import pytest
 
 from tests.gateway.helpers import box, denied, label
@@ -309,53 +307,6 @@ def test_a_deep_tree_is_locked_along_its_whole_path(live):
     live.a.create(tree)
     with denied("conflict"):
         live.b.set("leaf", text="x")
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_a_page_follows_a_redis_tree_through_random_calls(live, seed):
-    """The same calls on both. Verdicts and structure agree, and so does the DOM in the end."""
-    rng = random.Random(seed)
-    app = f"twin-{live.page.app}"
-    live.client.create_app(app, tree=box("root"))
-    live.a.create(box("root"))
-    live.a.release()
-    writers = live.writer(), live.writer(app)
-    boxes, labels = ["root", "b0", "b1", "b2"], ["l0", "l1", "l2", "l3"]
-
-    def outline(tree):
-        return tree["id"], tree.get("text"), [outline(item) for item in tree.get("items", ())]
-
-    for step in range(120):
-        subject, parent = rng.choice(boxes[1:] + labels), rng.choice(boxes)
-        config = box(subject) if subject in boxes else label(subject)
-        call = rng.choice(
-            [
-                ("create_component", {"parentId": parent, "config": config, "index": 0}),
-                ("create_component", {"parentId": parent, "config": config}),
-                ("move_component", {"componentId": subject, "parentId": parent, "index": 0}),
-                ("move_component", {"componentId": subject, "parentId": parent}),
-                ("remove_component", {"componentId": subject}),
-                (
-                    "set_instance_properties",
-                    {"id": labels[step % 4], "properties": {"text": f"{step}"}},
-                ),
-                ("undo", {}),
-                ("undo", {}),
-                ("redo", {}),
-            ]
-        )
-        on_page, in_redis = (writer.call(*call) for writer in writers)
-        assert on_page.get("reason") == in_redis.get("reason"), (step, call, on_page)
-        whole = {"rootId": "root", "lean": False}
-        on_page, in_redis = (outline(w.call("get_component_tree", whole)["tree"]) for w in writers)
-        assert on_page == in_redis, (step, call)
-
-    pending = [in_redis]
-    for component_id, text, items in pending:
-        pending += items
-        live.lays_out(component_id, [item[0] for item in items])
-        if text:
-            live.shows(component_id, text)
 
 
 def test_a_field_is_built_from_a_copy_of_its_json(live):

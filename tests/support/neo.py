@@ -155,6 +155,19 @@ class Page:
         (worker,) = (each for each in self._tab.workers if "/App." in each.url)
         return self._run(worker.evaluate, script, argument)
 
+    @contextlib.contextmanager
+    def in_background(self):
+        """No animation frames, as in a hidden tab. Headless Chromium never hides one."""
+        self.evaluate(
+            "() => {window.held = []; window.request = window.requestAnimationFrame;"
+            " window.requestAnimationFrame = callback => held.push(callback)}"
+        )
+        yield
+        self.evaluate(
+            "() => {window.requestAnimationFrame = request;"
+            " held.forEach(callback => requestAnimationFrame(callback))}"
+        )
+
     def text(self, element_id):
         """The element's text, or None when it is not in the DOM."""
         return self.evaluate("id => document.getElementById(id)?.textContent ?? null", element_id)

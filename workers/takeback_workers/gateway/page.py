@@ -151,6 +151,7 @@ class Page:
                 await self._leaving.wait()
             finally:
                 self.host = None
+        await self._target.finish()
 
     def _introduce(self) -> None:
         if not (self._announced or self._leaving.is_set()):

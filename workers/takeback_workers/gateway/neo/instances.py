@@ -17,7 +17,6 @@ Reply = asyncio.Future[Json]
 # Past this many ids, one list of the whole page is cheaper than a frame for each.
 MANY_IDS = 64
 SPARE_SLOTS = 8
-ANCESTORS_WATCHED = 16
 TAB_CARDS = "items.2.items"
 
 
@@ -48,6 +47,7 @@ class Instances:
         self._classes: dict[str, Reply] = {}
         self._parsed: dict[str, NeoClass] = {}
         self._child_counts: dict[str, int] = {}
+        self._update_manager: str | None = None
 
     def get(self, instance_id: str, paths: Iterable[str]) -> Reply:
         return self.link.send(
@@ -90,6 +90,13 @@ class Instances:
     async def main_view(self) -> str | None:
         tree = (await self.link.call("get_component_tree", {"depth": 1}))["tree"]
         return tree["id"] if tree else None
+
+    async def update_manager(self) -> str:
+        """The id of the singleton that knows which components are being drawn."""
+        if self._update_manager is None:
+            (found,) = await self.find({"className": "Neo.manager.VDomUpdate"}, ["id"])
+            self._update_manager = found["id"]
+        return self._update_manager
 
     async def class_named(self, name: str) -> NeoClass:
         if name not in self._parsed:
@@ -136,24 +143,6 @@ class Instances:
             Child(read[id_path], read[class_path]) if read.get(alive) else Child(each, None)
             for each, id_path, class_path, alive in zip(ids, *columns, strict=True)
         ]
-
-    async def wait_until_drawn(self, component_id: str, descendants: bool = False) -> None:
-        """Wait, though not for long, until it and its ancestors have no update on its way."""
-        paths = ["parent." * level + "isVdomUpdating" for level in range(ANCESTORS_WATCHED)]
-        below = {
-            "rootId": component_id,
-            "selector": {"isVdomUpdating": True},
-            "returnProperties": ["id"],
-        }
-        for _ in range(200):
-            reply = await self.get(component_id, paths)
-            if "error" in reply:
-                return
-            if not any(reply["result"]["properties"].values()) and not (
-                descendants and (await self.link.call("query_component", below))["components"]
-            ):
-                return
-            await asyncio.sleep(0.005)
 
     def place(self, component_id: str, parent_id: str, index: int) -> Reply:
         """The one way to hand a live component to a container. Check it with `placed`."""

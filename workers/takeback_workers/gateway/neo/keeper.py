@@ -12,10 +12,10 @@ from typing import NamedTuple
 from takeback.errors import Refused, Unavailable
 from takeback_workers.gateway.frames import Json
 from takeback_workers.gateway.link import PageError
+from takeback_workers.gateway.neo.drawing import Pacing, drawing_whole
 from takeback_workers.gateway.neo.instances import Instances, placed, results
-from takeback_workers.gateway.neo.values import GIVEN, KEPT, named_store
+from takeback_workers.gateway.neo.values import GIVEN, HOLDER, KEPT, named_store
 
-HOLDER = "takeback-kept"
 UNWANTED = "unwanted "
 BODY = "document.body"
 
@@ -33,7 +33,8 @@ class Kept(NamedTuple):
 
 
 class Keeper:
-    def __init__(self, instances: Instances) -> None:
+    def __init__(self, instances: Instances, pacing: Pacing) -> None:
+        self._pacing = pacing
         self._instances = instances
         self._kept: dict[str, Kept] = {}
         self._has_holder = False
@@ -70,7 +71,10 @@ class Keeper:
         try:
             replies = [self._instances.set(root_id, {KEPT: note})]
             if parent_id is not None:
-                replies.append(self._instances.call(parent_id, "remove", {"id": root_id}, False))
+                with drawing_whole(self._instances, parent_id):
+                    replies.append(
+                        self._instances.call(parent_id, "remove", {"id": root_id}, False)
+                    )
             elif note.get("mounted"):
                 replies.append(self._instances.call(root_id, "unmount"))
             if kept.is_component:
@@ -87,7 +91,7 @@ class Keeper:
     async def revive(self, token: str, parent_id: str | None, index: int) -> None:
         root_id, _, is_component, _, note, _ = self._kept[token]
         # With its parent set first, the container takes it as it is: a hidden one stays hidden.
-        home = {"parentId": parent_id or BODY} if is_component else {}
+        home = {"parentId": parent_id or BODY, "mounted": False} if is_component else {}
         replies = [self._instances.set(root_id, {KEPT: None, **home})]
         placing = None if parent_id is None else self._instances.place(root_id, parent_id, index)
         if parent_id is None and note.get("mounted"):
@@ -97,10 +101,9 @@ class Keeper:
         if placing:
             await placed(placing)
 
-    async def discard(self, token: str) -> None:
-        if (kept := self._kept.get(token)) and kept.note.get("from"):
-            # An update that is on its way fails if it comes back to find a component destroyed.
-            await self._instances.wait_until_drawn(kept.note["from"])
+    async def discard(self, token: str, for_its_ids: bool = False) -> None:
+        if kept := self._kept.get(token):
+            await self._pacing.let_go_of(kept.ids, for_its_ids)
         if kept and self._kept.get(token) is kept:
             # An error means that the page has destroyed it already.
             destroyed = self._instances.call(kept.root_id, "destroy", False, True)
@@ -127,7 +130,7 @@ class Keeper:
                     id=taken,
                 )
         for token in tokens:
-            await self.discard(token)
+            await self.discard(token, for_its_ids=True)
 
     async def _survey(self, root_id: str, note: Json) -> Kept:
         if note.get("from") is None:
@@ -154,7 +157,8 @@ class Keeper:
 
     async def _make_holder(self) -> None:
         if not self._has_holder and not await self._instances.existing([HOLDER]):
-            params = {"ntype": "component", "config": {"id": HOLDER}}
+            # Updates below it join its own, which never comes. They would be drawn on twins.
+            params = {"ntype": "component", "config": {"id": HOLDER, "needsVdomUpdate": True}}
             await self._instances.link.call("create_instance", params)
         self._has_holder = True
 

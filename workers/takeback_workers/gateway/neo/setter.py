@@ -10,6 +10,7 @@ from takeback.hosting.target import Update
 from takeback_workers.gateway.frames import Json
 from takeback_workers.gateway.link import PageError
 from takeback_workers.gateway.neo.describer import watched
+from takeback_workers.gateway.neo.drawing import draw, drawing_whole
 from takeback_workers.gateway.neo.instances import Instances, NeoClass, results
 from takeback_workers.gateway.neo.locator import Locator
 from takeback_workers.gateway.neo.values import BASELINE, GIVEN, KEPT, is_data, value_of
@@ -21,7 +22,6 @@ STRUCTURAL = {
 STYLES = ("style", "wrapperStyle")
 MANY_WRITES = 8
 MOST_ITEMS_PER_WRITE = 4
-WHOLE_SUBTREE = -1
 
 
 class Setter:
@@ -62,11 +62,12 @@ class Setter:
                 replies.append(self._instances.set(each, {"_data": True}))
             if parents.get(each) in drawing:
                 replies.append(self._instances.call(each, "setSilent", values))
+            elif "hidden" in values and "parent.id" in reads[each]:
+                with drawing_whole(self._instances, reads[each]["parent.id"]):
+                    replies.append(self._instances.set(each, values))
             else:
                 replies.append(self._instances.set(each, values))
-        for parent_id in drawing:
-            replies.append(self._instances.set(parent_id, {"updateDepth": WHOLE_SUBTREE}))
-            replies.append(self._instances.call(parent_id, "update"))
+        replies += draw(self._instances, drawing)
         try:
             reads = await self._locator.reread(uncertain) if uncertain else {}
             await results(replies)

@@ -3,19 +3,23 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from takeback_workers.gateway.neo.drawing import Pacing
 from takeback_workers.gateway.neo.instances import TAB_CARDS, Instances, results
 
 
 @asynccontextmanager
-async def showing_the_same_card(instances: Instances, tabs_id: str) -> AsyncIterator[None]:
+async def showing_the_same_card(
+    instances: Instances, pacing: Pacing, tabs_id: str
+) -> AsyncIterator[None]:
     """If that card has gone, its neighbour is shown."""
     before = await instances.child_ids(tabs_id, TAB_CARDS)
-    read = await instances.read(tabs_id, ["activeIndex"])
+    read = await instances.read(tabs_id, ["activeIndex", "tabBarId", "bodyContainerId"])
+    parts = tabs_id, read["tabBarId"], read["bodyContainerId"]
     index = read.get("activeIndex")
     # Bar and body are drawn apart, and Neo.mjs loses one of two updates that overlap there.
-    await instances.wait_until_drawn(tabs_id, descendants=True)
+    await pacing.wait(*parts)
     yield
-    await instances.wait_until_drawn(tabs_id, descendants=True)
+    await pacing.wait(*parts)
     after = await instances.child_ids(tabs_id, TAB_CARDS)
     if after and isinstance(index, int):
         if 0 <= index < len(before) and before[index] in after:
@@ -28,4 +32,4 @@ async def showing_the_same_card(instances: Instances, tabs_id: str) -> AsyncIter
                 instances.call(tabs_id, "afterSetActiveIndex", index, index),
             ]
         )
-        await instances.wait_until_drawn(tabs_id, descendants=True)
+        await pacing.wait(*parts)

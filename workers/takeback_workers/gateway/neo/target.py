@@ -12,12 +12,13 @@ from takeback_workers.gateway.frames import Json
 from takeback_workers.gateway.link import Link, result_of
 from takeback_workers.gateway.neo.builder import Builder, check_buildable, ids_in, ids_outside_items
 from takeback_workers.gateway.neo.describer import Describer
+from takeback_workers.gateway.neo.drawing import Pacing, drawing_whole
 from takeback_workers.gateway.neo.instances import TAB_CARDS, Instances, placed, results
-from takeback_workers.gateway.neo.keeper import HOLDER, Keeper
+from takeback_workers.gateway.neo.keeper import Keeper
 from takeback_workers.gateway.neo.locator import Locator, Sighting
 from takeback_workers.gateway.neo.setter import Setter
 from takeback_workers.gateway.neo.tabs import showing_the_same_card
-from takeback_workers.gateway.neo.values import FUNCTION, GIVEN, value_of
+from takeback_workers.gateway.neo.values import FUNCTION, GIVEN, HOLDER, value_of
 
 CARDS = "layout-card"
 LONGEST_METHOD_PATH = 32
@@ -34,10 +35,11 @@ class PageTarget(Target):
     def __init__(self, link: Link) -> None:
         self._instances = Instances(link)
         self._locator = Locator(self._instances)
+        self._pacing = Pacing(self._instances, self._locator)
         self._setter = Setter(self._instances, self._locator)
         self._describer = Describer(self._instances)
         self._builder = Builder(self._instances, self._describer)
-        self._keeper = Keeper(self._instances)
+        self._keeper = Keeper(self._instances, self._pacing)
         # Each step of the host's begins with `locate`. These last from there to the step's write.
         self._sighted: dict[str, Sighting] = {}
         self._listed: dict[str, list[str]] = {}
@@ -92,6 +94,7 @@ class PageTarget(Target):
 
     async def insert(self, parent_id: str | None, index: int, tree: Tree, kept: str | None) -> None:
         async with self._changing(parent_id):
+            await self._pacing.make_way("arrival", *filter(None, [parent_id]))
             token = self._keeper.token_of(tree["id"])
             # A revert has its own token, but may want what the remover's stack keeps.
             if token and (token == kept or await self._is_kept_as(tree)):
@@ -107,6 +110,7 @@ class PageTarget(Target):
     async def remove(self, component_id: str, keep: str | None) -> None:
         parent_id = await self._parent_of(component_id)
         async with self._changing(parent_id):
+            await self._pacing.make_way("departure", *filter(None, [parent_id]))
             await self._keeper.keep(component_id, parent_id, keep)
         self._locator.forget(component_id)
 
@@ -115,10 +119,13 @@ class PageTarget(Target):
         old_parent_id = await self._parent_of(component_id)
         if old_parent_id is None:
             raise Refused("invalid-arguments", f"componentId: {component_id} has no parent.")
+        await self._pacing.make_way("move", old_parent_id, parent_id)
         if old_parent_id == parent_id:
             old_index = (await self.children(parent_id)).index(component_id)
             self._listed = {}
-            result_of(await instances.call(parent_id, "moveTo", old_index, index))
+            with drawing_whole(self._instances, parent_id):
+                moving = instances.call(parent_id, "moveTo", old_index, index)
+            result_of(await moving)
             return
         async with self._changing(parent_id), self._changing(old_parent_id) as was_card:
             read = await instances.read(component_id, [GIVEN, "hidden", "parent.layout.ntype"])
@@ -127,11 +134,14 @@ class PageTarget(Target):
                 result_of(
                     await instances.call(old_parent_id, "remove", {"id": component_id}, False)
                 )
-                await instances.wait_until_drawn(old_parent_id, descendants=True)
-            placing = instances.place(component_id, parent_id, index)
+                await self._pacing.wait(old_parent_id)
+            with drawing_whole(self._instances, old_parent_id):
+                placing = instances.place(component_id, parent_id, index)
             await results(replies)
             await placed(placing)
             # An inactive card is out of the DOM, and only another card layout would put that right.
+            if not (await instances.read(parent_id, ["mounted"]))["mounted"]:
+                await instances.set(component_id, {"mounted": False})
             if read.get("parent.layout.ntype") == CARDS and not read.get("hidden"):
                 now = await instances.read(component_id, ["parent.layout.ntype"])
                 if now.get("parent.layout.ntype") != CARDS:
@@ -143,12 +153,17 @@ class PageTarget(Target):
 
     async def resume(self, kept: Mapping[str, str]) -> None:
         await self._keeper.resume()
+        await self._pacing.resume()
         # Redis has forgotten these, as when the page was away for longer than a session lasts.
         for token in {*self._keeper.tokens()} - {*kept}:
             await self._keeper.discard(token)
 
     async def discard(self, token: str, component_id: str) -> None:
         await self._keeper.discard(token)
+
+    async def finish(self) -> None:
+        """Call this before leaving a page that stays open."""
+        await self._pacing.finish()
 
     async def _stay_under_lock(self, instance_id: str, method: str) -> None:
         """Only `instance_id` is locked, and a method such as `parent.removeAll` leads elsewhere."""
@@ -203,7 +218,7 @@ class PageTarget(Target):
         if read.get("parent.bodyContainerId") == parent_id:
             raise Refused("invalid-arguments", "parentId: name the tab container, not its body.")
         if children_at == TAB_CARDS:
-            async with showing_the_same_card(self._instances, parent_id):
+            async with showing_the_same_card(self._instances, self._pacing, parent_id):
                 yield True
         else:
             yield False

@@ -12,6 +12,10 @@ BASELINE = "takebackBaseline"
 """For each property that a description would pass over, its value before Takeback first set it."""
 KEPT = "takebackKept"
 """On the root of a removed subtree: its token, and what it takes to show it again."""
+HELD = "takebackHeld"
+"""On a root whose drawing has been stopped while its tab is in the background."""
+HOLDER = "takeback-kept"
+"""The id of the component, never shown, that is the parent of removed subtrees."""
 
 FUNCTION = "[Function]"
 JSON_KINDS = {None, "String", "Number", "Boolean", "Array", "Object"}

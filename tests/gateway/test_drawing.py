@@ -1,0 +1,170 @@
+"""The DOM shows the tree, however fast the calls come and whether or not the page is drawing."""
+
+import contextlib
+import random
+
+import pytest
+
+import takeback
+from tests.gateway.helpers import Live, box, label
+from tests.support.neo import BUTTON, gateway
+from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.browser
+
+BOXES, LABELS = ["root", "b0", "b1", "b2"], ["l0", "l1", "l2", "l3"]
+OUTLINE = """() => {
+    const outline = node => node && [
+        node.id, node.children.length ? '' : node.textContent, [...node.children].map(outline)
+    ];
+    return outline(document.getElementById('root'))
+}"""
+
+
+def outline(tree, with_hidden=False):
+    items = [item for item in tree.get("items", ()) if with_hidden or not item.get("hidden")]
+    return [tree["id"], tree.get("text", ""), [outline(item, with_hidden) for item in items]]
+
+
+def assert_dom_follows(live):
+    expected = outline(live.tree("root"))
+    with contextlib.suppress(AssertionError):  # the comparison below says what differs
+        wait_for(lambda: live.page.evaluate(OUTLINE) == expected, 30)
+        return
+    assert live.page.evaluate(OUTLINE) == expected
+
+
+def build(live, *items):
+    live.a.create(box("root", *items))
+    assert_dom_follows(live)
+    return live.a
+
+
+def move(agent, component_id, parent_id, **index):
+    assert agent("move_component", componentId=component_id, parentId=parent_id, **index)["ok"]
+
+
+def random_call(rng):
+    subject, parent = rng.choice(BOXES[1:] + LABELS), rng.choice(BOXES)
+    config = box(subject) if subject in BOXES else label(subject)
+    where = {"parentId": parent, **rng.choice([{}, {"index": 0}])}
+    text = {"id": rng.choice(LABELS), "properties": {"text": str(rng.randrange(1000))}}
+    hidden = {"id": subject, "properties": {"hidden": rng.random() < 0.2}}
+    return rng.choice(
+        [
+            *[("create_component", {"config": config, **where})] * 2,
+            *[("move_component", {"componentId": subject, **where})] * 2,
+            ("remove_component", {"componentId": subject}),
+            *[("set_instance_properties", text)] * 2,
+            ("set_instance_properties", hidden),
+            *[("undo", {})] * 2,
+            ("redo", {}),
+        ]
+    )
+
+
+@pytest.mark.parametrize("in_background", [False, True])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_page_follows_a_redis_tree_through_random_calls(live, seed, in_background):
+    """The same calls on both. Verdicts and structure agree, and the DOM after each burst."""
+    rng = random.Random(seed)
+    app = f"twin-{live.page.app}"
+    live.client.create_app(app, tree=box("root"))
+    build(live).release()
+    writers = live.writer(), live.writer(app)
+    for _ in range(8 if in_background else 20):
+        with live.page.in_background() if in_background else contextlib.nullcontext():
+            written = 0
+            while written < 16:
+                call = random_call(rng)
+                on_page, in_redis = (writer.call(*call) for writer in writers)
+                assert on_page.get("reason") == in_redis.get("reason"), (call, on_page)
+                written += on_page["ok"]
+        whole = {"rootId": "root", "lean": False}
+        on_page, in_redis = (writer.call("get_component_tree", whole)["tree"] for writer in writers)
+        assert outline(on_page, with_hidden=True) == outline(in_redis, with_hidden=True)
+        assert_dom_follows(live)
+
+
+def test_a_removal_beside_a_changed_sibling_leaves_the_others_alone(live):
+    a = build(live, *map(label, ["changed", "other", "first", "second"]))
+    with live.page.in_background():
+        a.remove("first")
+        a.remove("second")
+        a.set("changed", text="new")
+    assert_dom_follows(live)
+    a.create(label("later"), "root")
+    assert_dom_follows(live)
+
+
+def test_what_is_moved_out_of_sight_and_back_is_still_drawn(live):
+    a = build(live, box("hidden") | {"hidden": True}, box("outer", label("inner"), label("last")))
+    move(a, "outer", "hidden")
+    move(a, "inner", "root")
+    a.remove("last")
+    a.create(label("later"), "root")
+    assert_dom_follows(live)
+
+
+def test_what_was_drawn_right_in_the_background_keeps_its_elements(live):
+    a = build(live, label("stays"), label("goes"))
+    live.page.evaluate("() => {document.getElementById('stays').marked = true}")
+    with live.page.in_background():
+        a.remove("goes")
+        a.create(label("comes"), "root")
+    assert_dom_follows(live)
+    a.remove("comes")  # waits for the check
+    assert_dom_follows(live)
+    assert live.page.evaluate("() => document.getElementById('stays').marked")
+
+
+def test_a_button_that_is_drawn_anew_has_its_handler(live):
+    a = build(live, box("left"), box("right"))
+    live.page.in_app("id => {Neo.get(id).handler = () => {globalThis.clicked = true}}", BUTTON)
+    with live.page.in_background():
+        for parent_id in ("left", "right", "left"):
+            move(a, BUTTON, parent_id)
+    live.lays_out("left", [BUTTON])
+    live.lays_out("right", [])
+    wait_for(lambda: live.page.click(BUTTON) or live.page.in_app("globalThis.clicked"))
+
+
+def test_an_animation_holds_nothing_up(live):
+    a = build(live, label("clock"), box("left", label("ball")), box("right"))
+    live.page.in_app("() => {let n = 0; setInterval(() => {Neo.get('clock').text = `${n++}`}, 1)}")
+    for parent_id in ("right", "left", "right"):
+        move(a, "ball", parent_id)
+    live.lays_out("right", ["ball"])
+    live.lays_out("left", [])
+
+
+def test_an_update_that_never_ends_is_given_up(live):
+    a = build(live, label("stuck"), label("other"))
+    live.page.in_app(
+        "() => {Neo.get('stuck').isVdomUpdating = true;"
+        " Neo.manager.VDomUpdate.registerInFlightUpdate('stuck', 1)}"
+    )
+    a.remove("other")
+    assert_dom_follows(live)
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_gateway_that_goes_leaves_no_page_frozen(browser, redis_url, namespace, stack, is_killed):
+    settings = {"redis_url": redis_url, "namespace": namespace, "host_lease_ttl": 2}
+    link = stack.enter_context(gateway(**settings))
+    page = stack.enter_context(browser.open(link.url))
+    live = Live(stack, link, page, stack.enter_context(takeback.connect(**settings)))
+    a = build(live, box("left", label("ball")), box("right"))
+    with page.in_background():
+        for parent_id in ("right", "left", "right"):
+            move(a, "ball", parent_id)
+        if is_killed:
+            link.kill()
+        else:
+            link.process.terminate()
+            link.process.wait(15)
+    if is_killed:
+        stack.enter_context(gateway(port=link.port, **settings))
+    wait_for(lambda: (page.children("left"), page.children("right")) == ([], ["ball"]), 30)
+    page.in_app("() => {Neo.get('ball').text = 'drawn'}")
+    live.shows("ball", "drawn")
