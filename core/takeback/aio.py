@@ -5,14 +5,16 @@ from contextlib import asynccontextmanager
 from typing import Any, Self
 
 from takeback import results
+from takeback.arguments import require
 from takeback.client import ClientOperations, policy_name
+from takeback.compiler import invalid
 from takeback.feed import Event, FeedReader
 from takeback.flow import AsyncDriven
 from takeback.hosting.host import Host
 from takeback.hosting.target import Target
 from takeback.names import new_nonce
 from takeback.node import Node
-from takeback.settings import Settings, load_settings
+from takeback.settings import Settings, settings_for
 from takeback.stacks import StackVerbs
 from takeback.transport import open_async_transport
 from takeback.transport.command import AsyncTransport
@@ -104,6 +106,9 @@ class AsyncClient(ClientOperations, AsyncDriven):
 
         The sweep deletes a `transient` app once it has had no host for `session_ttl`.
         """
+        if isinstance(target, type) or not hasattr(target, "locate"):
+            raise invalid("target", "must be an instance of a subclass of takeback.Target")
+        require(transient, bool, "transient")
         slot = self._node.slot(app)
         return self._drive(Host(self._node, slot, target, transient, policy_name(policy)))
 
@@ -136,4 +141,4 @@ class _Connecting:
 
 def connect(url: str | None = None, **settings: Any) -> _Connecting:
     """As `takeback.connect`."""
-    return _Connecting(load_settings(**({**settings, "redis_url": url} if url else settings)))
+    return _Connecting(settings_for(url, settings))

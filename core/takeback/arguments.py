@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, with_config
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
@@ -215,6 +215,14 @@ class GetJob(Arguments):
     wait: float | None = Field(
         default=None, ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the job's end."
     )
+
+
+def require(value: Any, kind: Any, field: str) -> None:
+    """Check an argument of a method that is no tool."""
+    try:
+        TypeAdapter(kind).validate_python(value, strict=True)
+    except ValidationError as error:
+        raise refusal_for(error, field) from None
 
 
 def refusal_for(error: ValidationError, prefix: str = "") -> Refused:

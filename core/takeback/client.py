@@ -1,10 +1,13 @@
 """What a client does besides handing out writers: apps, archive files and the sweep."""
 
 from collections.abc import Iterable
+from typing import Annotated
+
+from pydantic import Field
 
 from takeback import apps, archive_format
 from takeback import results as r
-from takeback.arguments import MAX_PAGE_SIZE
+from takeback.arguments import MAX_PAGE_SIZE, require
 from takeback.compiler import Compiler, invalid
 from takeback.errors import Refused
 from takeback.flow import Flow, operation
@@ -22,6 +25,14 @@ _ARCHIVES_PER_STORE = 100
 
 def policy_name(policy: str | None) -> str | None:
     return None if policy is None else require_name(policy, "policy")
+
+
+def _names(given: Iterable[str], field: str) -> list[str]:
+    """One name stands for itself, and not for its letters."""
+    if not isinstance(given, Iterable):
+        raise invalid(field, "must be a list of text")
+    listed = [given] if isinstance(given, str) else given
+    return [require_name(each, f"{field}[{index}]") for index, each in enumerate(listed)]
 
 
 def _with_writer(row: Message) -> Message:
@@ -42,7 +53,7 @@ class ClientOperations:
         self, name: str, tree: Tree | None = None, *, policy: str | None = None
     ) -> Flow[bool]:
         """Create an app whose tree lives in Redis. An existing app stays as it is: False."""
-        settings, slot = self.settings, self._node.slot(name)
+        settings, slot = self.settings, self._node.slot(require_name(name, "name"))
         root = {"id": "root", "ntype": "viewport"} if tree is None else tree
         new_id = Compiler(settings, new_nonce()).new_id
         try:
@@ -65,17 +76,19 @@ class ClientOperations:
     @operation
     def delete_app(self, name: str) -> Flow[bool]:
         """Delete its tree, sessions and history. Archives stay. False: there was no such app."""
-        return (yield from apps.delete(self._node, self._node.slot(name)))
+        return (yield from apps.delete(self._node, self._node.slot(require_name(name, "name"))))
 
     @operation
     def describe_app(self, name: str) -> Flow[r.AppInfo]:
-        reply = yield from self._node.ask("app", self._node.slot(name), {"verb": "describe"})
+        reply = yield from self._node.ask(
+            "app", self._node.slot(require_name(name, "name")), {"verb": "describe"}
+        )
         return r.AppInfo.model_validate({**reply, "name": name})
 
     @operation
     def describe_apps(self, names: Iterable[str] | None = None) -> Flow[list[r.AppInfo]]:
         """Those of the named apps that exist, or all of them."""
-        listed = (yield from apps.names(self._node)) if names is None else list(names)
+        listed = (yield from apps.names(self._node)) if names is None else _names(names, "names")
         slots = map(self._node.slot, listed)
         replies = yield from apps.describe_each(self._node, slots)
         return [
@@ -89,8 +102,8 @@ class ClientOperations:
         self, app: str, offset: int = 0, limit: int = MAX_PAGE_SIZE
     ) -> Flow[list[r.WriterInfo]]:
         """The app's live sessions. Looking renews none of them."""
-        if not (0 <= offset < 2**31 and 0 < limit <= MAX_PAGE_SIZE):
-            raise invalid("limit", f"give 1 to {MAX_PAGE_SIZE}, and an offset of 0 or more")
+        require(offset, Annotated[int, Field(ge=0, lt=2**31)], "offset")
+        require(limit, Annotated[int, Field(ge=1, le=MAX_PAGE_SIZE)], "limit")
         request = {"verb": "writers", "offset": offset, "limit": limit}
         reply = yield from self._node.ask("app", self._node.slot(app), request)
         return [r.WriterInfo.model_validate(_with_writer(row)) for row in reply["writers"]]
@@ -122,8 +135,7 @@ class ClientOperations:
     def export_archives(self, ids: Iterable[str] | None = None) -> Flow[str]:
         """The text of an archive file with the named archives, or all of them."""
         if ids is not None:
-            named = dict.fromkeys([ids] if isinstance(ids, str) else ids)
-            wanted = [require_name(each, "archiveId") for each in named]
+            wanted = list(dict.fromkeys(_names(ids, "ids")))
         else:
             wanted = []
             page: Message = {"cursor": ""}
@@ -143,6 +155,8 @@ class ClientOperations:
     @operation
     def import_archives(self, data: bytes | str) -> Flow[r.Imported]:
         """Store a file's archives under their own ids. Nothing is stored if one is refused."""
+        if not isinstance(data, str | bytes | bytearray):
+            raise invalid("data", "must be an archive file's content, as text or bytes")
         found = archive_format.read_file(data, self.settings)
         size = _ARCHIVES_PER_STORE
         batches = [found[first : first + size] for first in range(0, len(found), size)]

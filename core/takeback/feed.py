@@ -5,7 +5,10 @@ from collections import deque
 from typing import Any
 
 import msgpack
+from pydantic import NonNegativeFloat
 
+from takeback.arguments import require
+from takeback.compiler import invalid
 from takeback.errors import FellBehind
 from takeback.flow import Flow
 from takeback.node import Node
@@ -29,6 +32,10 @@ class FeedReader:
     def __init__(
         self, node: Node, app: str, cursor: str | None, timeout: float | None, snapshot: bool
     ) -> None:
+        require(timeout, NonNegativeFloat | None, "timeout")
+        require(snapshot, bool, "snapshot")
+        if cursor is not None:
+            parse_cursor(cursor)
         self.cursor = cursor
         """Pass this to `watch` to resume after the last event that was returned."""
         self._node = node
@@ -121,6 +128,8 @@ class Mirror:
             self.tree = self._adopt(event.tree)
             self.instances = [self._adopt(each) for each in event.instances]
             return
+        if not isinstance(event, Change):
+            raise invalid("event", "must be a Snapshot or a Change, as `watch` gives them")
         for change in event.changes:
             component_id = change["id"]
             match change["kind"]:

@@ -1,5 +1,6 @@
 """Typed answers. `model_dump(by_alias=True)` gives the camelCase form that `call` returns."""
 
+import json
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
@@ -10,6 +11,18 @@ Json = dict[str, Any]
 
 class Model(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, defer_build=True)
+
+    def model_dump_json(
+        self, *, indent: int | None = None, ensure_ascii: bool = False, **options: Any
+    ) -> str:
+        """Pydantic's own encoder takes neither a deep tree nor half of a surrogate pair."""
+        text = json.dumps(
+            self.model_dump(**options),
+            indent=indent,
+            ensure_ascii=ensure_ascii,
+            separators=(",", ":") if indent is None else None,
+        )
+        return text.encode(errors="backslashreplace").decode()
 
 
 class WriterId(Model):

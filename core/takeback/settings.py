@@ -143,6 +143,8 @@ class Settings(BaseSettings):
 
 def load_settings(config: str | os.PathLike[str] | None = None, **overrides: Any) -> Settings:
     """Read the settings. `config`, else `TAKEBACK_CONFIG`, names the TOML file, if there is one."""
+    if not isinstance(config, str | os.PathLike | None):
+        raise ConfigurationError("config must be the path of a TOML file.")
     path = config or os.environ.get("TAKEBACK_CONFIG")
     from_file = _read_toml(Path(path)) if path else {}
     given = {name: value for name, value in overrides.items() if value is not None}
@@ -164,6 +166,11 @@ def load_settings(config: str | os.PathLike[str] | None = None, **overrides: Any
             for fault in error.errors()
         )
         raise ConfigurationError(f"Bad setting {'; '.join(faults)}") from None
+
+
+def settings_for(url: str | None, settings: dict[str, Any]) -> Settings:
+    """From the arguments of `connect`."""
+    return load_settings(**(settings if url in (None, "") else {**settings, "redis_url": url}))
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

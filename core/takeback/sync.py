@@ -10,7 +10,7 @@ from takeback.feed import Event, FeedReader
 from takeback.flow import SyncDriven
 from takeback.names import new_nonce
 from takeback.node import Node
-from takeback.settings import Settings, load_settings
+from takeback.settings import Settings, settings_for
 from takeback.stacks import StackVerbs
 from takeback.transport import open_transport
 from takeback.writer import WriterTools
@@ -112,4 +112,4 @@ def connect(url: str | None = None, **settings: Any) -> Client:
 
     `settings` are those of `Settings`, and `config`, the path of a TOML file.
     """
-    return Client(load_settings(**({**settings, "redis_url": url} if url else settings)))
+    return Client(settings_for(url, settings))

@@ -2,12 +2,12 @@
 
 import difflib
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from takeback import results as r
-from takeback.arguments import MAX_WAIT_SECONDS, refusal_for
+from takeback.arguments import MAX_WAIT_SECONDS, refusal_for, require
 from takeback.errors import JobFailed, Refused, Unavailable
 from takeback.flow import Flow, operation
 from takeback.names import new_nonce, require_name, writer_token
@@ -312,6 +312,7 @@ class WriterTools:
         return self._typed(r.Submitted, "submit_replay", given, request_id)
 
     def _await_replay(self, job_id: str, timeout: float | None) -> Flow[r.Replayed]:
+        require(timeout, Annotated[float | None, Field(ge=0, le=MAX_WAIT_SECONDS)], "timeout")
         given = {"jobId": job_id, "wait": MAX_WAIT_SECONDS if timeout is None else timeout}
         job = yield from self._typed(r.Job, "get_job", given, None)
         if job.status == "failed":
