@@ -120,3 +120,28 @@ def test_receipts_of_large_answers_are_bounded_in_bytes(real_client, redis_url):
     with redis.Redis.from_url(redis_url) as server:
         keys = server.keys(f"{real_client.settings.namespace}:*")
         assert sum(server.memory_usage(key, samples=0) for key in keys) < 22_000_000
+
+
+def test_the_bare_stacks_leave_what_the_tools_made_where_it_is(client):
+    client.create_app("shared")
+    stacks, writer = client.stacks("shared"), client.writer("shared", "a", "1")
+    made = writer.set_instance_properties("root", {"x": 1})
+    assert stacks.undo(WHO).tx_id is None
+    assert writer.undo().tx_id == made.tx_id
+    assert stacks.redo(WHO).tx_id is None
+    assert writer.redo().tx_id == made.tx_id
+
+
+def test_the_bare_stacks_and_the_tools_stay_out_of_each_others_open_transaction(client):
+    client.create_app("shared")
+    stacks, writer = client.stacks("shared"), client.writer("shared", "a", "1")
+    with writer.transaction("by the tools") as tx:
+        writer.set_instance_properties("root", {"x": 1})
+        assert stacks.begin(WHO, "t").reason == "transaction-already-open"
+        assert stacks.record(WHO, tx.tx_id, op(1)).reason == "no-open-transaction"
+    assert writer.undo().reverted == 1
+    assert stacks.begin(WHO, "t") and stacks.record(WHO, "t", op(1))
+    answer = writer.call("set_instance_properties", {"id": "root", "properties": {"x": 2}})
+    assert answer["reason"] == "transaction-already-open"
+    assert stacks.commit(WHO, "t") and stacks.undo(WHO).reverse_ops == [op(1)]
+    assert writer.set_instance_properties("root", {"x": 2})

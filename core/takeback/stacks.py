@@ -149,7 +149,7 @@ class StackVerbs:
 
     @operation
     def begin(self, who: Who, tx_id: str, *, request_id: str | None = None) -> Flow[Outcome]:
-        """Open a transaction. One that is still open is aborted."""
+        """Open a transaction. One that is still open is aborted, unless the tools opened it."""
         return self._outcome(who, {"verb": "begin", "txId": tx_id}, request_id)
 
     @operation
@@ -165,7 +165,10 @@ class StackVerbs:
 
     @operation
     def undo(self, who: Who, *, request_id: str | None = None) -> Flow[UndoOps]:
-        """Move the newest committed transaction to the redo stack. Its ops come last first."""
+        """Move the newest committed transaction to the redo stack. Its ops come last first.
+
+        One that the tools made stays where it is, and the answer is that there is none.
+        """
         tx_id, ops = yield from self._cross(who, "undo", request_id)
         return UndoOps(tx_id=tx_id, reverse_ops=ops and ops[::-1])
 

@@ -112,7 +112,7 @@ local function change(session)
   if verb == 'write' and request.within and request.within ~= state.open then
     return {reason = 'block-has-ended', txId = request.within}
   end
-  if state.open and verb ~= 'write' and verb ~= 'rollback' and verb ~= 'method' then
+  if state.open and (verb ~= 'write' or state.bare) and verb ~= 'rollback' and verb ~= 'method' then
     return {reason = 'transaction-already-open', txId = state.open}
   end
 

@@ -4,6 +4,7 @@
 -- verb   begin (txId, name) | commit | abort | discard (txId) | release
 --        for the bare stacks also record (op, fault, lateFault) | timeout | undo | redo
 -- bare   needs no app, names the transaction by `txId`, and lets a begin abort an open one
+--        Work of the tools is in the tree, so the bare stacks neither join, displace nor move it.
 --#include stacks
 
 local verbs = {}
@@ -19,20 +20,21 @@ local function require_open_in_time(state)
 end
 
 function verbs.begin(session, state)
-  if state.open and not request.bare then
+  if state.open and not (request.bare and state.bare) then
     return {reason = 'transaction-already-open', txId = state.open}
   end
   if state.open then drop_open(session, 'abort') end
   call('RPUSH', session.key .. ':open', pack({request.txId, request.name or false, false, 0}))
   state.open, state.openOps, state.openBytes, state.timedOut = request.txId, 0, 0, nil
-  session.extend = true
+  state.bare, session.extend = request.bare, true
   note_activity(session)
   return {txId = request.txId, unlisted = not app and not session.exists or nil}
 end
 
 function verbs.record(session, state)
   local body = pack({request.op})
-  local refusal = require_open_in_time(state) or request.fault
+  local refusal = require_open_in_time(state)
+    or not state.bare and {reason = 'no-open-transaction'} or request.fault
     or check_room(state, 1, 0) or request.lateFault or check_room(state, 1, #body)
   if refusal then return refusal end
   add_to_open(session, 1, body)
@@ -59,9 +61,10 @@ verbs.timeout = verbs.abort
 
 function verbs.undo(session)
   local head, body = top(session, request.verb)
-  if not head then return {reason = 'nothing-to-' .. request.verb} end
+  local ops = head and decode_ops(body)
+  if not head or ops[1][KIND] ~= 'bare' then return {reason = 'nothing-to-' .. request.verb} end
   cross_over(session, request.verb, head, body)
-  return {txId = head[TX_ID], applied = decode_ops(body)}
+  return {txId = head[TX_ID], applied = ops}
 end
 verbs.redo = verbs.undo
 
