@@ -77,7 +77,7 @@ class Compiler:
                 if name in STRUCTURE:
                     raise structure_fault(name)
                 key, text = quote_text(name), encode(value, nesting, room)
-                if (room := room - size_of(key) - size_of(text)) < 0:
+                if (room := room - size_of(key) - size_of(text, value)) < 0:
                     raise too_large()
             except ValueFault as fault:
                 raise fault.passing(args.properties, f".{name}").refusal("properties") from None
@@ -87,8 +87,11 @@ class Compiler:
                 raise invalid("unset", f"{name} is the tree's structure, and not a property")
             if name in args.properties:
                 raise invalid("unset", f"{name[:100]!r} is in properties too")
-            if (room := room - size_of(name)) < 0:
-                raise too_large().refusal("unset")
+            try:
+                if (room := room - size_of(name)) < 0:
+                    raise too_large()
+            except ValueFault as fault:
+                raise fault.refusal("unset") from None
             changes += (quote_text(name), "", "")
         if not changes:
             raise invalid("properties", "give at least one property to set or unset")

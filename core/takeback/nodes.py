@@ -49,7 +49,7 @@ def flatten(
                 if name not in STRUCTURE:
                     line = f"\n{quote_text(name)}:{encode(value, nesting, room)}"
                     lines.append(line)
-                    if (room := room - size_of(line)) < 0:
+                    if (room := room - size_of(line, value)) < 0:
                         raise too_large()
                 elif new_id and name in ("parentId", "module"):
                     raise structure_fault(name)

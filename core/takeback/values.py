@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from json.encoder import encode_basestring
 from typing import Any
 
@@ -15,6 +16,8 @@ dumps = json.JSONEncoder(
 # Python refuses to print an integer of more than 4,300 digits.
 _INTEGER_LIMIT = 10**4000
 _PATH_CHARS = 300
+# JSON spells these two code points as it does the one character that they encode in UTF-16.
+_SPLIT_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 
 
 class ValueFault(Exception):
@@ -93,9 +96,27 @@ def _check(value: Any, nesting: int, room: int) -> int:
     return room
 
 
-def size_of(text: str) -> int:
-    """Bytes in UTF-8."""
-    return len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
+def size_of(text: str, value: Any = None) -> int:
+    """Bytes in UTF-8. Only here is text scanned, so a split pair is found here, within `value`."""
+    try:
+        return len(text) if text.isascii() else len(text.encode())
+    except UnicodeEncodeError:
+        _check_pairs(value)
+        _check_pairs(text)
+        return len(text.encode(errors="surrogatepass"))
+
+
+def _check_pairs(value: Any) -> None:
+    if isinstance(value, str) and _SPLIT_PAIR.search(value):
+        raise not_data("has a surrogate pair as two code points (join them into one character)")
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            try:
+                _check_pairs(key)
+                _check_pairs(item)
+            except ValueFault as fault:
+                step = f".{key}" if isinstance(value, dict) else f"[{key}]"
+                raise fault.passing(value, step) from None
 
 
 def parse_json(data: bytes | str, what: str) -> Any:
