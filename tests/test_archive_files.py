@@ -117,3 +117,55 @@ def test_an_import_never_overwrites_and_then_stores_nothing(client, exported):
             json.dumps({**document, "archives": [*others, {**stored, "name": "x"}]})
         )
     assert json.loads(client.export_archives())["archives"] == [stored]
+
+
+def test_an_instance_that_has_lost_its_type_can_be_saved_and_replayed(client):
+    client.create_app(APP, TREE)
+    writer = client.writer(APP, "a", "1")
+    created = writer.create_instance("store", {"id": "rows"})
+    untyping = writer.set_instance_properties("rows", unset=["ntype"])
+    writer.discard_transaction(untyping.tx_id)
+    writer.undo(force=True)
+    writer.redo()  # brings it back as the undo found it
+    removed = writer.remove_component("rows")
+    archives = [writer.save_transaction(each.tx_id).archive_id for each in (created, removed)]
+    assert client.import_archives(client.export_archives()).stored == 0
+    writer.replay_transaction(archives[0])
+    assert writer.get_component_tree("rows", lean=False).tree == {"id": "rows"}
+    writer.replay_transaction(archives[1])
+    assert writer.call("create_instance", {"config": {"id": "rows"}})["field"] == "ntype"
+
+
+HALVES = chr(0xD83D) + chr(0xDE42)  # JSON can only spell these as the one character that they make
+
+
+@pytest.mark.parametrize(
+    ("args", "path"),
+    [
+        ({"properties": {"x": HALVES}}, "properties.x"),
+        ({"properties": {"x": ["\ud83d", {"y": f"a{HALVES}"}]}}, "properties.x[1].y"),
+        ({"properties": {"x": {HALVES: 1}}}, f"properties.x.{HALVES}"),
+        ({"properties": {HALVES: 1}}, f"properties.{HALVES}"),
+        ({"unset": [HALVES]}, "unset"),
+        ({"config": {"items": [{"x": [HALVES]}]}}, "config.items[0].x[0]"),
+    ],
+    ids=range(6),
+)
+def test_text_that_a_file_could_not_give_back_is_refused(world, args, path):
+    tool, target = "set_instance_properties", "id"
+    if "config" in args:
+        tool, target = "create_component", "parentId"
+    answer = world.refused(world.a, tool, {target: "one", **args}, reason="op-not-serializable")
+    assert answer["path"] == path
+
+
+def test_other_surrogates_come_back_from_a_file(client):
+    client.create_app(APP, TREE)
+    writer, values = client.writer(APP, "a", "1"), {"x": [HALVES[::-1], *HALVES, "🙂"]}
+    saved = writer.save_transaction(writer.set_instance_properties("one", values).tx_id)
+    text = client.export_archives()
+    writer.undo()
+    writer.delete_archive(saved.archive_id)
+    client.import_archives(text)
+    writer.replay_transaction(saved.archive_id)
+    assert writer.get_instance_properties("one", ["x"]).properties == values

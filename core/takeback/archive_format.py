@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError
 from typing_extensions import TypedDict
 
-from takeback.arguments import Arguments, Id, Text, WriteOp, refusal_for
+from takeback.arguments import Arguments, CreateInstance, Id, Text, Write, WriteOp, refusal_for
 from takeback.compiler import Compiler, invalid
 from takeback.errors import Refused
 from takeback.ops import Json, Op
@@ -72,7 +72,16 @@ class _File(Arguments):
     archives: list[_Archive] = Field(fail_fast=True)
 
 
-def compile_forward(ops: Any, compiler: Compiler) -> list[Op]:
+class ArchiveCompiler(Compiler):
+    """A new instance needs a type. One that is brought back may have had its type unset."""
+
+    def compile(self, args: Write) -> Op:
+        if isinstance(args, CreateInstance) and args.config and not (args.ntype or args.class_name):
+            return self._insert(args.parent_id or "", args.config, None, "config")
+        return super().compile(args)
+
+
+def compile_forward(ops: Any, compiler: ArchiveCompiler) -> list[Op]:
     try:
         calls = [op["forward"] for op in _Forwards.model_validate({"ops": ops}).ops]
     except ValidationError as error:
@@ -86,8 +95,9 @@ def check_ops(ops: Any, settings: Settings) -> None:
         checked = _Ops.model_validate({"ops": ops}).ops
     except ValidationError as error:
         raise refusal_for(error) from None
-    Compiler(settings, "").compile_all([op.forward for op in checked], "ops[{}].forward.args.")
-    reverses = Compiler(settings, "", settings.max_reverse_payload_bytes)
+    forwards = ArchiveCompiler(settings, "")
+    forwards.compile_all([op.forward for op in checked], "ops[{}].forward.args.")
+    reverses = ArchiveCompiler(settings, "", settings.max_reverse_payload_bytes)
     reverses.compile_all([op.reverse for op in checked], "ops[{}].reverse.args.")
     for index, op in enumerate(checked):
         if len(op.label) > settings.max_label_chars:

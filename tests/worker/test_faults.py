@@ -105,6 +105,30 @@ def test_a_paused_worker_cannot_apply_what_its_successor_reported_as_refused(sho
     assert shop.labels() == []
 
 
+def test_a_paused_worker_cannot_apply_what_was_refused_for_want_of_an_app(shop):
+    job, paused = _paused_on_a_job(shop)
+    shop.client.delete_app("shop")
+    shop.expire_lease(job.id)
+    shop.burst()
+    shop.client.create_app("shop", policy="faults")
+    _wake_and_stop(shop, paused)
+    assert shop.outcome(job.id).result["reason"] == "unknown-app"
+    assert shop.labels() == []
+
+
+def test_a_paused_worker_cannot_apply_what_was_refused_for_want_of_memory(tmp_path, namespace):
+    with RedisServer(tmp_path / "redis") as server, Shop(server.url, namespace, tmp_path) as shop:
+        job, paused = _paused_on_a_job(shop)
+        shop.expire_lease(job.id)
+        server.client().config_set("maxmemory", 1)
+        shop.burst()
+        server.client().config_set("maxmemory", 0)
+        shop.writer.disconnect()
+        _wake_and_stop(shop, paused)
+        assert shop.outcome(job.id).result["reason"] == "out-of-memory"
+        assert shop.labels() == []
+
+
 def test_a_job_deleted_while_it_runs_stays_deleted(shop):
     job, paused = _paused_on_a_job(shop)
     job.delete()

@@ -6,7 +6,7 @@
 --        find (txId): a committed transaction, on the writer's stack or in the journal
 --        remember (id, fingerprint, answer): the receipt of a request that is carried out in
 --        another slot. The first `answer` stands, unless a later one is `final`. `unlock` frees
---        what was locked for a method that the target then refused.
+--        what was locked for a method that the target then refused; `lasting` is as for a write.
 -- bare   needs no app; a session begun without one is `unlisted`, and the sweep must be told of it
 --#include sessions
 --#include lookup
@@ -57,7 +57,8 @@ local function main()
   if not session then return pack(unreadable) end
 
   if request.verb == 'remember' then
-    if session.receipt and not request.final then return first_answer(session, session.receipt) end
+    local first = session.receipt or request.lasting and find_lasting_receipt()
+    if first and not request.final then return first_answer(session, first) end
     proceed_when_full()
     renew(session)
     local lock = request.unlock and call('HGET', HELD, request.unlock)
@@ -66,6 +67,7 @@ local function main()
       call('HDEL', HELD, request.unlock)
     end
     request.answer.now, request.answer.unlisted = now, not app and not session.exists or nil
+    if request.lasting then keep_lasting_receipt(request.answer) end
     return answer_once(session, request.answer)
   end
 

@@ -8,17 +8,22 @@ import json
 from contextlib import suppress
 
 from takeback import arguments
-from takeback.archive_format import SUMMARY_FIELDS, check_ops, compile_forward, to_stored
-from takeback.compiler import Compiler
+from takeback.archive_format import (
+    SUMMARY_FIELDS,
+    ArchiveCompiler,
+    check_ops,
+    compile_forward,
+    to_stored,
+)
 from takeback.errors import Refused, Unavailable
 from takeback.flow import Flow
 from takeback.names import writer_of
 from takeback.node import Call, Node
 from takeback.ops import COMMITTED_AT, NAME, Json, Op, whole_ops
-from takeback.refusals import refuse
+from takeback.refusals import as_reply, refuse
 from takeback.scripts import Message
 from takeback.tools.history import PAGE_SIZE
-from takeback.tools.routing import change, declined
+from takeback.tools.routing import LASTING_PREFIX, change, declined
 from takeback.tools.writing import checked_name, with_changes
 from takeback.values import dumps
 
@@ -119,7 +124,7 @@ def _read_compiled(call: Call, archive_id: str) -> Flow[tuple[Json, list[Op]]]:
     stored = yield from node.ask("archive", node.archives, request)
     archive = _from_stored(stored)
     if "ops" in stored:
-        compiler = Compiler(node.settings, call.nonce)
+        compiler = ArchiveCompiler(node.settings, call.nonce)
         ops = compile_forward(archive["ops"], compiler)
         if len(stored["ops"]) <= _MOST_CHARS_KEPT and not compiler.made_ids:
             if len(node.compiled) >= _MOST_ARCHIVES_KEPT:
@@ -142,7 +147,16 @@ def replay_transaction(call: Call, args: arguments.ReplayTransaction) -> Flow[Js
             "sourceTxId": archive["sourceTxId"],
             "sourceWriter": [archive["originWriter"][part] for part in ("agentId", "sessionId")],
         }
-    reply = yield from change(call, request, args.dry_run)
+    try:
+        reply = yield from change(call, request, args.dry_run)
+    except Refused as refusal:
+        is_job = call.id.startswith(LASTING_PREFIX) and not args.dry_run
+        if not is_job or refusal.reason not in ("unknown-app", "out-of-memory"):
+            raise
+        # These two leave no receipt, and a stalled worker may yet send the same replay. This
+        # raises the refusal once it stands, or answers for a replay that has landed meanwhile.
+        receipt = {"verb": "remember", "bare": True, "lasting": True, "answer": as_reply(refusal)}
+        reply = yield from call.ask("session", call.signed(receipt))
     if not args.dry_run:
         # The replay has happened: a count that is one short must not make it look in doubt.
         with suppress(Unavailable):

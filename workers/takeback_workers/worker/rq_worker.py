@@ -14,7 +14,7 @@ from rq.job import Job, JobStatus
 from rq.rate_limit import release_slot
 from rq.results import Result
 from rq.serializers import JSONSerializer
-from rq.suspension import is_suspended
+from rq.suspension import WORKERS_SUSPENDED
 from rq.utils import now
 
 from takeback import Client, Refused, Unavailable
@@ -86,7 +86,9 @@ class Worker(SimpleWorker):
         log.info("Worker %s has stopped", self.name)
 
     def _burst_is_over(self) -> bool:
-        return bool(is_suspended(self.connection)) or not self._transitions.work_remains()
+        # RQ's own check uses MULTI, which a full Redis refuses.
+        suspended = self.connection.exists(WORKERS_SUSPENDED)
+        return bool(suspended) or not self._transitions.work_remains()
 
     def _take_one(self) -> None:
         self._in_hand = self._transitions.claim(
