@@ -19,7 +19,6 @@ WRONG = [
     *[("describe_apps", {}, "names", value) for value in (5, [5], b"ab")],
     *[("export_archives", {}, "ids", value) for value in (5, [[]], [""])],
     *[("import_archives", {}, "data", value) for value in (5, None, {})],
-    *[(method, {}, "name", 5) for method in ("create_app", "delete_app", "describe_app")],
     ("create_app", {"name": "new"}, "tree", 5),
     ("create_app", {"name": "new"}, "policy", print),
     ("list_locks", {}, "app", None),

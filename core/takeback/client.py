@@ -53,7 +53,7 @@ class ClientOperations:
         self, name: str, tree: Tree | None = None, *, policy: str | None = None
     ) -> Flow[bool]:
         """Create an app whose tree lives in Redis. An existing app stays as it is: False."""
-        settings, slot = self.settings, self._node.slot(require_name(name, "name"))
+        settings, slot = self.settings, self._node.slot(name)
         root = {"id": "root", "ntype": "viewport"} if tree is None else tree
         new_id = Compiler(settings, new_nonce()).new_id
         try:
@@ -76,13 +76,11 @@ class ClientOperations:
     @operation
     def delete_app(self, name: str) -> Flow[bool]:
         """Delete its tree, sessions and history. Archives stay. False: there was no such app."""
-        return (yield from apps.delete(self._node, self._node.slot(require_name(name, "name"))))
+        return (yield from apps.delete(self._node, self._node.slot(name)))
 
     @operation
     def describe_app(self, name: str) -> Flow[r.AppInfo]:
-        reply = yield from self._node.ask(
-            "app", self._node.slot(require_name(name, "name")), {"verb": "describe"}
-        )
+        reply = yield from self._node.ask("app", self._node.slot(name), {"verb": "describe"})
         return r.AppInfo.model_validate({**reply, "name": name})
 
     @operation
