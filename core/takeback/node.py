@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from takeback.flow import Flow
 from takeback.names import Slot
 from takeback.refusals import refusal_from
-from takeback.scripts import Message, Scripts, unpack
+from takeback.scripts import Message, Scripts, is_releasing, unpack
 from takeback.settings import Settings
 from takeback.transport.command import AsyncTransport, Command, Transport
 
@@ -48,6 +48,8 @@ class Node:
         """Run a script, and raise its refusal."""
         command = self.scripts[script].command(slot, request, *extra, replicate=replicate)
         reply: Message = unpack((yield command))
+        while is_releasing(reply):
+            reply = unpack((yield command))
         if "reason" in reply:
             raise refusal_from(reply, slot.name, self.settings)
         return reply

@@ -42,6 +42,11 @@ def unpack(data: bytes) -> Any:
     return msgpack.unpackb(data, unicode_errors="surrogatepass")
 
 
+def is_releasing(reply: Message) -> bool:
+    """The script has cleared one slice of very many locks, and nothing else: send it again."""
+    return reply.get("redirect") == "releasing"
+
+
 def milliseconds(seconds: float) -> int:
     return math.ceil(seconds * 1000)
 

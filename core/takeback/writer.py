@@ -265,6 +265,16 @@ class WriterTools:
         return self._typed(r.Released, "release_locks", {}, request_id)
 
     @operation
+    def step_aside(self) -> Flow[None]:
+        """Release the writer's locks, unless it has a transaction open. It is never refused."""
+        if self._fault is None:
+            nonce = new_nonce()
+            call = Call(self._node, self._slot, self._token, "step_aside", {}, nonce, nonce)
+            request = call.signed({"verb": "release", "unlessOpen": True})
+            with suppress(Refused):
+                yield from call.ask("transition", request)
+
+    @operation
     def heartbeat(self) -> Flow[r.Answer]:
         return self._typed(r.Answer, "heartbeat", {}, None)
 

@@ -9,7 +9,6 @@ from rq.job import Job
 
 from takeback import Client, TakebackError
 from takeback.jobs import REPLAY_JOB, describe_replay, request_id_of, was_left
-from takeback_workers.operators import step_aside
 
 SWEEP_JOB = "takeback_workers.jobs.sweep"
 
@@ -52,7 +51,7 @@ def replay(client: Client, job: Job, /, **arguments: Any) -> dict[str, Any]:
         request_id=request_id_of(job.id),
     )
     if answer["ok"] and (wanted.release_locks or was_left(job)):
-        step_aside(writer)
+        writer.step_aside()
     if answer["ok"]:
         job.meta.pop("refusal", None)
         job.meta["txId"] = answer["txId"]

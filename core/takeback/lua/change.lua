@@ -14,7 +14,7 @@
 --
 -- Redirects: host (send the call there), policy (consult that one first), again (the stack has
 -- changed), fenced (no longer the host), recover (an earlier call's intent is still there), late
--- (the caller has given up).
+-- (the caller has given up), releasing (ended locks are still being cleared).
 --#include stacks
 --#include primitives
 
@@ -143,7 +143,7 @@ local function change(session)
   refusal = refusal or is_new and verb ~= 'method' and check_room(state, #ops, #body)
   if refusal then
     reset_tree()
-    return refusal
+    return refusal, refusal.redirect
   end
   if mode == 'step' then return note_intent(applied, tx_id), true end
 

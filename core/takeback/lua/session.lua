@@ -19,9 +19,10 @@ function verbs.heartbeat()
 end
 
 function verbs.disconnect(session)
-  local answer = {swept = session.exists or false}
-  answer.released = session.exists and retire(session, 'abort') or 0
-  proceed_when_full()
+  local answer = let_go(session)
+  if answer.redirect then return answer end
+  answer.swept = session.exists or false
+  if session.exists then retire(session, 'abort') end
   if request.id then keep_lasting_receipt(answer) end
   return answer
 end

@@ -19,8 +19,12 @@ local function main()
   for _, writer in ipairs(answer.more and {} or
     call('ZRANGEBYSCORE', DEADLINES, '-inf', now, 'LIMIT', '0', BUDGET)) do
     proceed_when_full()
-    local session, unreadable = load_session(writer)
-    if not session then return pack(unreadable) end
+    local session, instead = load_session(writer)
+    if not session then
+      if instead.reason then return pack(instead) end
+      answer.released, answer.more = answer.released + instead.released, true
+      break
+    end
     for name, count in pairs(session.ended or {}) do answer[name] = answer[name] + count end
     if session.exists then
       session.state.due = nil

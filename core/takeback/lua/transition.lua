@@ -1,7 +1,7 @@
 -- Stack transitions that leave the tree alone.
 --
 -- writer, id, fingerprint   who asks, and what makes a resend recognisable
--- verb   begin (txId, name) | commit | abort | discard (txId) | release
+-- verb   begin (txId, name) | commit | abort | discard (txId) | release (unlessOpen)
 --        for the bare stacks also record (op, fault, lateFault) | timeout | undo | redo
 -- bare   needs no app, names the transaction by `txId`, and lets a begin abort an open one
 --        Work of the tools is in the tree, so the bare stacks neither join, displace nor move it.
@@ -80,9 +80,9 @@ function verbs.discard(session)
 end
 
 function verbs.release(session, state)
+  if not (request.unlessOpen and state.open) then return let_go(session) end
   proceed_when_full()
-  state.locksUntil = nil
-  return {released = release_locks(session.writer)}
+  return {released = 0}
 end
 
 local function main()
@@ -93,6 +93,10 @@ local function main()
 
   renew(session)
   local answer = verbs[request.verb](session, session.state)
+  if answer.redirect then
+    touch(session)
+    return pack(answer)
+  end
   if request.bare and not session.exists and request.verb ~= 'begin' then return pack(answer) end
   return answer_once(session, answer)
 end

@@ -6,7 +6,7 @@ from takeback.flow import Flow
 from takeback.node import Call
 from takeback.nodes import properties_of, unflatten
 from takeback.ops import Json
-from takeback.scripts import Message
+from takeback.scripts import Message, is_releasing
 from takeback.tools.routing import reach_tree
 from takeback.values import ValueFault, encode, quote_text, too_large
 
@@ -20,7 +20,11 @@ def _keys(call: Call, names: list[str], field: str) -> list[str]:
 
 
 def _read(call: Call, request: Message) -> Flow[Message]:
-    return reach_tree(call.node, call.slot, "read", {**request, "writer": call.writer})
+    request = {**request, "writer": call.writer}
+    while True:
+        reply = yield from reach_tree(call.node, call.slot, "read", request)
+        if not is_releasing(reply):
+            return reply
 
 
 def _named(found: list[str], names: list[str]) -> Json:

@@ -13,8 +13,10 @@ local function conflict_with(lock, id)
   local writer = split_lock(lock)
   if writer == request.writer then return nil end
   if lock_is_live[writer] == nil then
-    lock_is_live[writer] = holds_locks(live_state(writer))
-    if not lock_is_live[writer] then release_locks(writer) end
+    local is_live = holds_locks(live_state(writer))
+    local unfinished = not is_live and select(2, release_locks(writer))
+    if unfinished then return unfinished end
+    lock_is_live[writer] = is_live
   end
   if not lock_is_live[writer] then return nil end
   return {reason = 'conflict', heldBy = writer, lockedId = id or last_id(lock)}

@@ -7,6 +7,7 @@
 -- without a path for each, and LOCKS has them under the writer with RESERVED after it.
 -- A lock lasts as long as its writer's `locksUntil`.
 
+local LOCKS_PER_CALL = 1000 -- how many one script clears: a few milliseconds' worth
 local RESERVED = '!' -- escaped in every writer's name
 
 local HELD, LOCKS
@@ -31,20 +32,26 @@ local function owned_by(owner)
 end
 
 local function release(owner)
-  local ids = call('ZRANGEBYLEX', LOCKS, owned_by(owner))
-  if #ids == 0 then return 0 end
+  local from, to = owned_by(owner)
+  local room = math.max(math.floor(LOCKS_PER_CALL - tidied), 0)
+  local ids = call('ZRANGEBYLEX', LOCKS, from, to, 'LIMIT', '0', room + 1)
+  local left = #ids > room and table.remove(ids)
+  if #ids == 0 then return 0, left end
   local held, locks = {}, {}
   for i = 1, #ids do ids[i] = sub(ids[i], #owner + 3) end
   prefetch(held, HELD, ids)
   for i = 1, #ids do locks[i] = held[ids[i]] end
-  call('ZREMRANGEBYLEX', LOCKS, owned_by(owner))
+  call('ZREMRANGEBYLEX', LOCKS, from, left and '(' .. left or to)
   call_batched('ZREM', LOCKS, locks)
   call_batched('HDEL', HELD, ids)
   tidied = tidied + #ids
-  return #ids
+  return #ids, left
 end
 
+-- How many went, and a redirect if some are left. The script then answers with that and goes no
+-- further, so nobody acts on a half-cleared set: the caller sends the same request again.
 local function release_locks(writer)
-  release(writer .. RESERVED)
-  return release(writer)
+  local count, _, left = 0, release(writer .. RESERVED)
+  if not left then count, left = release(writer) end
+  return count, left and {redirect = 'releasing', released = count} or nil
 end

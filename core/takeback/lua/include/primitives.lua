@@ -114,7 +114,9 @@ local function rename_taken(nodes)
   load_nodes(links, LINKS, ids)
   prefetch(held, HELD, ids)
   for i, id in ipairs(ids) do
-    if links[id] or used[id] or held[id] and conflict_with(held[id]) then
+    local conflict = not (links[id] or used[id]) and held[id] and conflict_with(held[id])
+    if conflict and conflict.redirect then return conflict end
+    if links[id] or used[id] or conflict then
       minted = minted + 1
       id = 'tb-' .. request.nonce .. '-r' .. minted
       renamed[nodes[3 * i - 2]] = id
@@ -127,9 +129,8 @@ function primitives.insert(op)
   local nodes, parent = op[DATA], resolve(op[PARENT])
   local parent_path = parent == '' and {} or path_to(parent)
   if not parent_path then return unresolvable(parent) end
-  local refusal = admit(parent_path)
+  local refusal = admit(parent_path) or renamed and rename_taken(nodes)
   if refusal then return nil, refusal end
-  if renamed then rename_taken(nodes) end
   local built = op[SEEN] or nodes
   local ids = ids_of(built)
   load_nodes(links, LINKS, ids)

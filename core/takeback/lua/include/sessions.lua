@@ -78,10 +78,20 @@ local function retire(session, open_event)
   call('ZREM', DEADLINES, session.writer)
   append_entry('retire', session.writer, false, '', {}, false)
   session.state, session.exists, session.receipt = {}, false, nil
-  return release_locks(session.writer)
+end
+
+-- A writer gives up its locks. The count runs on from slice to slice.
+local function let_go(session)
+  proceed_when_full()
+  local state, count, unfinished = session.state, release_locks(session.writer)
+  count = count + (state.released or 0)
+  state.released = unfinished and count
+  if not unfinished then state.locksUntil = nil end
+  return unfinished or {released = count}
 end
 
 -- The session with every timer that has run out applied. `ended` counts what that cleared.
+-- Or nil, and the reply to give instead.
 local function load_session(writer, request_id)
   local key, field = session_key(writer), 'r' .. (request_id or '')
   local row = call('HMGET', key, 'format', 'state', field)
@@ -92,12 +102,17 @@ local function load_session(writer, request_id)
   local session = {writer = writer, key = key, state = state, exists = row[2] and true}
   if not row[2] or state.expires <= now then
     if row[2] or call('ZSCORE', DEADLINES, writer) then
-      session.ended = {retired = 1, released = retire(session, 'timeout')}
+      local released, unfinished = release_locks(writer)
+      if unfinished then return nil, unfinished end
+      retire(session, 'timeout')
+      session.ended = {retired = 1, released = released}
     end
     return session
   end
   if state.locksUntil and not holds_locks(state) then
-    state.locksUntil, session.ended = nil, {released = release_locks(writer)}
+    local released, unfinished = release_locks(writer)
+    if unfinished then return nil, unfinished end
+    state.locksUntil, state.released, session.ended = nil, nil, {released = released}
   end
   if state.open and state.openUntil <= now then
     state.timedOut, session.ended = state.open, session.ended or {}
