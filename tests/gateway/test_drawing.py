@@ -168,3 +168,28 @@ def test_a_gateway_that_goes_leaves_no_page_frozen(browser, redis_url, namespace
     wait_for(lambda: (page.children("left"), page.children("right")) == ([], ["ball"]), 30)
     page.in_app("() => {Neo.get('ball').text = 'drawn'}")
     live.shows("ball", "drawn")
+
+
+def test_what_is_hidden_in_the_background_stays_hidden(live):
+    a = build(live, box("outer", box("left", label("ball")), box("right")))
+    with live.page.in_background():
+        for parent_id in ("right", "outer", "left"):
+            move(a, "ball", parent_id)
+        a.set("outer", hidden=True)
+    live.lays_out("root", [])
+    assert a.get("outer", "hidden")
+    a.undo()
+    assert_dom_follows(live)
+
+
+def test_an_edit_made_while_an_undo_waits_for_the_drawing_is_not_lost(live):
+    a = build(live)
+    with live.page.in_background():
+        a.create(label("note"), "root")
+        # As the gateway asks for the frame that does not come.
+        live.page.in_app(
+            "() => {const worker = Neo.worker.App, apply = worker.applyDeltas;"
+            " worker.applyDeltas = (...args) => {"
+            "   Neo.get('note').text = 'edited'; return apply.apply(worker, args)}}"
+        )
+        assert a("undo")["code"] == "changed-since"

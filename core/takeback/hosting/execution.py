@@ -103,6 +103,8 @@ class Execution:
 
     async def _admit(self, step: list[Op], offset: int) -> Message:
         number = len(self.steps) + 1
+        if step[0][KIND] == "remove":
+            await self._reader.target.prepare_to_remove()
         facts = await self._reader.facts(step)
         while True:
             read_at = time.monotonic()

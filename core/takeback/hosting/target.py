@@ -82,6 +82,9 @@ class Target(ABC):
                 found.append(instance)
         return found
 
+    async def prepare_to_remove(self) -> None:  # noqa: B027 - optional
+        """Called before a subtree is checked for `remove`. Wait here, not between the two."""
+
     async def call_method(self, instance_id: str, method: str, args: Sequence[Any]) -> Any:
         """Call a method that cannot be undone, and return its JSON result."""
         raise Refused("invalid-arguments", f"method: this app has no method {method!r}.")

@@ -10,7 +10,7 @@ from takeback.hosting.target import Update
 from takeback_workers.gateway.frames import Json
 from takeback_workers.gateway.link import PageError
 from takeback_workers.gateway.neo.describer import watched
-from takeback_workers.gateway.neo.drawing import draw, drawing_whole
+from takeback_workers.gateway.neo.drawing import Pacing, draw, drawing_whole
 from takeback_workers.gateway.neo.instances import Instances, NeoClass, results
 from takeback_workers.gateway.neo.locator import Locator
 from takeback_workers.gateway.neo.values import BASELINE, GIVEN, KEPT, is_data, value_of
@@ -25,7 +25,8 @@ MOST_ITEMS_PER_WRITE = 4
 
 
 class Setter:
-    def __init__(self, instances: Instances, locator: Locator) -> None:
+    def __init__(self, instances: Instances, locator: Locator, pacing: Pacing) -> None:
+        self._pacing = pacing
         self._instances = instances
         self._locator = locator
         self._seen: dict[str, tuple[Sequence[str], Json]] = {}
@@ -54,7 +55,7 @@ class Setter:
         drawing = await self._worth_drawing([parents[i] for i, _ in writes if i in parents])
 
         styles = {each: {**before[each]} for each in wanted}
-        replies = []
+        replies, with_hidden = [], set()
         for each, properties in writes:
             values = marks.pop(each, {}) | _clearing(properties, styles[each])
             if "data" in values and reads[each].get("isStore"):
@@ -63,12 +64,15 @@ class Setter:
             if parents.get(each) in drawing:
                 replies.append(self._instances.call(each, "setSilent", values))
             elif "hidden" in values and "parent.id" in reads[each]:
-                with drawing_whole(self._instances, reads[each]["parent.id"]):
+                with_hidden.add(parent_id := reads[each]["parent.id"])
+                with drawing_whole(self._instances, parent_id):
                     replies.append(self._instances.set(each, values))
             else:
                 replies.append(self._instances.set(each, values))
         replies += draw(self._instances, drawing)
         try:
+            if with_hidden:
+                await self._pacing.note("visibility", *with_hidden)
             reads = await self._locator.reread(uncertain) if uncertain else {}
             await results(replies)
             return written | {each: _restorable(each, wanted[each], reads[each]) for each in reads}

@@ -36,7 +36,7 @@ class PageTarget(Target):
         self._instances = Instances(link)
         self._locator = Locator(self._instances)
         self._pacing = Pacing(self._instances, self._locator)
-        self._setter = Setter(self._instances, self._locator)
+        self._setter = Setter(self._instances, self._locator, self._pacing)
         self._describer = Describer(self._instances)
         self._builder = Builder(self._instances, self._describer)
         self._keeper = Keeper(self._instances, self._pacing)
@@ -107,6 +107,9 @@ class PageTarget(Target):
             await self._keeper.make_room(ids_in(tree))
             await self._builder.build(parent_id, index, tree)
 
+    async def prepare_to_remove(self) -> None:
+        await self._pacing.get_ready("departure")
+
     async def remove(self, component_id: str, keep: str | None) -> None:
         parent_id = await self._parent_of(component_id)
         async with self._changing(parent_id):
@@ -139,9 +142,10 @@ class PageTarget(Target):
                 placing = instances.place(component_id, parent_id, index)
             await results(replies)
             await placed(placing)
-            # An inactive card is out of the DOM, and only another card layout would put that right.
+            # Else it would go on sending updates for elements that are drawn elsewhere by then.
             if not (await instances.read(parent_id, ["mounted"]))["mounted"]:
                 await instances.set(component_id, {"mounted": False})
+            # An inactive card is out of the DOM, and only another card layout would put that right.
             if read.get("parent.layout.ntype") == CARDS and not read.get("hidden"):
                 now = await instances.read(component_id, ["parent.layout.ntype"])
                 if now.get("parent.layout.ntype") != CARDS:

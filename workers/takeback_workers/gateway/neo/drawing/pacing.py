@@ -14,7 +14,7 @@ from takeback_workers.gateway.neo.instances import Instances, results
 from takeback_workers.gateway.neo.locator import Locator
 from takeback_workers.gateway.neo.values import HELD
 
-Change = Literal["arrival", "departure", "move"]
+Change = Literal["arrival", "departure", "move", "visibility"]
 
 PAUSE_THAT_ENDS_A_BURST = 1.0
 
@@ -31,6 +31,16 @@ class Pacing:
         """Call this before each change to these containers' children."""
         for window, ids in (await self._by_window(container_ids)).items():
             await window.make_way(change, ids)
+
+    async def get_ready(self, change: Change) -> None:
+        """Do now what waiting can be done without knowing the containers."""
+        for window in [*self._windows.values()]:
+            await window.get_ready(change)
+
+    async def note(self, change: Change, *container_ids: str) -> None:
+        """For a change that has been made without waiting."""
+        for window, ids in (await self._by_window(container_ids)).items():
+            window.note(change, ids)
 
     async def wait(self, *container_ids: str) -> None:
         """Until the changes so far are drawn, and nothing above or below these is on its way."""
@@ -74,13 +84,20 @@ class Window:
         self._follower: asyncio.Task[None] | None = None
 
     async def make_way(self, change: Change, container_ids: Collection[str]) -> None:
-        repair = self.repair
-        if change == "move" or change != self._change or repair.in_doubt:
-            await self.wait(container_ids if change == "move" or repair.in_doubt else ())
-        if repair.in_doubt:
-            repair.doubt(container_ids)
-            if change == "move":
-                await self._hold_unless_it_draws()
+        await self.get_ready(change, container_ids)
+        self.note(change, container_ids)
+        if change == "move" and self.repair.in_doubt:
+            await self._hold_unless_it_draws()
+
+    async def get_ready(self, change: Change, container_ids: Collection[str] = ()) -> None:
+        if change == "move":
+            await self.wait(container_ids)
+        elif change != self._change or self.repair.in_doubt:
+            await self.wait()
+
+    def note(self, change: Change, container_ids: Collection[str]) -> None:
+        if self.repair.in_doubt:
+            self.repair.doubt(container_ids)
         self._change, self._changed_at = change, time.monotonic()
         self._undrawn.update(container_ids)
         if not self._follower or self._follower.done():

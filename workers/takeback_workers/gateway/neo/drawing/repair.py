@@ -11,9 +11,13 @@ from takeback.errors import Unavailable
 from takeback_workers.gateway.link import PageError
 from takeback_workers.gateway.neo.drawing.depth import PENDING, draw
 from takeback_workers.gateway.neo.drawing.progress import Progress
-from takeback_workers.gateway.neo.instances import Instances, results
-from takeback_workers.gateway.neo.locator import Locator
+from takeback_workers.gateway.neo.instances import Instances
+from takeback_workers.gateway.neo.locator import Locator, Sighting
 from takeback_workers.gateway.neo.values import HELD, HOLDER
+
+LEFT_OUT = "vdom.removeDom"
+SILENT = {HELD: True, "_silentVdomUpdate": 2, **PENDING}  # `set` takes one off as it ends
+DRAWING = {HELD: None, "_silentVdomUpdate": 0}
 
 
 class Repair:
@@ -34,10 +38,10 @@ class Repair:
     async def hold(self) -> None:
         """Stop all drawing around them until the check. A diff of several moves may never end."""
         async with self.at_work:
-            roots = {path[0] for path in (await self._paths(self.in_doubt)).values()} - self._held
+            roots = {seen.path[0] for seen in (await self._sight(self.in_doubt)).values()}
+            roots -= self._held
             self._held |= roots
-            silent = {HELD: True, "_silentVdomUpdate": 2, **PENDING}  # `set` takes one off
-            await results([self._instances.set(each, silent) for each in roots])
+            await asyncio.gather(*(self._instances.set(each, SILENT) for each in roots))
 
     async def finish(self) -> None:
         """Leave nothing held, since no check will come."""
@@ -56,11 +60,10 @@ class Repair:
             while self.in_doubt:
                 await asyncio.wait([self._progress.next_frame()])
                 async with self.at_work:
-                    with contextlib.suppress(PageError):  # one was destroyed meanwhile
-                        await self._check()
+                    await self._check()
 
     async def _check(self) -> None:
-        progress, in_doubt = self._progress, await self._paths(self.in_doubt)
+        progress, in_doubt = self._progress, await self._sight(self.in_doubt)
         await progress.drawn(in_doubt)
         draw(self._instances, in_doubt)  # an update that failed shows only in the one after it
         stuck = () if await progress.drawn(in_doubt) else await progress.stuck()
@@ -71,33 +74,38 @@ class Repair:
         self.in_doubt.clear()
 
     async def _is_right(self, container_id: str) -> bool:
-        instances = self._instances
-        seen = await instances.link.call(
-            "verify_component_consistency", {"componentId": container_id}
-        )
-        if seen["domIds"] is None:
-            return True  # whether it should be in the DOM is its parent's affair
-        slots = [f"items.{index}.vdom." for index in range(len(seen["itemIds"]))]
-        paths = [slot + name for slot in slots for name in ("id", "removeDom")]
-        read = await instances.read(container_id, paths)
+        """Whether it is in the DOM at all, or has been destroyed, is its parent's affair."""
+        try:
+            params = {"componentId": container_id}
+            seen = await self._instances.link.call("verify_component_consistency", params)
+            slots = [f"items.{index}.vdom." for index in range(len(seen["itemIds"]))]
+            paths = [slot + name for slot in slots for name in ("id", "removeDom")]
+            read = await self._instances.read(container_id, paths)
+        except PageError:
+            return True
         elements = {
             item_id: None if read.get(slot + "removeDom") else read.get(slot + "id")
             for item_id, slot in zip(seen["itemIds"], slots, strict=True)
         }
         expected = [elements.get(each, each) for each in seen["vdomIds"]]
-        return bool(seen["domIds"] == [each for each in expected if each])
+        return seen["domIds"] in (None, [each for each in expected if each])
 
     async def _redraw(self, stuck: Collection[str]) -> None:
         """All that are in doubt, since a stray element may have had its twin's updates."""
         instances = self._instances
-        paths = await self._paths([*self.in_doubt, *stuck])
-        outermost = [each for each, path in paths.items() if paths.keys().isdisjoint(path[:-1])]
-        shown = [each for each in outermost if (await instances.read(each, ["mounted"]))["mounted"]]
+        found = await self._sight([*self.in_doubt, *stuck])
+        shown = {
+            each: read
+            for each, (path, read) in found.items()
+            if found.keys().isdisjoint(path[:-1]) and read["mounted"] and not read.get(LEFT_OUT)
+        }
         manager = await instances.update_manager()
 
-        for each in shown:
-            instances.call(each, "unmount")
-            instances.call(each, "setSilent", {"_hidden": False})
+        for each, read in shown.items():
+            # `unmount` would also set `hidden`, which is the agents' to change.
+            removal = {"action": "removeNode", "id": read["vdom.id"]}
+            instances.call(instances.link.app, "applyDeltas", read["windowId"], removal)
+            instances.call(each, "setSilent", {"mounted": False})
         for each in stuck:
             instances.call(each, "setSilent", {"_isVdomUpdating": False})
         await self.release(stuck)
@@ -107,8 +115,9 @@ class Repair:
         # Neo.mjs would still diff those that joined an update and have left for elsewhere since.
         for each in (*self.in_doubt, *held):
             instances.call(manager, "mergedCallbackMap.remove", each)
-        await results([instances.set(each, {HELD: None, "_silentVdomUpdate": 0}) for each in held])
+        await asyncio.gather(*(instances.set(each, DRAWING) for each in held))
 
-    async def _paths(self, component_ids: Collection[str]) -> dict[str, list[str]]:
-        found = await self._locator.locate(dict.fromkeys(component_ids, ()))
-        return {each: path for each, (path, _) in found.items() if path[0] != HOLDER}
+    async def _sight(self, component_ids: Collection[str]) -> dict[str, Sighting]:
+        names = ("mounted", "windowId", "vdom.id", LEFT_OUT)
+        found = await self._locator.locate(dict.fromkeys(component_ids, names))
+        return {each: seen for each, seen in found.items() if seen.path[0] != HOLDER}
