@@ -152,6 +152,7 @@ def test_a_retry_after_a_lost_reply_is_applied_once(cli, agent, real_client, mon
 
     with monkeypatch.context() as patch:
         patch.setattr(takeback.Writer, "call", lose_the_reply_and_the_server)
+        patch.setattr(takeback.Writer, "step_aside", lose_the_reply_and_the_server)
         lost = cli(*line)
     request_id, tree = lost.json["requestId"], agent.get_component_tree(lean=False)
     assert lost.code == 3

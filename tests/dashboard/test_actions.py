@@ -52,7 +52,7 @@ def test_the_operator_s_locks_end_soon_even_if_they_are_not_released(
         raise Unavailable("cut off")
 
     action = Page(site.get(f"/apps/app/revert/{write(agent, 'new')}")).action
-    monkeypatch.setattr("takeback_workers.operators.step_aside", cut_off)
+    monkeypatch.setattr("takeback.Writer.step_aside", cut_off)
     assert site.post(action).status_code == 303
     wait_for(lambda: not real_client.list_locks("app"))
 

@@ -1,4 +1,4 @@
-"""Writing for someone who does not stay: a command, a click, or a job whose submitter has left."""
+"""Writing for someone who does not stay: a command or a click."""
 
 import logging
 from collections.abc import Callable
@@ -13,16 +13,6 @@ NO_APP = "@no-app"
 log = logging.getLogger("takeback.operators")
 
 
-def step_aside(writer: "Writer") -> None:
-    """The one rule: the writer's locks go, unless it has a transaction open.
-
-    It does not ask what the writer held before, so a retry clears what a lost first try left.
-    """
-    stacks = writer.call("list_transactions")
-    if stacks["ok"] and stacks["open"] is None:
-        writer.call("release_locks")
-
-
 def write_and_step_aside(writer: "Writer", write: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     """Also after Ctrl-C or an outage, when it may have gone through. A refusal changes nothing."""
     from takeback import TakebackError
@@ -35,6 +25,6 @@ def write_and_step_aside(writer: "Writer", write: Callable[[], dict[str, Any]]) 
     finally:
         try:
             if not refused:
-                step_aside(writer)
+                writer.step_aside()
         except TakebackError:  # The write's own outcome is the one to report.
             log.warning("The locks could not be released. Any that were taken end after lock_ttl.")
