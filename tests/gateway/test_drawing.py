@@ -1,6 +1,7 @@
 """The DOM shows the tree, however fast the calls come and whether or not the page is drawing."""
 
 import contextlib
+import json
 import random
 
 import pytest
@@ -44,9 +45,9 @@ def move(agent, component_id, parent_id, **index):
     assert agent("move_component", componentId=component_id, parentId=parent_id, **index)["ok"]
 
 
-def random_call(rng):
+def random_call(rng, make_box=box, make_label=label):
     subject, parent = rng.choice(BOXES[1:] + LABELS), rng.choice(BOXES)
-    config = box(subject) if subject in BOXES else label(subject)
+    config = make_box(subject) if subject in BOXES else make_label(subject)
     where = {"parentId": parent, **rng.choice([{}, {"index": 0}])}
     text = {"id": rng.choice(LABELS), "properties": {"text": str(rng.randrange(1000))}}
     hidden = {"id": subject, "properties": {"hidden": rng.random() < 0.2}}
@@ -84,6 +85,29 @@ def test_a_page_follows_a_redis_tree_through_random_calls(live, seed, in_backgro
         on_page, in_redis = (writer.call("get_component_tree", whole)["tree"] for writer in writers)
         assert outline(on_page, with_hidden=True) == outline(in_redis, with_hidden=True)
         assert_dom_follows(live)
+
+
+def test_nested_tabs_show_a_button_for_each_card(live):
+    def card(card_id):
+        return label(card_id) | {"header": {"text": card_id}}
+
+    def tabs(tabs_id):
+        return {"id": tabs_id, "ntype": "tab-container", "header": {"text": tabs_id}}
+
+    def bars_are_right():
+        for each in filter(live.a.has, BOXES):
+            cards = "".join(item["id"] for item in live.tree(each).get("items", ()))
+            if live.page.text(live.a.get(each, "tabBarId")) not in (cards, None):
+                return False
+        return True
+
+    rng = random.Random(2)
+    live.load("tab/Container")
+    live.a.create(tabs("root"))
+    for _ in range(250):
+        tool, args = random_call(rng, tabs, card)
+        if "properties" not in args and live.a(tool, **args).get("reason") is None:
+            wait_for(bars_are_right)
 
 
 def test_a_removal_beside_a_changed_sibling_leaves_the_others_alone(live):
@@ -193,3 +217,53 @@ def test_an_edit_made_while_an_undo_waits_for_the_drawing_is_not_lost(live):
             "   Neo.get('note').text = 'edited'; return apply.apply(worker, args)}}"
         )
         assert a("undo")["code"] == "changed-since"
+
+
+@pytest.mark.parametrize("hide_mode", ["removeDom", "visibility"])
+def test_containers_that_are_drawn_anew_keep_their_places(live, hide_mode):
+    boxes = [box(f"box{number}") for number in range(5)]
+    a = build(live, label("first") | {"hideMode": hide_mode}, *boxes, label("last"))
+    a.create(label("ball"), "box0")
+    move(a, "ball", "box1")
+    assert_dom_follows(live)
+    with live.page.in_background():
+        for each in boxes:
+            move(a, "ball", each["id"])
+    assert_dom_follows(live)
+
+
+def test_a_field_that_is_drawn_anew_keeps_its_text_and_the_focus(live):
+    live.a.create(box("root", {"id": "field", "ntype": "textfield"}, label("ball"), box("side")))
+    live.lays_out("root", ["field", "ball", "side"])
+    live.page.type("field", "typed")
+    wait_for(lambda: live.a.get("field", "containsFocus") and live.a.get("field", "value"))
+    with live.page.in_background():
+        for parent_id in ("side", "root", "side"):
+            move(live.a, "ball", parent_id)
+    live.lays_out("side", ["ball"])
+    wait_for(lambda: live.page.evaluate("document.activeElement.value") == "typed")
+
+
+def test_the_page_may_destroy_what_has_just_been_changed(live):
+    a = build(live, box("doomed"), label("other"))
+    with live.page.in_background():
+        a.create(label("new"), "doomed")
+        live.page.in_app("() => {Neo.get('root').remove(Neo.get('doomed'))}")
+    assert_dom_follows(live)
+
+
+def test_a_removal_on_a_quiet_page_leaves_alone_what_a_person_is_typing(live):
+    def is_quiet():
+        return live.page.in_app("() => !Neo.manager.VDomUpdate.inFlightUpdateMap.size")
+
+    live.a.create(box("root", box("form", {"id": "field", "ntype": "textfield"}), label("old")))
+    live.lays_out("root", ["form", "old"])
+    # Neo.mjs itself draws a new container whole, once.
+    live.page.in_app("() => Neo.get('root').promiseUpdate().then(() => null)")
+    for text in ("hello", "hello "):
+        live.page.type("field", text)
+        wait_for(lambda text=text: text + '"' in json.dumps(live.a.get("field", "vnode")))
+        wait_for(lambda: live.a.get("root", "containsFocus") and is_quiet())
+    live.a.remove("old")
+    live.lays_out("root", ["form"])
+    assert live.page.evaluate("document.activeElement.value") == "hello "

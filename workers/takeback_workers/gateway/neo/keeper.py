@@ -12,7 +12,7 @@ from typing import NamedTuple
 from takeback.errors import Refused, Unavailable
 from takeback_workers.gateway.frames import Json
 from takeback_workers.gateway.link import PageError
-from takeback_workers.gateway.neo.drawing import Pacing, drawing_whole
+from takeback_workers.gateway.neo.drawing import Pacing
 from takeback_workers.gateway.neo.instances import Instances, placed, results
 from takeback_workers.gateway.neo.values import GIVEN, HOLDER, KEPT, named_store
 
@@ -71,10 +71,7 @@ class Keeper:
         try:
             replies = [self._instances.set(root_id, {KEPT: note})]
             if parent_id is not None:
-                with drawing_whole(self._instances, parent_id):
-                    replies.append(
-                        self._instances.call(parent_id, "remove", {"id": root_id}, False)
-                    )
+                replies.append(self._instances.call(parent_id, "remove", {"id": root_id}, False))
             elif note.get("mounted"):
                 replies.append(self._instances.call(root_id, "unmount"))
             if kept.is_component:

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from typing import Any
 
 from takeback.errors import Refused
@@ -10,7 +11,7 @@ from takeback.hosting.target import Update
 from takeback_workers.gateway.frames import Json
 from takeback_workers.gateway.link import PageError
 from takeback_workers.gateway.neo.describer import watched
-from takeback_workers.gateway.neo.drawing import Pacing, draw, drawing_whole
+from takeback_workers.gateway.neo.drawing import Pacing, crowded, draw, drawing_whole
 from takeback_workers.gateway.neo.instances import Instances, NeoClass, results
 from takeback_workers.gateway.neo.locator import Locator
 from takeback_workers.gateway.neo.values import BASELINE, GIVEN, KEPT, is_data, value_of
@@ -55,30 +56,37 @@ class Setter:
         drawing = await self._worth_drawing([parents[i] for i, _ in writes if i in parents])
 
         styles = {each: {**before[each]} for each in wanted}
-        replies, with_hidden = [], set()
-        for each, properties in writes:
-            values = marks.pop(each, {}) | _clearing(properties, styles[each])
-            if "data" in values and reads[each].get("isStore"):
-                # Else it would add to loaded records, and ignore the data that it had last time.
-                replies.append(self._instances.set(each, {"_data": True}))
-            if parents.get(each) in drawing:
-                replies.append(self._instances.call(each, "setSilent", values))
-            elif "hidden" in values and "parent.id" in reads[each]:
-                with_hidden.add(parent_id := reads[each]["parent.id"])
-                with drawing_whole(self._instances, parent_id):
+        replies = []
+        async with self._hiding_or_showing(writes, reads):
+            for each, properties in writes:
+                values = marks.pop(each, {}) | _clearing(properties, styles[each])
+                if "data" in values and reads[each].get("isStore"):
+                    # Else it would add to loaded records, and ignore the data it had last time.
+                    replies.append(self._instances.set(each, {"_data": True}))
+                if parents.get(each) in drawing:
+                    replies.append(self._instances.call(each, "setSilent", values))
+                else:
                     replies.append(self._instances.set(each, values))
-            else:
-                replies.append(self._instances.set(each, values))
         replies += draw(self._instances, drawing)
         try:
-            if with_hidden:
-                await self._pacing.note("visibility", *with_hidden)
             reads = await self._locator.reread(uncertain) if uncertain else {}
             await results(replies)
             return written | {each: _restorable(each, wanted[each], reads[each]) for each in reads}
         except (PageError, Refused):
             await self._restore(before, styles)
             raise
+
+    @asynccontextmanager
+    async def _hiding_or_showing(
+        self, writes: list[tuple[str, Json]], reads: Mapping[str, Json]
+    ) -> AsyncIterator[None]:
+        """That changes a container's children in the DOM."""
+        hidden = [reads[each] for each, properties in writes if "hidden" in properties]
+        parents = [*{read["parent.id"] for read in hidden if "parent.id" in read}]
+        whole = parents if len(writes) > 1 else await crowded(self._instances, parents)
+        async with drawing_whole(self._instances, whole):
+            yield
+        await self._pacing.note("visibility", *parents)
 
     async def _worth_drawing(self, parent_ids: list[str]) -> set[str]:
         """The containers with so many writes to their items that one update beats one for each."""

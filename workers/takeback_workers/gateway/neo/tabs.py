@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from takeback_workers.gateway.neo.drawing import Pacing
+from takeback_workers.gateway.neo.drawing import Pacing, drawing_whole
 from takeback_workers.gateway.neo.instances import TAB_CARDS, Instances, results
 
 
@@ -18,7 +18,8 @@ async def showing_the_same_card(
     index = read.get("activeIndex")
     # Bar and body are drawn apart, and Neo.mjs loses one of two updates that overlap there.
     await pacing.wait(*parts)
-    yield
+    async with drawing_whole(instances, parts[1:]):
+        yield
     await pacing.wait(*parts)
     after = await instances.child_ids(tabs_id, TAB_CARDS)
     if after and isinstance(index, int):

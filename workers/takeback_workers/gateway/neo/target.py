@@ -12,7 +12,7 @@ from takeback_workers.gateway.frames import Json
 from takeback_workers.gateway.link import Link, result_of
 from takeback_workers.gateway.neo.builder import Builder, check_buildable, ids_in, ids_outside_items
 from takeback_workers.gateway.neo.describer import Describer
-from takeback_workers.gateway.neo.drawing import Pacing, drawing_whole
+from takeback_workers.gateway.neo.drawing import Pacing, crowded, drawing_whole
 from takeback_workers.gateway.neo.instances import TAB_CARDS, Instances, placed, results
 from takeback_workers.gateway.neo.keeper import Keeper
 from takeback_workers.gateway.neo.locator import Locator, Sighting
@@ -113,8 +113,10 @@ class PageTarget(Target):
     async def remove(self, component_id: str, keep: str | None) -> None:
         parent_id = await self._parent_of(component_id)
         async with self._changing(parent_id):
-            await self._pacing.make_way("departure", *filter(None, [parent_id]))
-            await self._keeper.keep(component_id, parent_id, keep)
+            parents = [parent_id] if parent_id else []
+            await self._pacing.make_way("departure", *parents)
+            async with drawing_whole(self._instances, await crowded(self._instances, parents)):
+                await self._keeper.keep(component_id, parent_id, keep)
         self._locator.forget(component_id)
 
     async def move(self, component_id: str, parent_id: str, index: int) -> None:
@@ -126,9 +128,13 @@ class PageTarget(Target):
         if old_parent_id == parent_id:
             old_index = (await self.children(parent_id)).index(component_id)
             self._listed = {}
-            with drawing_whole(self._instances, parent_id):
-                moving = instances.call(parent_id, "moveTo", old_index, index)
-            result_of(await moving)
+            is_tab = await self._children_at(parent_id) == TAB_CARDS
+            async with (
+                self._changing(parent_id)
+                if is_tab
+                else drawing_whole(instances, await crowded(instances, [parent_id]))
+            ):
+                result_of(await instances.call(parent_id, "moveTo", old_index, index))
             return
         async with self._changing(parent_id), self._changing(old_parent_id) as was_card:
             read = await instances.read(component_id, [GIVEN, "hidden", "parent.layout.ntype"])
@@ -138,10 +144,9 @@ class PageTarget(Target):
                     await instances.call(old_parent_id, "remove", {"id": component_id}, False)
                 )
                 await self._pacing.wait(old_parent_id)
-            with drawing_whole(self._instances, old_parent_id):
-                placing = instances.place(component_id, parent_id, index)
+            async with drawing_whole(instances, [old_parent_id]):  # left at a limited depth else
+                await placed(instances.place(component_id, parent_id, index))
             await results(replies)
-            await placed(placing)
             # Else it would go on sending updates for elements that are drawn elsewhere by then.
             if not (await instances.read(parent_id, ["mounted"]))["mounted"]:
                 await instances.set(component_id, {"mounted": False})

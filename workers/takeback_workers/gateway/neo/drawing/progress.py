@@ -8,7 +8,7 @@ from takeback_workers.gateway.link import result_of
 from takeback_workers.gateway.neo.instances import Instances, Reply, results
 
 UPDATING = ["parent." * level + "isVdomUpdating" for level in range(16)]
-SECONDS_FOR_A_FRAME = 0.5
+SECONDS_FOR_A_FRAME = 1.0
 FRAMES_FOR_AN_UPDATE = 10
 
 Update = tuple[str, int | None]

@@ -58,20 +58,34 @@ class Repair:
     async def _check_once_it_draws(self) -> None:
         with contextlib.suppress(Unavailable):  # the page has gone
             while self.in_doubt:
-                await asyncio.wait([self._progress.next_frame()])
-                async with self.at_work:
-                    await self._check()
+                await asyncio.wait([frame := self._progress.next_frame()])
+                if not frame.exception():
+                    async with self.at_work:
+                        with contextlib.suppress(Unavailable):  # it may only be slow to answer
+                            await self._check()
 
     async def _check(self) -> None:
         progress, in_doubt = self._progress, await self._sight(self.in_doubt)
+        alive = await self._instances.existing([*self.in_doubt])
+        await self.release(self.in_doubt - {*alive})
         await progress.drawn(in_doubt)
         draw(self._instances, in_doubt)  # an update that failed shows only in the one after it
         stuck = () if await progress.drawn(in_doubt) else await progress.stuck()
         if not await progress.draws():
             return
         if stuck or self._held or not all(await asyncio.gather(*map(self._is_right, in_doubt))):
-            await self._redraw(stuck)
-        self.in_doubt.clear()
+            focused = await self._focused()
+            # Neo.mjs does not always put a container back at the right index.
+            self.in_doubt = await self._redraw(stuck)
+            if focused and await progress.drawn([focused]):
+                await self._instances.call(focused, "focus")
+        else:
+            self.in_doubt.clear()
+
+    async def _focused(self) -> str | None:
+        found = await self._instances.find({"containsFocus": True}, ["id"])
+        around = await self._sight([each["id"] for each in found])
+        return max(around, key=lambda each: len(around[each].path), default=None)
 
     async def _is_right(self, container_id: str) -> bool:
         """Whether it is in the DOM at all, or has been destroyed, is its parent's affair."""
@@ -90,8 +104,11 @@ class Repair:
         expected = [elements.get(each, each) for each in seen["vdomIds"]]
         return seen["domIds"] in (None, [each for each in expected if each])
 
-    async def _redraw(self, stuck: Collection[str]) -> None:
-        """All that are in doubt, since a stray element may have had its twin's updates."""
+    async def _redraw(self, stuck: Collection[str]) -> set[str]:
+        """All that are in doubt, since a stray element may have had its twin's updates.
+
+        Returns the parents of what was drawn anew.
+        """
         instances = self._instances
         found = await self._sight([*self.in_doubt, *stuck])
         shown = {
@@ -99,6 +116,7 @@ class Repair:
             for each, (path, read) in found.items()
             if found.keys().isdisjoint(path[:-1]) and read["mounted"] and not read.get(LEFT_OUT)
         }
+        places = {each: await instances.call(each, "getMountedParentIndex") for each in shown}
         manager = await instances.update_manager()
 
         for each, read in shown.items():
@@ -109,13 +127,14 @@ class Repair:
         for each in stuck:
             instances.call(each, "setSilent", {"_isVdomUpdating": False})
         await self.release(stuck)
-        for each in shown:
+        for each in sorted(shown, key=lambda id_: places[id_].get("result", {}).get("result", 0)):
             instances.call(each, "initVnode", True)
         held, self._held = self._held, set()
         # Neo.mjs would still diff those that joined an update and have left for elsewhere since.
         for each in (*self.in_doubt, *held):
             instances.call(manager, "mergedCallbackMap.remove", each)
         await asyncio.gather(*(instances.set(each, DRAWING) for each in held))
+        return {parent for each in shown for parent in found[each].path[-2:-1]}
 
     async def _sight(self, component_ids: Collection[str]) -> dict[str, Sighting]:
         names = ("mounted", "windowId", "vdom.id", LEFT_OUT)
