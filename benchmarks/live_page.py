@@ -14,6 +14,7 @@ LABELS = [f"label-{number}" for number in range(BATCH)]
 COMPARISONS = [
     ("gateway set", "stock set", 1.5),
     ("gateway undo", "stock undo", None),
+    *((f"gateway {verb}", f"stock {verb}", None) for verb in ("create", "move", "remove")),
     ("gateway 100 sets, one component", "stock 100 sets, one component", 0.33),
     ("gateway 100 sets, 100 components", "stock 100 sets, 100 components", 0.33),
     ("gateway set through MCP", "stock set through MCP", None),
@@ -33,7 +34,7 @@ class Side:
         self._texts = (f"text {number}" for number in itertools.count())
         items = [{"id": each, "ntype": "label", "text": each} for each in LABELS]
         config = {"ntype": "container", "items": items}
-        self.call("call_method", {"id": neo.CONTAINER, "method": "add", "args": [config]})
+        self._call_method(neo.CONTAINER, "add", config)
 
     def switch_to_mcp(self, stack):
         # The stock Bridge sends each reply to every agent, so only one may be connected at a time.
@@ -51,6 +52,17 @@ class Side:
     def undo(self):
         assert self.call("undo", {})["undone"]
 
+    def create(self, component_id):
+        config = {"id": component_id, "ntype": "label"}
+        self._call_method(neo.CONTAINER, "add", config, undoKind="create_component")
+
+    def move(self, component_id):
+        place = {"id": component_id, "parentId": neo.CONTAINER, "index": 0}
+        self._call_method(self.page.app, "moveComponent", place)
+
+    def remove(self, component_id):
+        self._call_method(component_id, "destroy", True, undoKind="remove_component")
+
     def set_many(self, targets):
         """The stock Bridge has no `apply`, so there it is one call after another."""
         if self.name == "stock":
@@ -63,6 +75,9 @@ class Side:
     def settle(self):
         """Let the page finish drawing, so that the other side's turn does not pay for it."""
         self.page.evaluate("new Promise(done => setTimeout(done, 30))")
+
+    def _call_method(self, target, method, argument, **hint):
+        self.call("call_method", {"id": target, "method": method, "args": [argument], **hint})
 
     def _set_args(self, target):
         return {"id": target, "properties": {"text": next(self._texts)}}
@@ -96,6 +111,11 @@ def measure(redis_url, rounds=20, calls=25):
                 ("100 components", LABELS),
             ):
                 timed(side, f"100 sets, {shape}", side.set_many, targets)
+                side.settle()
+        for number, side in itertools.product(range(rounds + 1), sides):
+            for work in (side.create, side.move, side.remove):
+                for index in range(5):
+                    timed(side, work.__name__, work, f"new-{number}-{index}")
                 side.settle()
         for side in sides:
             side.switch_to_mcp(stack)

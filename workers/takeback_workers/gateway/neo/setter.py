@@ -83,6 +83,9 @@ class Setter:
         """That changes a container's children in the DOM."""
         hidden = [reads[each] for each, properties in writes if "hidden" in properties]
         parents = [*{read["parent.id"] for read in hidden if "parent.id" in read}]
+        if not parents:
+            yield
+            return
         whole = parents if len(writes) > 1 else await crowded(self._instances, parents)
         async with drawing_whole(self._instances, whole):
             yield
