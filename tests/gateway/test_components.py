@@ -93,6 +93,7 @@ def test_what_is_kept_cannot_be_seen_or_written(live):
     a.remove("gone")
     a.release()
     assert live.alive("inner")
+    wait_for(lambda: "gone" not in repr(a.get(CONTAINER, "vnode")))  # which mirrors the DOM
     for method, params in [
         ("get_component_tree", {}),
         ("get_component_tree", {"rootId": "gone"}),
@@ -119,6 +120,27 @@ def test_what_is_kept_is_destroyed_once_no_stack_wants_it(live):
     assert live.alive("inner")
     live.a.set(BUTTON, text="this clears redo")
     wait_for(lambda: not live.alive("inner"))
+
+
+def test_what_is_kept_is_not_seen_by_a_read_that_it_does_not_outlive(live):
+    a, b = live.a, live.b
+    a.create(label("gone"))
+    a.undo()
+    live.page.in_app(
+        """() => {
+            const service = Neo.ai.Client.services.instance, find = service.findInstances;
+            service.findInstances = params => {
+                const found = find.call(service, params);
+                if (params.selector.id !== 'gone') return found;
+                globalThis.asked = true;
+                return new Promise(answer => setInterval(() => Neo.get('gone') || answer(found), 5))
+            }
+        }"""
+    )
+    reading = b.agent.send(live.page.app, "find_instances", {"selector": {"id": "gone"}})
+    wait_for(lambda: live.page.in_app("globalThis.asked"))
+    a.set(BUTTON, text="this clears redo")
+    assert b.agent.reply(reading) == {"instances": []}
 
 
 def test_a_removed_components_id_is_free(live):

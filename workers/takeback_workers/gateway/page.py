@@ -91,13 +91,14 @@ class Page:
             raise Unavailable(f"Page {self.app} is not being served at the moment.")
         # In turn, so that no read sees half of a transaction.
         async with self.host.turn():
-            refusal = passthrough.refusal(method, params, self._target.hidden)
+            hidden = frozenset(self._target.hidden)  # some may be gone before the reply comes
+            refusal = passthrough.refusal(method, params, hidden)
             reply = None if refusal else self._link.send(method, params, sender)
 
         async def body() -> Json:
             if reply is None:
                 return refusal or {}
-            return passthrough.filtered(method, await reply, self._target.hidden)
+            return passthrough.filtered(method, await reply, hidden)
 
         return body()
 

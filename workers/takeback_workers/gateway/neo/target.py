@@ -76,11 +76,12 @@ class PageTarget(Target):
         nested = {name: each for name, each in selector.items() if isinstance(each, list | dict)}
         flat = {name: each for name, each in selector.items() if name not in nested}
         marks = ["isAbstractComponent", f"{GIVEN}.constructor.name"]
+        hidden = {*self.hidden}  # some may be gone before the reply comes
         described = await asyncio.gather(
             *(
                 self._describer.instance(each["id"], each["className"])
                 for each in await self._instances.find(flat, marks)
-                if each["properties"] and each["id"] not in self.hidden
+                if each["properties"] and each["id"] not in hidden
             )
         )
         return [
