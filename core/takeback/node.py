@@ -42,14 +42,21 @@ class Node:
     def slot(self, app: Any) -> Slot:
         return Slot.of_app(self.settings.namespace, app)
 
-    def ask(
+    def run(
         self, script: str, slot: Slot, request: Message, *extra: bytes, replicate: bool = False
     ) -> Flow[Message]:
-        """Run a script, and raise its refusal."""
+        """Run a script until it answers or refuses."""
         command = self.scripts[script].command(slot, request, *extra, replicate=replicate)
         reply: Message = unpack((yield command))
         while is_releasing(reply):
             reply = unpack((yield command))
+        return reply
+
+    def ask(
+        self, script: str, slot: Slot, request: Message, *extra: bytes, replicate: bool = False
+    ) -> Flow[Message]:
+        """Run a script, and raise its refusal."""
+        reply = yield from self.run(script, slot, request, *extra, replicate=replicate)
         if "reason" in reply:
             raise refusal_from(reply, slot.name, self.settings)
         return reply

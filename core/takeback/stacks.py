@@ -9,7 +9,7 @@ from takeback.names import is_name, new_nonce, require_name, writer_token
 from takeback.node import Call, Node
 from takeback.ops import TX_ID, Json, whole_ops
 from takeback.results import Model
-from takeback.scripts import Message, is_releasing, unpack
+from takeback.scripts import Message
 from takeback.settings import Settings
 from takeback.values import ValueFault, dumps, encode, size_of
 
@@ -121,10 +121,8 @@ class StackVerbs:
         if script == "transition":
             call.signed(message)
         replicate = node.must_replicate(message)
-        command = node.scripts[script].command(call.slot, message, replicate=replicate)
         try:
-            while is_releasing(reply := unpack((yield command))):
-                pass
+            reply = yield from node.run(script, call.slot, message, replicate=replicate)
             if "unlisted" in reply:
                 yield node.list_name(self._app)
         except Refused as refusal:
