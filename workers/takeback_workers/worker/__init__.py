@@ -1,5 +1,7 @@
 """`takeback worker`: runs replay jobs and the periodic sweep."""
 
+import time
+
 from redis.exceptions import RedisError
 
 from takeback import Client, ConfigurationError, Unavailable
@@ -7,6 +9,8 @@ from takeback.jobs import JobQueue
 from takeback_workers.worker.rq_worker import Worker
 
 __all__ = ["run"]
+
+_PAUSE = 0.2
 
 
 def run(client: Client, burst: bool = False) -> None:
@@ -16,7 +20,12 @@ def run(client: Client, burst: bool = False) -> None:
             "A worker cannot reach memory://, which lives inside one process and runs its own "
             "jobs. Set redis_url to a server, or leave it unset for the embedded one."
         )
-    try:
-        Worker(client).serve(burst)
-    except RedisError as error:
-        raise Unavailable(f"The queue's Redis is out of reach: {error}") from None
+    # Only its start raises. That gets the patience of any other call.
+    give_up = time.monotonic() + client.settings.retry_timeout
+    while True:
+        try:
+            return Worker(client).serve(burst)
+        except RedisError as error:
+            if time.monotonic() >= give_up:
+                raise Unavailable(f"The queue's Redis is out of reach: {error}") from None
+            time.sleep(_PAUSE)
