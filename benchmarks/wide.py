@@ -15,7 +15,7 @@ import mcp
 import takeback
 from benchmarks.jobs import variables_of, worker_for
 from benchmarks.measure import component, connect, p50, set_op, timed, tree_of
-from takeback.registry import TOOLS
+from takeback.tools.registry import TOOLS
 
 
 def every_tool(target="c1", parent="box0"):

@@ -18,7 +18,7 @@ from benchmarks.measure import (
     timed,
     tree_of,
 )
-from takeback.scripts import Script, assemble, limits_of, pack
+from takeback.store.scripts import Script, assemble, limits_of, pack
 
 CALLS = 50
 WRITERS = 64
@@ -91,7 +91,7 @@ def without_journal(client):
     whole = assemble("change", False)
     cut = whole.replace("  if not app then return end\n", "  do return end\n")
     assert cut != whole
-    client._node.scripts["change"] = Script(cut, pack(limits_of(client.settings)), True)
+    client._store.scripts["change"] = Script(cut, pack(limits_of(client.settings)), True)
     return client
 
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from takeback.registry import TOOLS
 from takeback.results import Answer
 from takeback.settings import MIB, Settings
+from takeback.tools.registry import TOOLS
 
 DOCS = Path(__file__).parent
 NOTE = "<!-- Written by `make docs`. Change the code, not this page. -->"
@@ -47,7 +47,7 @@ def tools_page():
 
 {NOTE}
 
-Every interface reaches these tools, under the same [rules](rules.md).
+Every interface reaches these tools, under the same [rules](../explanation/rules.md).
 
 ## Capability matrix
 
@@ -62,8 +62,9 @@ Every interface reaches these tools, under the same [rules](rules.md).
 ## Arguments and answers
 
 `?` marks an optional argument. Every answer has `ok`. A refusal has `ok: false`, a
-[`reason`](rules.md#refusals), a `message`, and the tool's flag as false. `changes` comes with
-[`dryRun`](history.md#dry-runs). Times are milliseconds since 1970, on Redis's clock.
+[`reason`](../explanation/rules.md#refusals), a `message`, and the tool's flag as false.
+`changes` comes with
+[`dryRun`](../how-to/history.md#dry-runs). Times are milliseconds since 1970, on Redis's clock.
 
 {table(["Tool", "Arguments", "Answer", "Flag"], shapes)}
 """
@@ -93,7 +94,7 @@ A setting comes from the first of these that has it:
 
 1. a keyword argument: `takeback.connect(lock_ttl=60)`
 2. a variable: `TAKEBACK_LOCK_TTL=60`, with lists and tables as JSON
-3. a TOML file such as [config/takeback.toml](../config/takeback.toml), named by `config=`,
+3. a TOML file such as [config/takeback.toml](../../config/takeback.toml), named by `config=`,
    `--config` or `TAKEBACK_CONFIG`
 
 Times are in seconds and may be fractions. Sizes are in bytes. A call obeys the limits and timers of
@@ -103,7 +104,7 @@ the process that makes it, so give all nodes and workers the same ones.
 """
 
 
-PAGES = {"tools.md": tools_page, "settings.md": settings_page}
+PAGES = {"reference/tools.md": tools_page, "reference/settings.md": settings_page}
 
 if __name__ == "__main__":
     for page, text in PAGES.items():

@@ -1,6 +1,8 @@
 """Undo, redo, save and replay for agents that change a shared component tree."""
 
 from takeback import aio, results
+from takeback.client.blocking import Client, Writer, connect
+from takeback.client.feed import Mirror
 from takeback.errors import (
     ConfigurationError,
     FellBehind,
@@ -9,13 +11,11 @@ from takeback.errors import (
     TakebackError,
     Unavailable,
 )
-from takeback.feed import Mirror
 from takeback.hosting.target import Located, Target, Update
-from takeback.policy import Policy
+from takeback.model.values import parse_json
 from takeback.results import Change, Snapshot, ToolCall, WriterId
 from takeback.settings import Settings
-from takeback.sync import Client, Writer, connect
-from takeback.values import parse_json
+from takeback.tools.policy import Policy
 
 __all__ = [
     "Change",

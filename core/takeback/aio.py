@@ -5,20 +5,20 @@ from contextlib import asynccontextmanager
 from typing import Any, Self
 
 from takeback import results
-from takeback.arguments import require
-from takeback.client import ClientOperations, policy_name
-from takeback.compiler import invalid
-from takeback.feed import Event, FeedReader
-from takeback.flow import AsyncDriven
+from takeback.client.feed import Event, FeedReader
+from takeback.client.operations import ClientOperations, policy_name
+from takeback.client.stacks import StackVerbs
+from takeback.client.writer import WriterTools
 from takeback.hosting.host import Host
 from takeback.hosting.target import Target
-from takeback.names import new_nonce
-from takeback.node import Node
+from takeback.model.arguments import require
+from takeback.model.compiler import invalid
+from takeback.model.names import new_nonce
 from takeback.settings import Settings, settings_for
-from takeback.stacks import StackVerbs
+from takeback.store.context import Store
+from takeback.store.flow import AsyncDriven
 from takeback.transport import open_async_transport
 from takeback.transport.command import AsyncTransport
-from takeback.writer import WriterTools
 
 
 class AsyncReplayJob(results.Submitted):
@@ -79,15 +79,15 @@ class AsyncClient(ClientOperations, AsyncDriven):
 
     def __init__(self, settings: Settings, transport: AsyncTransport) -> None:
         self.transport = transport
-        self._node = Node(settings, transport)
+        self._store = Store(settings, transport)
 
     def writer(
         self, app: str, agent_id: str | None = None, session_id: str | None = None
     ) -> AsyncWriter:
-        return self._drive(AsyncWriter(self._node, app, agent_id, session_id))
+        return self._drive(AsyncWriter(self._store, app, agent_id, session_id))
 
     def stacks(self, app: str) -> AsyncStacks:
-        return self._drive(AsyncStacks(self._node, app))
+        return self._drive(AsyncStacks(self._store, app))
 
     def watch(
         self,
@@ -97,7 +97,7 @@ class AsyncClient(ClientOperations, AsyncDriven):
         timeout: float | None = None,
         snapshot: bool = True,
     ) -> AsyncFeed:
-        return self._drive(AsyncFeed(self._node, app, cursor, timeout, snapshot))
+        return self._drive(AsyncFeed(self._store, app, cursor, timeout, snapshot))
 
     def host(
         self, app: str, target: Target, *, transient: bool = False, policy: str | None = None
@@ -109,8 +109,8 @@ class AsyncClient(ClientOperations, AsyncDriven):
         if isinstance(target, type) or not hasattr(target, "locate"):
             raise invalid("target", "must be an instance of a subclass of takeback.Target")
         require(transient, bool, "transient")
-        slot = self._node.slot(app)
-        return self._drive(Host(self._node, slot, target, transient, policy_name(policy)))
+        keyspace = self._store.keyspace(app)
+        return self._drive(Host(self._store, keyspace, target, transient, policy_name(policy)))
 
     async def close(self) -> None:
         await self.transport.close()

@@ -44,7 +44,7 @@ Hook = Annotated[ImportString[Callable[..., Any]], WrapValidator(_importing)]
 
 
 class Settings(BaseSettings):
-    """Every setting. The descriptions are the source of `docs/settings.md`."""
+    """Every setting. The descriptions are the source of `docs/reference/settings.md`."""
 
     model_config = SettingsConfigDict(
         env_prefix="TAKEBACK_", env_ignore_empty=True, extra="forbid", frozen=True

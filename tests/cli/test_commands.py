@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import takeback
-from takeback.jobs import JobQueue
-from takeback.registry import TOOLS
-from takeback_workers.tokens import verify_token
+from takeback.jobs.queue import JobQueue
+from takeback.tools.registry import TOOLS
+from takeback_workers.web.tokens import verify_token
 from tests.support.hosting import HostedTree, hosting
 from tests.support.waiting import wait_for
 
@@ -280,7 +280,7 @@ def test_the_embedded_server_stops_and_keeps_its_data(cli, monkeypatch):
 
 
 def test_the_documented_session(cli):
-    page = (Path(__file__).parents[2] / "docs/cli.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/cli.md").read_text()
     (session,) = re.findall(r"```console\n(.*?)```", page, re.DOTALL)
     real_ids = {}
     for command, shown in re.findall(r"^\$ takeback (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE):

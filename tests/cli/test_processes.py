@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from takeback.jobs import JobQueue
+from takeback.jobs.queue import JobQueue
 from tests.support.servers import free_port
 from tests.support.waiting import wait_for
 

@@ -244,7 +244,7 @@ def test_metrics_and_health(site, real_client, saved):
         ("last_sweep_timestamp_seconds",): real_client.last_sweep().at / 1000,
     }
     assert {key: samples[key] for key in expected} == expected
-    manual = (Path(__file__).parents[2] / "docs" / "dashboard.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/how-to/dashboard.md").read_text(encoding="utf-8")
     assert set(re.findall(r"`takeback_(\w+)`", manual)) == {key[0] for key in samples}
     assert site.get("/healthz").json == {"ok": True}
 

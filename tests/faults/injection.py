@@ -6,8 +6,8 @@ from functools import partial
 from typing import NamedTuple
 
 from takeback import Unavailable
-from takeback.flow import AsyncDriven, Awaiting, SyncDriven
-from takeback.scripts import unpack
+from takeback.store.flow import AsyncDriven, Awaiting, SyncDriven
+from takeback.store.scripts import unpack
 from takeback.transport.command import Command
 
 

@@ -10,7 +10,7 @@ import random
 import pytest
 import uvloop
 
-from takeback.registry import TOOLS
+from takeback.tools.registry import TOOLS
 from tests.faults.injection import LATE_FAULTS, Fault
 from tests.faults.scenarios import SCENARIOS
 from tests.faults.trial import UNKNOWN, Trial, clients_of, comparable

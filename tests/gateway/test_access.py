@@ -9,7 +9,7 @@ from takeback.errors import ConfigurationError
 from takeback.settings import load_settings
 from takeback_workers.gateway import run
 from takeback_workers.gateway.access import Access, PageCaller
-from takeback_workers.tokens import InvalidToken, sign_token
+from takeback_workers.web.tokens import InvalidToken, sign_token
 from tests.gateway.helpers import ScriptedPage, closing, dial, public_pem
 from tests.support.neo import Agent, StockMcp, gateway
 

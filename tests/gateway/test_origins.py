@@ -1,6 +1,6 @@
 import pytest
 
-from takeback_workers.origins import host_allowed, is_loopback, origin_allowed, same_origin
+from takeback_workers.web.origins import host_allowed, is_loopback, origin_allowed, same_origin
 
 
 def test_loopback_is_told_from_what_resembles_it():

@@ -230,7 +230,7 @@ def test_a_replay_whose_worker_is_killed_lands_once(live, shared_settings):
 def test_the_how_tos_commands(live, shared_settings, stack):
     worker = stack.enter_context(subprocess.Popen(**command(shared_settings, "worker")))
     stack.callback(worker.terminate)
-    page = (Path(__file__).parents[2] / "docs" / "neo.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/how-to/neo.md").read_text(encoding="utf-8")
     lines = re.findall(r"^ +\$ takeback (.*)", page, re.MULTILINE)
     with live.a.transaction("banner") as tx_id:
         live.a.create(label("banner"))

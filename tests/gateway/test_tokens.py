@@ -6,7 +6,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from takeback.errors import ConfigurationError
-from takeback_workers.tokens import InvalidToken, load_public_key, sign_token, verify_token
+from takeback_workers.web.tokens import InvalidToken, load_public_key, sign_token, verify_token
 from tests.gateway.helpers import public_pem
 
 KEY = Ed25519PrivateKey.generate()

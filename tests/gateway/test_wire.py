@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from websockets import CloseCode, ConnectionClosed
 
-from takeback.registry import TOOLS
+from takeback.tools.registry import TOOLS
 from tests.gateway.helpers import ScriptedPage, closing, dial
 from tests.support.neo import Agent, RpcError
 from tests.support.waiting import wait_for

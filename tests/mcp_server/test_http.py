@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from mcp.client.streamable_http import streamable_http_client
 
 import takeback
-from takeback_workers.tokens import sign_token, verify_token
+from takeback_workers.web.tokens import sign_token, verify_token
 from tests.mcp_server.clients import TAKEBACK, agent_on, takeback_command, variables
 
 KEY = Ed25519PrivateKey.generate()
@@ -165,7 +165,7 @@ def test_a_port_in_use_is_named(settings):
 
 
 def test_the_manual_makes_a_key_and_a_token(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs" / "mcp.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/how-to/mcp.md").read_text()
     blocks = re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL)
     script = "".join(code for _, code in blocks if code.startswith("takeback token"))
     variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}

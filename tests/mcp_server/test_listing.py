@@ -3,7 +3,7 @@ import json
 import jsonschema
 import pytest
 
-from takeback.registry import TOOLS
+from takeback.tools.registry import TOOLS
 from takeback_workers.mcp_server.catalog import Offer
 from tests.mcp_server.clients import stdio_agent
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from takeback.registry import TOOLS
+from takeback.tools.registry import TOOLS
 from tests.mcp_server.clients import stdio_agent, takeback_command
 from tests.support import neo
 from tests.support.waiting import wait_for

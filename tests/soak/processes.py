@@ -10,7 +10,7 @@ from contextlib import suppress
 import uvloop
 
 import takeback
-import takeback.scripts
+import takeback.store.scripts
 from tests.faults.remote_target import RemoteTarget, TargetServer
 from tests.soak.plan import HOSTED_APP, NODES, TREE, WRITERS, agent_of, app_of
 from tests.soak.records import Call, History, history_path
@@ -32,9 +32,9 @@ def main(role, plan, number):
 
 def _break_deduplication():
     """Have the script that makes changes take every request's id for a new one."""
-    read = takeback.scripts._read
+    read = takeback.store.scripts._read
     sabotage = "on_call(function() request.id = request.id .. concat(call('TIME')) end)\n"
-    takeback.scripts._read = lambda name: (sabotage if name == "change" else "") + read(name)
+    takeback.store.scripts._read = lambda name: (sabotage if name == "change" else "") + read(name)
 
 
 async def _connect(plan):

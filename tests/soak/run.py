@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import takeback
 from takeback.embedded.process import _OPTIONS as EMBEDDED_OPTIONS
-from takeback.jobs import JobQueue
+from takeback.jobs.queue import JobQueue
 from tests.soak import records
 from tests.soak.fleet import Fleet
 from tests.soak.plan import APPS, HOSTED_APP, TREE, WRITERS, Plan

@@ -9,8 +9,8 @@ import tempfile
 from pathlib import Path
 
 import takeback
-from takeback.scripts import FORMAT
 from takeback.settings import load_settings
+from takeback.store.scripts import FORMAT
 from tests.support.hosting import HostedTree, hosting
 from tests.support.servers import RedisServer
 from tests.support.world import APP, TREE

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from takeback.scripts import FORMAT
+from takeback.store.scripts import FORMAT
 from tests.stored.record import BARE_OP, WHO, lasting_client, observe
 from tests.support.hosting import HostedTree, hosting
 from tests.support.servers import RedisServer

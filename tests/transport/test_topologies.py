@@ -10,7 +10,7 @@ from takeback.settings import load_settings
 from takeback.transport import open_transport, replication
 from takeback.transport.failures import Failure
 from takeback.transport.health import inspect_server
-from takeback.transport.steps import Node
+from takeback.transport.steps import Server
 from takeback.transport.topology import Cluster
 from tests.support.servers import (
     HOST,
@@ -73,7 +73,7 @@ def test_a_replica_that_has_gone_is_waited_for_a_while(connect, server, replica,
 
 
 def test_a_node_that_is_primary_again_does_not_wait_for_its_former_replicas():
-    first, second = Node(HOST, 1), Node(HOST, 2)
+    first, second = Server(HOST, 1), Server(HOST, 2)
     topology = Cluster([first, second])
     replication.saw_replica(first)
     replication.saw_replica(second)

@@ -10,7 +10,7 @@ from pathlib import Path
 from rq import Queue
 
 import takeback
-from takeback.jobs import REPLAY_JOB, JobQueue
+from takeback.jobs.queue import REPLAY_JOB, JobQueue
 from tests.support.waiting import wait_for
 
 ROOT = Path(__file__).parents[2]

@@ -13,7 +13,7 @@ from rq.command import send_shutdown_command
 from rq.suspension import resume, suspend
 from rq.webhook import Webhook
 
-from takeback.jobs import REPLAY_JOB
+from takeback.jobs.queue import REPLAY_JOB
 from tests.support.hosting import HostedTree, hosting
 from tests.support.waiting import wait_for
 from tests.worker.shop import ROOT
@@ -46,7 +46,7 @@ def test_a_replay_and_a_refusal_are_both_finished_jobs_that_tell_their_outcome(s
 
 
 def test_the_documented_producer(shop, capsys):
-    page = (ROOT / "docs/jobs.md").read_text()
+    page = (ROOT / "docs/how-to/jobs.md").read_text()
     with_takeback, with_rq_alone = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     shop.client.create_app("preview")
     shop.start_worker()

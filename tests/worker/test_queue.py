@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import takeback
-from takeback.jobs import JobQueue, JobState, QueueOverview
+from takeback.jobs.queue import JobQueue, JobState, QueueOverview
 from tests.support.servers import RedisServer
 
 WORK = {"app": "a", "agent_id": "b", "session_id": "c", "archive_id": "d", "id_map": {"x": "y"}}

@@ -8,7 +8,7 @@ from rq.exceptions import DeserializationError
 from rq.job import Job
 
 from takeback import Client, TakebackError
-from takeback.jobs import REPLAY_JOB, describe_replay, request_id_of, was_left
+from takeback.jobs.queue import REPLAY_JOB, describe_replay, request_id_of, was_left
 
 SWEEP_JOB = "takeback_workers.jobs.sweep"
 

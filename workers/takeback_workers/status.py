@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from takeback import Client, ConfigurationError, Unavailable
-from takeback.jobs import JobQueue, QueueOverview
+from takeback.jobs.queue import JobQueue, QueueOverview
 from takeback.results import SweepReport
 from takeback.transport.health import ServerInfo, inspect_server
 

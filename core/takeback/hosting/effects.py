@@ -10,8 +10,8 @@ from typing import Literal
 
 from takeback.hosting.facts import Reader
 from takeback.hosting.target import Update
-from takeback.nodes import Nodes, properties_of, triples, unflatten
-from takeback.ops import (
+from takeback.model.flat import Nodes, properties_of, triples, unflatten
+from takeback.model.ops import (
     DATA,
     ID,
     INDEX,

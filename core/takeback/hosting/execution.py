@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from takeback.errors import Refused, Unavailable
 from takeback.hosting.effects import perform, steps_of
-from takeback.ops import DATA, ID, KIND, SEEN, TOKEN, Op, with_ids
-from takeback.refusals import as_reply
-from takeback.scripts import Message
+from takeback.model.ops import DATA, ID, KIND, SEEN, TOKEN, Op, with_ids
+from takeback.model.refusals import as_reply
+from takeback.store.scripts import Message
 
 if TYPE_CHECKING:
     from takeback.hosting.host import Host

@@ -8,12 +8,12 @@ from typing import Any
 
 from takeback.errors import Refused
 from takeback.hosting.target import Located, Target
-from takeback.nodes import Nodes, flatten, properties_of, to_lines, triples
-from takeback.ops import DATA, ID, KIND, PARENT, SEEN, Op
-from takeback.refusals import refuse
-from takeback.scripts import Message
+from takeback.model.flat import Nodes, flatten, properties_of, to_lines, triples
+from takeback.model.ops import DATA, ID, KIND, PARENT, SEEN, Op
+from takeback.model.refusals import refuse
+from takeback.model.values import ValueFault, encode, quote_text
 from takeback.settings import Settings
-from takeback.values import ValueFault, encode, quote_text
+from takeback.store.scripts import Message
 
 
 class Reader:

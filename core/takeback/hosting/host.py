@@ -8,19 +8,20 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Self
 
-from takeback import apps
 from takeback.errors import Refused, TakebackError, Unavailable
-from takeback.flow import AsyncDriven
 from takeback.hosting import mailbox
 from takeback.hosting.effects import Stage, take_back
 from takeback.hosting.execution import Execution, target_refusal
 from takeback.hosting.facts import Reader
 from takeback.hosting.target import Target
-from takeback.names import Slot, new_nonce
-from takeback.node import Node
-from takeback.ops import KIND, TOKEN, Op
-from takeback.refusals import as_reply, refusal_from
-from takeback.scripts import Message, pack, unpack
+from takeback.model.names import new_nonce
+from takeback.model.ops import KIND, TOKEN, Op
+from takeback.model.refusals import as_reply, refusal_from
+from takeback.store import apps
+from takeback.store.context import Store
+from takeback.store.flow import AsyncDriven
+from takeback.store.keys import Keyspace
+from takeback.store.scripts import Message, pack, unpack
 
 _log = logging.getLogger("takeback.host")
 _COLLECT_INTERVAL = 5.0
@@ -32,12 +33,12 @@ class Host(AsyncDriven):
     """If its lease is lost, it stands by and takes the lease again once that is free."""
 
     def __init__(
-        self, node: Node, slot: Slot, target: Target, transient: bool, policy: str | None
+        self, store: Store, keyspace: Keyspace, target: Target, transient: bool, policy: str | None
     ) -> None:
-        self.reader = Reader(target, node.settings)
+        self.reader = Reader(target, store.settings)
         self.keeps_subtrees = False
-        self._node = node
-        self._slot = slot
+        self._store = store
+        self._keyspace = keyspace
         self._transient = transient
         self._policy = policy
         # Each unbroken term of the lease has its own fence, and a turn keeps the one it began with.
@@ -63,19 +64,19 @@ class Host(AsyncDriven):
 
     def require_lease(self) -> None:
         if not self.active or self._turn_fence != self._fence:
-            raise Unavailable(f"The host of {self._slot.name!r} has lost its lease.")
+            raise Unavailable(f"The host of {self._keyspace.name!r} has lost its lease.")
 
     async def __aenter__(self) -> Self:
-        settings = self._node.settings
+        settings = self._store.settings
         give_up = time.monotonic() + settings.host_lease_ttl + 4 * _PAUSE
         while not await self._renew():
             if time.monotonic() > give_up:
-                raise Refused("already-hosted", f"Another node hosts {self._slot.name!r}.")
+                raise Refused("already-hosted", f"Another node hosts {self._keyspace.name!r}.")
             await asyncio.sleep(_PAUSE)
         self._repeat(self._renew, settings.host_lease_ttl / 3)
         try:
             async with self.turn():
-                self._node.hosts[self._slot.name] = self
+                self._store.hosts[self._keyspace.name] = self
         except BaseException:
             await self.__aexit__()
             raise
@@ -84,8 +85,8 @@ class Host(AsyncDriven):
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        if self._node.hosts.get(self._slot.name) is self:
-            del self._node.hosts[self._slot.name]
+        if self._store.hosts.get(self._keyspace.name) is self:
+            del self._store.hosts[self._keyspace.name]
         try:
             async with self._turn:  # lets a call that is running end
                 self._closed = True
@@ -107,9 +108,11 @@ class Host(AsyncDriven):
             yield
 
     async def script(self, name: str, request: Message, *extra: bytes) -> Message:
-        replicate = self._node.settings.replicate_every_write and name == "change"
+        replicate = self._store.settings.replicate_every_write and name == "change"
         fenced = {"fence": self._turn_fence, **request}
-        command = self._node.scripts[name].command(self._slot, fenced, *extra, replicate=replicate)
+        command = self._store.scripts[name].command(
+            self._keyspace, fenced, *extra, replicate=replicate
+        )
         reply: Message = unpack(await self.transport.send(command))
         return reply
 
@@ -137,12 +140,14 @@ class Host(AsyncDriven):
 
     @asynccontextmanager
     async def _timeout(self) -> AsyncIterator[None]:
-        seconds = self._node.settings.call_timeout
+        seconds = self._store.settings.call_timeout
         try:
             async with asyncio.timeout(seconds):
                 yield
         except TimeoutError:
-            raise Unavailable(f"{self._slot.name!r} did not answer within {seconds:g} s.") from None
+            raise Unavailable(
+                f"{self._keyspace.name!r} did not answer within {seconds:g} s."
+            ) from None
 
     async def _execute(self, script: str, request: Message, deadline: int | None) -> Message:
         async with self._timeout(), self.turn():
@@ -187,7 +192,7 @@ class Host(AsyncDriven):
     async def _ask_host(self, verb: str, **fields: Any) -> Message:
         reply = await self.script("host", {"verb": verb, **fields})
         if "redirect" in reply or "reason" in reply:
-            raise Unavailable(f"The host of {self._slot.name!r} has lost its lease.")
+            raise Unavailable(f"The host of {self._keyspace.name!r} has lost its lease.")
         return reply
 
     async def _settle(self, own_steps: list[list[Op]], performed: int) -> None:
@@ -219,7 +224,7 @@ class Host(AsyncDriven):
                 raise
             except Exception:
                 if not tries_left:  # refusing every later call over it would help nobody
-                    _log.exception("A step in %r could not be taken back", self._slot.name)
+                    _log.exception("A step in %r could not be taken back", self._keyspace.name)
                 await asyncio.sleep(_PAUSE)
         return step
 
@@ -229,23 +234,23 @@ class Host(AsyncDriven):
         reply = await self.script("host", {"verb": "lease", "transient": self._transient, **fences})
         if reply.get("reason") == "unknown-app":
             fields = {"hosted": True, "transient": self._transient, "policy": self._policy}
-            await self._run(apps.create(self._node, self._slot, **fields))
+            await self._run(apps.create(self._store, self._keyspace, **fields))
             return await self._renew()
         if "reason" in reply:
-            raise refusal_from(reply, self._slot.name, self._node.settings)
+            raise refusal_from(reply, self._keyspace.name, self._store.settings)
         if "redirect" in reply:
             self._lease_until = 0.0
             return False
         if reply["fence"] != self._fence:
             self._fence, self._next_fence = reply["fence"], os.urandom(8).hex()
-        self._lease_until = asked_at + self._node.settings.host_lease_ttl
+        self._lease_until = asked_at + self._store.settings.host_lease_ttl
         return True
 
     async def _serve_letter(self) -> None:
         if not self.active:
             await asyncio.sleep(_PAUSE)
             return
-        popped = await self.transport.send(mailbox.pop(self._slot.prefix + b"mailbox", 1))
+        popped = await self.transport.send(mailbox.pop(self._keyspace.prefix + b"mailbox", 1))
         if popped:
             deadline, letter = popped[1].split(b" ", 1)
             box, script, request = unpack(letter)
@@ -268,7 +273,7 @@ class Host(AsyncDriven):
                     await work()
                 except Exception as error:
                     traceback = not isinstance(error, TakebackError)
-                    _log.warning("Hosting %r: %s", self._slot.name, error, exc_info=traceback)
+                    _log.warning("Hosting %r: %s", self._keyspace.name, error, exc_info=traceback)
                     await asyncio.sleep(_PAUSE)
 
         self._loops.append(asyncio.create_task(loop()))

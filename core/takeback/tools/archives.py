@@ -7,44 +7,44 @@ receipt with its session, and then does only what is safe to repeat.
 import json
 from contextlib import suppress
 
-from takeback import arguments
-from takeback.archive_format import (
+from takeback.errors import Refused, Unavailable
+from takeback.model import arguments
+from takeback.model.names import writer_of
+from takeback.model.ops import COMMITTED_AT, NAME, Json, Op, whole_ops
+from takeback.model.refusals import as_reply, refuse
+from takeback.model.values import dumps
+from takeback.store.archive_format import (
     SUMMARY_FIELDS,
     ArchiveCompiler,
     check_ops,
     compile_forward,
     to_stored,
 )
-from takeback.errors import Refused, Unavailable
-from takeback.flow import Flow
-from takeback.names import writer_of
-from takeback.node import Call, Node
-from takeback.ops import COMMITTED_AT, NAME, Json, Op, whole_ops
-from takeback.refusals import as_reply, refuse
-from takeback.scripts import Message
+from takeback.store.context import Call, Store
+from takeback.store.flow import Flow
+from takeback.store.scripts import Message
 from takeback.tools.history import PAGE_SIZE
 from takeback.tools.routing import LASTING_PREFIX, change, declined
 from takeback.tools.writing import checked_name, with_changes
-from takeback.values import dumps
 
 _MOST_ARCHIVES_KEPT, _MOST_CHARS_KEPT = 32, 256 * 1024
 
 
-def read_archive(node: Node, archive_id: str) -> Flow[Json]:
+def read_archive(store: Store, archive_id: str) -> Flow[Json]:
     request = {"verb": "get", "id": archive_id}
-    return _from_stored((yield from node.ask("archive", node.archives, request)))
+    return _from_stored((yield from store.ask("archive", store.archives, request)))
 
 
-def read_page(node: Node, cursor: str | None, limit: int) -> Flow[Json]:
+def read_page(store: Store, cursor: str | None, limit: int) -> Flow[Json]:
     request = {"verb": "list", "before": cursor or None, "limit": limit}
-    reply = yield from node.ask("archive", node.archives, request)
+    reply = yield from store.ask("archive", store.archives, request)
     archives = [_from_stored(each) for each in reply["archives"]]
     return {"archives": archives, "cursor": reply.get("cursor"), "total": reply["total"]}
 
 
-def store_archives(node: Node, archives: list[Json], check_only: bool = False) -> Flow[int]:
+def store_archives(store: Store, archives: list[Json], check_only: bool = False) -> Flow[int]:
     request = {"verb": "store", "archives": list(map(to_stored, archives)), "dry": check_only}
-    reply = yield from node.ask("archive", node.archives, request, replicate=True)
+    reply = yield from store.ask("archive", store.archives, request, replicate=True)
     return int(reply["stored"])
 
 
@@ -62,18 +62,18 @@ def save_transaction(call: Call, args: arguments.SaveTransaction) -> Flow[Json]:
         try:
             # An earlier attempt may have stored it, and the transaction may have gone since.
             resent = receipt["archiveId"] != f"ar-{call.nonce}"
-            archive = resent and (yield from read_archive(call.node, receipt["archiveId"]))
+            archive = resent and (yield from read_archive(call.store, receipt["archiveId"]))
         except Refused:
             archive = False
         archive = archive or (yield from _archive_of(call, args.tx_id, name, receipt))
-        yield from store_archives(call.node, [archive])
+        yield from store_archives(call.store, [archive])
         summary = dumps({field: archive[field] for field in SUMMARY_FIELDS})
         receipt = yield from call.remember({"summary": summary}, final=True)
     return {"ok": True, "saved": True, **json.loads(receipt["summary"])}
 
 
 def _archive_of(call: Call, tx_id: str, name: str | None, receipt: Message) -> Flow[Json]:
-    settings = call.node.settings
+    settings = call.store.settings
     found = yield from call.ask("session", {"verb": "find", "txId": tx_id})
     ops = [
         {field: op[field] for field in ("forward", "reverse", "label", "sequenceId")}
@@ -95,46 +95,46 @@ def _archive_of(call: Call, tx_id: str, name: str | None, receipt: Message) -> F
 
 def get_archive(call: Call, args: arguments.OneArchive) -> Flow[Json]:
     yield from call.renew()
-    return {"ok": True, "archive": (yield from read_archive(call.node, args.archive_id))}
+    return {"ok": True, "archive": (yield from read_archive(call.store, args.archive_id))}
 
 
 def list_archives(call: Call, args: arguments.Page) -> Flow[Json]:
     yield from call.renew()
-    return {"ok": True, **(yield from read_page(call.node, args.cursor, args.limit or PAGE_SIZE))}
+    return {"ok": True, **(yield from read_page(call.store, args.cursor, args.limit or PAGE_SIZE))}
 
 
 def delete_archive(call: Call, args: arguments.OneArchive) -> Flow[Json]:
-    node = call.node
+    store = call.store
     request = {"verb": "stamp", "id": args.archive_id}
-    receipt = yield from call.remember((yield from node.ask("archive", node.archives, request)))
+    receipt = yield from call.remember((yield from store.ask("archive", store.archives, request)))
     if not receipt["stamp"]:
-        raise refuse("archive-not-found", node.settings)
+        raise refuse("archive-not-found", store.settings)
     if "deleted" not in receipt:
         request |= {"verb": "delete", "stamp": receipt["stamp"]}
-        yield from node.ask("archive", node.archives, request, replicate=True)
+        yield from store.ask("archive", store.archives, request, replicate=True)
         yield from call.remember({**receipt, "deleted": True}, final=True)
     return {"ok": True}
 
 
 def _read_compiled(call: Call, archive_id: str) -> Flow[tuple[Json, list[Op]]]:
     """A widget is replayed again and again, and checking its ops is a third of a replay's time."""
-    node = call.node
-    digest, ops = node.compiled.get(archive_id, ("", []))
+    store = call.store
+    digest, ops = store.compiled.get(archive_id, ("", []))
     request = {"verb": "get", "id": archive_id, "known": digest}
-    stored = yield from node.ask("archive", node.archives, request)
+    stored = yield from store.ask("archive", store.archives, request)
     archive = _from_stored(stored)
     if "ops" in stored:
-        compiler = ArchiveCompiler(node.settings, call.nonce)
+        compiler = ArchiveCompiler(store.settings, call.nonce)
         ops = compile_forward(archive["ops"], compiler)
         if len(stored["ops"]) <= _MOST_CHARS_KEPT and not compiler.made_ids:
-            if len(node.compiled) >= _MOST_ARCHIVES_KEPT:
-                node.compiled.clear()
-            node.compiled[archive_id] = stored["digest"], ops
+            if len(store.compiled) >= _MOST_ARCHIVES_KEPT:
+                store.compiled.clear()
+            store.compiled[archive_id] = stored["digest"], ops
     return archive, ops
 
 
 def replay_transaction(call: Call, args: arguments.ReplayTransaction) -> Flow[Json]:
-    node = call.node
+    store = call.store
     request: Message = {"verb": "replay", "idMap": args.id_map or {}}
     try:
         archive, request["ops"] = yield from _read_compiled(call, args.archive_id)
@@ -161,7 +161,7 @@ def replay_transaction(call: Call, args: arguments.ReplayTransaction) -> Flow[Js
         # The replay has happened: a count that is one short must not make it look in doubt.
         with suppress(Unavailable):
             count = {"verb": "count", "id": args.archive_id, "txId": reply["txId"]}
-            yield from node.ask("archive", node.archives, count)
+            yield from store.ask("archive", store.archives, count)
     answer = {
         "ok": True,
         "replayed": True,

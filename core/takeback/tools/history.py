@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
-from takeback import arguments
-from takeback.compiler import invalid
-from takeback.flow import Flow
-from takeback.names import escape, writer_of
-from takeback.node import Call
-from takeback.ops import Json, Op, changes_of
-from takeback.scripts import Message
+from takeback.model import arguments
+from takeback.model.compiler import invalid
+from takeback.model.names import escape, writer_of
+from takeback.model.ops import Json, Op, changes_of
+from takeback.store.context import Call
+from takeback.store.flow import Flow
+from takeback.store.scripts import Message
 from takeback.tools.session import summary
 
 PAGE_SIZE = 50
@@ -47,7 +47,7 @@ def list_history(call: Call, args: arguments.ListHistory) -> Flow[Json]:
     reply = yield from call.ask("history", request)
     entries = []
     for header, ops in reply["entries"]:
-        entries.append(entry_of(header, ops, call.node.settings.max_label_chars))
+        entries.append(entry_of(header, ops, call.store.settings.max_label_chars))
         if args.changes:
             entries[-1]["changes"] = changes_of(ops)
     return {"ok": True, "entries": entries, "cursor": reply.get("cursor")}

@@ -3,32 +3,32 @@
 import time
 from typing import TYPE_CHECKING
 
-from takeback import arguments
 from takeback.errors import Refused
-from takeback.flow import Blocking, Flow
-from takeback.names import writer_of
-from takeback.node import Call
-from takeback.ops import Json
+from takeback.model import arguments
+from takeback.model.names import writer_of
+from takeback.model.ops import Json
+from takeback.store.context import Call
+from takeback.store.flow import Blocking, Flow
 from takeback.tools.archives import replay_transaction
 from takeback.tools.routing import LASTING_PREFIX
 
 if TYPE_CHECKING:
-    from takeback.jobs import JobState
+    from takeback.jobs.queue import JobState
 
 # An async client waits on a thread, which cannot be cancelled and which others may need.
 _WAIT_SLICE = 0.25
 
 
 def submit_replay(call: Call, args: arguments.SubmitReplay) -> Flow[Json]:
-    node = call.node
+    store = call.store
     receipt = yield from call.remember({"jobId": f"replay-{call.nonce}"}, needs_app=True)
     job_id, writer = receipt["jobId"], writer_of(call.writer)
-    queue = yield Blocking(lambda: node.queue)
+    queue = yield Blocking(lambda: store.queue)
     answer = (yield from _replay_here(call, job_id)) if queue.in_process else None
     yield Blocking(
         lambda: queue.submit_replay(
             job_id,
-            app=call.slot.name,
+            app=call.keyspace.name,
             agent_id=writer["agentId"],
             session_id=writer["sessionId"],
             archive_id=args.archive_id,
@@ -43,7 +43,13 @@ def _replay_here(call: Call, job_id: str) -> Flow[Json]:
     """No worker can reach a queue in `memory://`, so the submitter does the job."""
     replay = arguments.ReplayTransaction.model_validate(call.args)
     as_job = Call(
-        call.node, call.slot, call.writer, call.tool, call.args, LASTING_PREFIX + job_id, call.nonce
+        call.store,
+        call.keyspace,
+        call.writer,
+        call.tool,
+        call.args,
+        LASTING_PREFIX + job_id,
+        call.nonce,
     )
     try:
         return (yield from replay_transaction(as_job, replay))
@@ -55,7 +61,7 @@ def get_job(call: Call, args: arguments.GetJob) -> Flow[Json]:
     give_up = time.monotonic() + (args.wait or 0)
 
     def status() -> "JobState | None":
-        return call.node.queue.status(args.job_id, min(give_up - time.monotonic(), _WAIT_SLICE))
+        return call.store.queue.status(args.job_id, min(give_up - time.monotonic(), _WAIT_SLICE))
 
     while True:
         yield from call.renew()

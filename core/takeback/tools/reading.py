@@ -1,20 +1,20 @@
 """Tools that read the tree."""
 
-from takeback import arguments
 from takeback.errors import Refused
-from takeback.flow import Flow
-from takeback.node import Call
-from takeback.nodes import properties_of, unflatten
-from takeback.ops import Json
-from takeback.scripts import Message, is_releasing
+from takeback.model import arguments
+from takeback.model.flat import properties_of, unflatten
+from takeback.model.ops import Json
+from takeback.model.values import ValueFault, encode, quote_text, too_large
+from takeback.store.context import Call
+from takeback.store.flow import Flow
+from takeback.store.scripts import Message, is_releasing
 from takeback.tools.routing import reach_tree
-from takeback.values import ValueFault, encode, quote_text, too_large
 
 _TYPES = ("ntype", "className")
 
 
 def _keys(call: Call, names: list[str], field: str) -> list[str]:
-    if sum(map(len, names)) > call.node.settings.max_op_payload_bytes:
+    if sum(map(len, names)) > call.store.settings.max_op_payload_bytes:
         raise too_large().refusal(field)
     return list(map(quote_text, dict.fromkeys(names)))
 
@@ -22,7 +22,7 @@ def _keys(call: Call, names: list[str], field: str) -> list[str]:
 def _read(call: Call, request: Message) -> Flow[Message]:
     request = {**request, "writer": call.writer}
     while True:
-        reply = yield from reach_tree(call.node, call.slot, "read", request)
+        reply = yield from reach_tree(call.store, call.keyspace, "read", request)
         if not is_releasing(reply):
             return reply
 
@@ -51,7 +51,7 @@ def get_instance_properties(call: Call, args: arguments.GetInstanceProperties) -
 
 
 def find_instances(call: Call, args: arguments.FindInstances) -> Flow[Json]:
-    settings = call.node.settings
+    settings = call.store.settings
     nesting, room = settings.max_nesting + 1, settings.max_op_payload_bytes
     try:
         encode(args.selector, nesting, room)

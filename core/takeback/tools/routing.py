@@ -3,33 +3,35 @@
 from functools import partial
 
 from takeback.errors import Refused
-from takeback.flow import Awaiting, Flow
 from takeback.hosting import mailbox
-from takeback.names import Slot
-from takeback.node import Call, Node
-from takeback.ops import with_ids
-from takeback.policy import consult
-from takeback.refusals import as_reply, refusal_from
-from takeback.scripts import Message, limits_of, unpack
+from takeback.model.ops import with_ids
+from takeback.model.refusals import as_reply, refusal_from
+from takeback.store.context import Call, Store
+from takeback.store.flow import Awaiting, Flow
+from takeback.store.keys import Keyspace
+from takeback.store.scripts import Message, limits_of, unpack
+from takeback.tools.policy import consult
 
 LASTING_PREFIX = "job:"
 """A request id that starts so is remembered in the journal too, beyond its session."""
 
 
-def reach_tree(node: Node, slot: Slot, script: str, request: Message) -> Flow[Message]:
+def reach_tree(store: Store, keyspace: Keyspace, script: str, request: Message) -> Flow[Message]:
     """Have the `change` or `read` script answer, by itself or through the app's host."""
-    host = node.hosts.get(slot.name)
+    host = store.hosts.get(keyspace.name)
     reply: Message
     if host is not None and host.active:
         reply = yield Awaiting(partial(host.execute, script, request))
     else:
-        replicate = node.must_replicate(request)
-        reply = unpack((yield node.scripts[script].command(slot, request, replicate=replicate)))
+        replicate = store.must_replicate(request)
+        reply = unpack(
+            (yield store.scripts[script].command(keyspace, request, replicate=replicate))
+        )
     if reply.get("redirect") in ("host", "fenced"):
-        letter = {**request, "limits": limits_of(node.settings)}
-        reply = yield from mailbox.send(node, slot, script, letter)
+        letter = {**request, "limits": limits_of(store.settings)}
+        reply = yield from mailbox.send(store, keyspace, script, letter)
     if "reason" in reply:
-        raise refusal_from(reply, slot.name, node.settings)
+        raise refusal_from(reply, keyspace.name, store.settings)
     return reply
 
 
@@ -43,11 +45,11 @@ def change(call: Call, request: Message, dry_run: bool = False) -> Flow[Message]
         del request["id"]
     elif call.id.startswith(LASTING_PREFIX):
         request["lasting"] = True
-    policies, app = call.node.policy_of, call.slot.name
+    policies, app = call.store.policy_of, call.keyspace.name
     while True:
         policy = policies.get(app)
         vetted = request if policy is None else (yield from _vet(call, request, policy))
-        reply = yield from reach_tree(call.node, call.slot, "change", vetted)
+        reply = yield from reach_tree(call.store, call.keyspace, "change", vetted)
         if "redirect" not in reply:
             return reply
         if "policy" in reply:
@@ -67,7 +69,7 @@ def _vet(call: Call, request: Message, policy: str) -> Flow[Message]:
         return request
     ops = request.get("ops")
     if ops is None:
-        peeked = yield from call.node.ask("change", call.slot, {**request, "mode": "peek"})
+        peeked = yield from call.store.ask("change", call.keyspace, {**request, "mode": "peek"})
         # Without ops it was answered or redirected already, and will be again.
         ops, request["expect"] = peeked.get("applied", []), peeked.get("expect", "")
     if id_map := request.get("idMap"):

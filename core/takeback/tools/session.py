@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from takeback import arguments
 from takeback.errors import Refused
-from takeback.flow import Flow
-from takeback.names import Slot, writer_of
-from takeback.node import Call, Node
-from takeback.ops import Json, head_fields, label_of
-from takeback.scripts import Message
+from takeback.model import arguments
+from takeback.model.names import writer_of
+from takeback.model.ops import Json, head_fields, label_of
+from takeback.store.context import Call, Store
+from takeback.store.flow import Flow
+from takeback.store.keys import Keyspace
+from takeback.store.scripts import Message
 from takeback.tools.writing import checked_name
 
 
@@ -60,16 +61,16 @@ def summary(head: list[Any], ops: list[Any], writer: str, max_label_chars: int) 
 
 
 def list_transactions(call: Call, args: arguments.NoArguments) -> Flow[Json]:
-    return read_stacks(call.node, call.slot, call.writer, renew=True)
+    return read_stacks(call.store, call.keyspace, call.writer, renew=True)
 
 
-def read_stacks(node: Node, slot: Slot, writer: str, renew: bool) -> Flow[Json]:
+def read_stacks(store: Store, keyspace: Keyspace, writer: str, renew: bool) -> Flow[Json]:
     request = {"verb": "list", "writer": writer, "onlooker": not renew}
-    reply = yield from node.ask("session", slot, request)
+    reply = yield from store.ask("session", keyspace, request)
 
     def show(transaction: list[Any], status: str) -> Json:
         head, ops = transaction
-        fields = summary(head, ops, writer, node.settings.max_label_chars)
+        fields = summary(head, ops, writer, store.settings.max_label_chars)
         return {**fields, "status": status, "opCount": len(ops)}
 
     return {

@@ -2,21 +2,21 @@
 
 import json
 
-from takeback import arguments
-from takeback.compiler import Compiler
 from takeback.errors import Refused
-from takeback.flow import Flow
-from takeback.node import Call
-from takeback.ops import KIND, Json, changes_of
-from takeback.refusals import refuse
-from takeback.scripts import Message
+from takeback.model import arguments
+from takeback.model.compiler import Compiler
+from takeback.model.ops import KIND, Json, changes_of
+from takeback.model.refusals import refuse
+from takeback.store.context import Call
+from takeback.store.flow import Flow
+from takeback.store.scripts import Message
 from takeback.tools.routing import change
 
 
 def checked_name(call: Call, name: str | None) -> str | None:
     name = name.strip() if name else None
-    if name and len(name) > call.node.settings.max_label_chars:
-        raise refuse("max-label-length", call.node.settings)
+    if name and len(name) > call.store.settings.max_label_chars:
+        raise refuse("max-label-length", call.store.settings)
     return name or None
 
 
@@ -28,7 +28,7 @@ def with_changes(answer: Json, reply: Message) -> Json:
 
 
 def write(call: Call, args: arguments.Write) -> Flow[Json]:
-    op = Compiler(call.node.settings, call.nonce).compile(args)
+    op = Compiler(call.store.settings, call.nonce).compile(args)
     is_method = op[KIND] == "method"
     try:
         reply = yield from change(call, {"verb": "method" if is_method else "write", "ops": [op]})
@@ -49,7 +49,7 @@ def call_method(call: Call, args: arguments.CallMethod) -> Flow[Json]:
 
 
 def apply(call: Call, args: arguments.Apply) -> Flow[Json]:
-    settings = call.node.settings
+    settings = call.store.settings
     ops = Compiler(settings, call.nonce).compile_all(args.ops)
     if not ops:
         raise refuse("empty-transaction", settings)
@@ -87,7 +87,7 @@ def revert_transaction(call: Call, args: arguments.RevertTransaction) -> Flow[Js
         "verb": "revert",
         "txId": args.tx_id,
         "force": args.force,
-        "name": f"revert {args.tx_id}"[: call.node.settings.max_label_chars],
+        "name": f"revert {args.tx_id}"[: call.store.settings.max_label_chars],
         "source": {"revertOf": args.tx_id},
     }
     reply = yield from change(call, request, args.dry_run)

@@ -15,7 +15,7 @@ from takeback.transport.command import Command
 from takeback.transport.delivery import Courier, request_for
 from takeback.transport.failures import Failure, discard_unsent_on_close, no_reply
 from takeback.transport.greeting import check_greeting, greeting
-from takeback.transport.steps import Exchange, Flow, HangUp, Node, Pause, Request, T, Work, pack
+from takeback.transport.steps import Exchange, HangUp, Pause, Request, Server, Steps, T, Work, pack
 
 _CONNECTION_ERRORS = (redis.RedisError, OSError, Failure)
 
@@ -37,7 +37,7 @@ class _Parser(DefaultParser):  # type: ignore[misc, valid-type]
 
 
 class _SocketLink:
-    def __init__(self, courier: Courier, node: Node) -> None:
+    def __init__(self, courier: Courier, node: Server) -> None:
         self._timeout = courier.settings.socket_timeout
         options: dict[str, Any] = {
             "protocol": 2,
@@ -89,7 +89,7 @@ class BlockingTransport(BaseTransport):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._free: defaultdict[Node, list[Link]] = defaultdict(list)
+        self._free: defaultdict[Server, list[Link]] = defaultdict(list)
         self._pid = getpid()
 
     def send(self, command: Command) -> Any:
@@ -117,7 +117,7 @@ class BlockingTransport(BaseTransport):
         for node in list(self._free):
             self._hang_up(node)
 
-    def run(self, flow: Flow[T]) -> T:
+    def run(self, flow: Steps[T]) -> T:
         outcome = None
         while True:
             try:
@@ -136,7 +136,7 @@ class BlockingTransport(BaseTransport):
                 case Work():
                     step.function()
 
-    def _exchange(self, node: Node, requests: Sequence[Request], blocks: float) -> list[Any]:
+    def _exchange(self, node: Server, requests: Sequence[Request], blocks: float) -> list[Any]:
         link = None
         try:
             link = self._borrow(node)
@@ -146,7 +146,7 @@ class BlockingTransport(BaseTransport):
         self._give_back(node, link)
         return replies
 
-    def _borrow(self, node: Node) -> Link:
+    def _borrow(self, node: Server) -> Link:
         if self._pid != getpid():
             # The parent's links are dropped; redis-py closes them here without ending them there.
             self._free = defaultdict(list)
@@ -158,12 +158,12 @@ class BlockingTransport(BaseTransport):
         self._check_open()
         return self._memory.link() if self._memory else _SocketLink(self.courier, node)
 
-    def _give_back(self, node: Node, link: Link) -> None:
+    def _give_back(self, node: Server, link: Link) -> None:
         self._free[node].append(link)
         if self._closed:
             self._hang_up(node)
 
-    def _lost(self, node: Node, link: Link | None, error: BaseException) -> Failure:
+    def _lost(self, node: Server, link: Link | None, error: BaseException) -> Failure:
         if link is not None:
             link.close()
         if not isinstance(error, _CONNECTION_ERRORS):
@@ -172,7 +172,7 @@ class BlockingTransport(BaseTransport):
         self._hang_up(node)
         return no_reply(node, error)
 
-    def _hang_up(self, node: Node) -> None:
+    def _hang_up(self, node: Server) -> None:
         free = self._free[node]
         while True:
             try:

@@ -12,7 +12,7 @@ from takeback.settings import Settings
 from takeback.transport import replication
 from takeback.transport.command import Command
 from takeback.transport.failures import Failure
-from takeback.transport.steps import Exchange, Flow, HangUp, Node, Pause, Request
+from takeback.transport.steps import Exchange, HangUp, Pause, Request, Server, Steps
 from takeback.transport.topology import Cluster, topology_of
 from takeback.transport.url import Location, parse_url
 
@@ -22,7 +22,7 @@ _LONGEST_PAUSE = 0.2
 _FREE_DETOURS = 5
 
 
-def request_for(command: Command, node: Node) -> Request:
+def request_for(command: Command, node: Server) -> Request:
     if command.function and node.has_functions:
         return (b"FCALL", command.function.name, *command.args[2:])
     return command.args
@@ -34,9 +34,9 @@ class _Parcel:
 
     command: Command
     reply: Any = None
-    node: Node | None = None
+    node: Server | None = None
     """Where the reply came from."""
-    asked_to_try: Node | None = None
+    asked_to_try: Server | None = None
     with_source: bool = False
     """The server does not know the script or the function."""
     as_script: bool = False
@@ -69,7 +69,7 @@ class _Patience:
         self._deadline: float | None = None
         self._pause = _FIRST_PAUSE
 
-    def wait(self, where: object, failure: Failure) -> Flow[None]:
+    def wait(self, where: object, failure: Failure) -> Steps[None]:
         if self._deadline is None:
             # No pause yet: most often a connection went stale while it was idle.
             self._deadline = monotonic() + self._seconds
@@ -95,7 +95,7 @@ class Courier:
         # A host that is gone answers nothing, and must not use up the time to find another.
         self.connect_timeout = min(settings.socket_timeout, max(settings.retry_timeout / 2, 2))
 
-    def connect(self) -> Flow[None]:
+    def connect(self) -> Steps[None]:
         """Find a server and greet it."""
         patience = _Patience(self.settings.retry_timeout)
         while True:
@@ -115,19 +115,19 @@ class Courier:
                 raise reply.as_error(node)
             yield from patience.wait(self.topology, reply)
 
-    def deliver(self, commands: Sequence[Command]) -> Flow[list[Any]]:
+    def deliver(self, commands: Sequence[Command]) -> Steps[list[Any]]:
         parcels = [_Parcel(command) for command in commands]
         yield from self._attempt(parcels)
         yield from self._settle(parcels)
         return [parcel.reply for parcel in parcels]
 
-    def recover(self, command: Command, node: Node, failure: Failure) -> Flow[Any]:
+    def recover(self, command: Command, node: Server, failure: Failure) -> Steps[Any]:
         """Take over from a driver, which makes the first attempt at a lone command by itself."""
         parcel = _Parcel(command, failure, node)
         yield from self._settle([parcel])
         return parcel.reply
 
-    def _settle(self, parcels: list[_Parcel]) -> Flow[None]:
+    def _settle(self, parcels: list[_Parcel]) -> Steps[None]:
         patience = _Patience(self.settings.retry_timeout)
         detours = 0
         while parcels := [parcel for parcel in parcels if isinstance(parcel.reply, Failure)]:
@@ -161,7 +161,7 @@ class Courier:
             return False
         raise failure.as_error(node)
 
-    def _leave_function(self, parcel: _Parcel, node: Node) -> bool:
+    def _leave_function(self, parcel: _Parcel, node: Server) -> bool:
         """Load a missing function, or go on with the script where functions cannot be had."""
         failure = str(parcel.reply).lower()
         if failure.startswith("err function not found"):
@@ -176,15 +176,15 @@ class Courier:
         parcel.as_script, parcel.with_source = True, False
         return True
 
-    def _attempt(self, parcels: list[_Parcel]) -> Flow[None]:
-        by_node: dict[Node, list[_Parcel]] = {}
+    def _attempt(self, parcels: list[_Parcel]) -> Steps[None]:
+        by_node: dict[Server, list[_Parcel]] = {}
         for parcel in parcels:
             parcel.node = parcel.asked_to_try or self.topology.node_for(parcel.command.key)
             by_node.setdefault(parcel.node, []).append(parcel)
         for node, batch in by_node.items():
             yield from self._attempt_at(node, batch)
 
-    def _attempt_at(self, node: Node, batch: list[_Parcel]) -> Flow[None]:
+    def _attempt_at(self, node: Server, batch: list[_Parcel]) -> Steps[None]:
         requests: list[Request] = []
         positions = []
         for parcel in batch:
@@ -212,7 +212,7 @@ class Courier:
 
     def _replicated(
         self, exchange: Exchange, parcel: _Parcel
-    ) -> Flow[tuple[list[Any], Failure | None]]:
+    ) -> Steps[tuple[list[Any], Failure | None]]:
         """Make the exchange, and see it reach a replica. Also returns a reason to try again."""
         node, requests, blocks = exchange
         replies: list[Any] = []
@@ -247,7 +247,7 @@ class Courier:
         replication.saw_replica(node)
         return replies, None
 
-    def _check_not_replaced(self, node: Node) -> Flow[Failure | None]:
+    def _check_not_replaced(self, node: Server) -> Steps[Failure | None]:
         """A primary whose replica the Sentinels have promoted takes writes for seconds more."""
         if self.topology.kind == "sentinel":
             yield from self.topology.refresh()

@@ -5,7 +5,7 @@ import ssl
 import struct
 
 from takeback.errors import ConfigurationError, Refused, TakebackError
-from takeback.transport.steps import Node
+from takeback.transport.steps import Server
 
 _PASSING_CODES = frozenset(
     (
@@ -39,7 +39,7 @@ class Failure(Exception):
     def may_pass(self) -> bool:
         return self.code in _PASSING_CODES or str(self).startswith("ERR max number of clients")
 
-    def as_error(self, node: Node) -> TakebackError:
+    def as_error(self, node: Server) -> TakebackError:
         """What to raise for a failure that will not pass."""
         if self.code == "OOM":
             return Refused(
@@ -73,7 +73,7 @@ def discard_unsent_on_close(connection: socket.socket) -> None:
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
 
-def no_reply(node: Node, error: BaseException) -> NoReply:
+def no_reply(node: Server, error: BaseException) -> NoReply:
     """Describe a connection's error, or raise if it is a TLS setting that is wrong."""
     cause = error if isinstance(error, OSError) else error.__cause__ or error.__context__
     if isinstance(cause, ssl.SSLCertVerificationError):

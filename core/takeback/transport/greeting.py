@@ -4,13 +4,13 @@ from typing import Any
 
 from takeback.errors import ConfigurationError
 from takeback.transport.failures import Failure, NoReply
-from takeback.transport.steps import Node, Request
+from takeback.transport.steps import Request, Server
 from takeback.transport.url import Location
 
 OLDEST_REDIS = 7
 
 
-def greeting(location: Location, node: Node) -> list[Request]:
+def greeting(location: Location, node: Server) -> list[Request]:
     requests: list[Request] = []
     login = location.sentinel_login if node.is_sentinel else location.login
     if login.username:
@@ -23,7 +23,7 @@ def greeting(location: Location, node: Node) -> list[Request]:
     return [*requests, (b"INFO",)]
 
 
-def check_greeting(location: Location, node: Node, replies: list[Any]) -> None:
+def check_greeting(location: Location, node: Server, replies: list[Any]) -> None:
     """Raise `ConfigurationError` for an unfit server, `Failure` for one that is not ready."""
     for request, reply in zip(greeting(location, node), replies, strict=True):
         if isinstance(reply, Failure):
@@ -47,7 +47,7 @@ def parse_info(reply: bytes) -> dict[str, str]:
     return dict(line.split(":", 1) for line in lines if ":" in line)
 
 
-def _turned_down(node: Node, request: Request, failure: Failure) -> Exception:
+def _turned_down(node: Server, request: Request, failure: Failure) -> Exception:
     if failure.may_pass:
         return failure
     if failure.code in ("NOAUTH", "NOPERM", "DENIED"):
@@ -62,7 +62,7 @@ def _turned_down(node: Node, request: Request, failure: Failure) -> Exception:
     return ConfigurationError(f"Redis at {node} refuses {b' '.join(request).decode()}: {failure}")
 
 
-def _check_server(location: Location, node: Node) -> None:
+def _check_server(location: Location, node: Server) -> None:
     info = node.info
     version = info.get("redis_version", "0")
     if int(version.partition(".")[0]) < OLDEST_REDIS:

@@ -9,7 +9,7 @@ from takeback.transport.command import Transport
 from takeback.transport.delivery import Courier
 from takeback.transport.failures import Failure
 from takeback.transport.greeting import parse_info
-from takeback.transport.steps import Exchange, Flow, Node
+from takeback.transport.steps import Exchange, Server, Steps
 from takeback.transport.url import Kind
 
 _NEARLY_FULL = 0.9
@@ -55,7 +55,7 @@ def inspect_server(transport: Transport) -> ServerInfo:
     return driver.run(_inspect(driver.courier))
 
 
-def _inspect(courier: Courier) -> Flow[ServerInfo]:
+def _inspect(courier: Courier) -> Steps[ServerInfo]:
     topology = courier.topology
     problems = []
     unseen = yield from topology.discover()
@@ -94,7 +94,7 @@ def _inspect(courier: Courier) -> Flow[ServerInfo]:
     )
 
 
-def _report(node: Node) -> Flow[dict[str, str] | Failure]:
+def _report(node: Server) -> Steps[dict[str, str] | Failure]:
     """The node's INFO, with what CONFIG and PING add to it."""
     question = Exchange(node, [(b"INFO",), (b"CONFIG", b"GET", b"appendfsync"), (b"PING",)])
     info, fsync, pong = yield question

@@ -10,7 +10,7 @@ from takeback.transport.base import BaseTransport
 from takeback.transport.command import Command
 from takeback.transport.delivery import request_for
 from takeback.transport.failures import Failure, no_reply
-from takeback.transport.steps import Exchange, Flow, HangUp, Node, Pause, Request, T, Work
+from takeback.transport.steps import Exchange, HangUp, Pause, Request, Server, Steps, T, Work
 from takeback.transport.stream import Broken, Stream
 
 
@@ -27,9 +27,9 @@ class Link(Protocol):
 class PipelinedTransport(BaseTransport):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._shared: dict[Node, Stream] = {}
-        self._opening: dict[Node, asyncio.Task[Stream]] = {}
-        self._free: defaultdict[Node, list[Link]] = defaultdict(list)
+        self._shared: dict[Server, Stream] = {}
+        self._opening: dict[Server, asyncio.Task[Stream]] = {}
+        self._free: defaultdict[Server, list[Link]] = defaultdict(list)
         self._borrowed: set[Link] = set()
 
     async def send(self, command: Command) -> Any:
@@ -63,7 +63,7 @@ class PipelinedTransport(BaseTransport):
         # The loop closes the sockets on its next turn.
         await asyncio.sleep(0)
 
-    async def run(self, flow: Flow[T]) -> T:
+    async def run(self, flow: Steps[T]) -> T:
         outcome = None
         while True:
             try:
@@ -82,7 +82,9 @@ class PipelinedTransport(BaseTransport):
                 case Work():
                     await asyncio.to_thread(step.function)
 
-    async def _exchange(self, node: Node, requests: Sequence[Request], blocks: float) -> list[Any]:
+    async def _exchange(
+        self, node: Server, requests: Sequence[Request], blocks: float
+    ) -> list[Any]:
         try:
             if blocks or self.in_memory:
                 return await self._exchange_alone(node, requests, blocks)
@@ -91,7 +93,7 @@ class PipelinedTransport(BaseTransport):
             return [self._lost(node, error)] * len(requests)
 
     async def _exchange_alone(
-        self, node: Node, requests: Sequence[Request], blocks: float
+        self, node: Server, requests: Sequence[Request], blocks: float
     ) -> list[Any]:
         free = self._free[node]
         link: Link
@@ -112,7 +114,7 @@ class PipelinedTransport(BaseTransport):
             free.append(link)
         return replies
 
-    async def _shared_stream(self, node: Node) -> Stream:
+    async def _shared_stream(self, node: Server) -> Stream:
         stream = self._shared.get(node)
         if stream is not None and stream.alive:
             return stream
@@ -123,30 +125,30 @@ class PipelinedTransport(BaseTransport):
             opening.add_done_callback(lambda task: task.cancelled() or task.exception())
         return await asyncio.shield(opening)
 
-    async def _open_shared(self, node: Node) -> Stream:
+    async def _open_shared(self, node: Server) -> Stream:
         try:
             stream = self._shared[node] = await self._open(node)
         finally:
             del self._opening[node]
         return stream
 
-    async def _open(self, node: Node) -> Stream:
+    async def _open(self, node: Server) -> Stream:
         stream = await Stream.open(self.courier, node)
         if self._closed:
             stream.close()
         return stream
 
-    def _lost(self, node: Node, error: BaseException) -> Failure:
+    def _lost(self, node: Server, error: BaseException) -> Failure:
         # What broke one connection has most likely broken the idle ones.
         self._close_free(node)
         return no_reply(node, error)
 
-    def _hang_up(self, node: Node) -> None:
+    def _hang_up(self, node: Server) -> None:
         self._close_free(node)
         if stream := self._shared.pop(node, None):
             stream.close()
 
-    def _close_free(self, node: Node) -> None:
+    def _close_free(self, node: Server) -> None:
         free = self._free[node]
         while free:
             free.pop().close()

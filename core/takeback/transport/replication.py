@@ -4,7 +4,7 @@ from time import monotonic
 from typing import Any
 
 from takeback.transport.greeting import parse_info
-from takeback.transport.steps import Node, Request
+from takeback.transport.steps import Request, Server
 
 # A primary that has just lost its replicas may be the one that is being replaced, and what it takes
 # now would be dropped. So a replica is still waited for, for longer than a failover takes.
@@ -26,11 +26,11 @@ def wait_for_replica(seconds: float) -> Request:
     return (b"WAIT", b"1", b"%d" % max(1, seconds * 1000))
 
 
-def expects_replica(node: Node) -> bool:
+def expects_replica(node: Server) -> bool:
     return monotonic() < node.replica_expected_until
 
 
-def saw_replica(node: Node) -> None:
+def saw_replica(node: Server) -> None:
     node.replica_expected_until = monotonic() + REPLICA_GRACE
 
 

@@ -12,7 +12,7 @@ pack = cast(Callable[[Request], bytes], hiredis.pack_command)
 
 
 @dataclass(eq=False)
-class Node:
+class Server:
     """One server, and what its connections have learnt about it."""
 
     host: str
@@ -34,7 +34,7 @@ class Node:
 class Exchange(NamedTuple):
     """Pipeline requests on one connection. The outcome has a reply or a `Failure` for each."""
 
-    node: Node
+    node: Server
     requests: Sequence[Request]
     blocks: float = 0
     """Seconds that the server may hold the replies back; nothing else may queue behind them."""
@@ -47,7 +47,7 @@ class Pause(NamedTuple):
 class HangUp(NamedTuple):
     """Drop a node's connections, so that its name is looked up again."""
 
-    node: Node
+    node: Server
 
 
 class Work(NamedTuple):
@@ -57,4 +57,4 @@ class Work(NamedTuple):
 
 
 T = TypeVar("T")
-Flow = Generator[Exchange | Pause | HangUp | Work, Any, T]
+Steps = Generator[Exchange | Pause | HangUp | Work, Any, T]

@@ -11,7 +11,7 @@ import hiredis
 from takeback.transport.delivery import Courier
 from takeback.transport.failures import Failure, discard_unsent_on_close
 from takeback.transport.greeting import check_greeting, greeting
-from takeback.transport.steps import Node, Request, pack
+from takeback.transport.steps import Request, Server, pack
 
 # Requests go out in bursts of this many: enough to share a system call, and few enough that Redis
 # works on one burst while Python prepares the next.
@@ -44,7 +44,7 @@ class Stream(asyncio.Protocol):
         self._watchdog: asyncio.TimerHandle | None = None
 
     @classmethod
-    async def open(cls, courier: Courier, node: Node) -> "Stream":
+    async def open(cls, courier: Courier, node: Server) -> "Stream":
         loop, location = asyncio.get_running_loop(), courier.location
         stream = cls(courier.settings.socket_timeout)
         try:

@@ -10,7 +10,7 @@ from takeback import embedded
 from takeback.errors import ConfigurationError
 from takeback.settings import Settings
 from takeback.transport.failures import Failure, NoReply
-from takeback.transport.steps import Exchange, Flow, HangUp, Node, Work
+from takeback.transport.steps import Exchange, HangUp, Server, Steps, Work
 from takeback.transport.url import Kind, Location
 
 # Callers that fail together share one look at the cluster or the Sentinels.
@@ -20,7 +20,7 @@ _REFRESH_GAP = 0.05
 class Topology:
     """One server at a fixed address."""
 
-    def __init__(self, kind: Kind, primary: Node) -> None:
+    def __init__(self, kind: Kind, primary: Server) -> None:
         self.kind = kind
         self.primary = primary
         self._refresh_after = 0.0
@@ -28,18 +28,18 @@ class Topology:
     def __str__(self) -> str:
         return str(self.primary)
 
-    def node_for(self, key: bytes) -> Node:
+    def node_for(self, key: bytes) -> Server:
         return self.primary
 
-    def primaries(self) -> list[Node]:
+    def primaries(self) -> list[Server]:
         return [self.primary]
 
-    def discover(self) -> Flow[Failure | None]:
+    def discover(self) -> Steps[Failure | None]:
         """Look for the servers. Returns what stood in the way, if anything did."""
         yield from ()
         return None
 
-    def refresh(self) -> Flow[None]:
+    def refresh(self) -> Steps[None]:
         """Look again after a failure, unless another caller has just done so."""
         if monotonic() >= self._refresh_after:
             self._refresh_after = monotonic() + _REFRESH_GAP
@@ -48,14 +48,14 @@ class Topology:
 
 class Embedded(Topology):
     def __init__(self, location: Location, settings: Settings) -> None:
-        super().__init__("embedded", Node(location.path))
+        super().__init__("embedded", Server(location.path))
         self._settings = settings
 
-    def discover(self) -> Flow[Failure | None]:
+    def discover(self) -> Steps[Failure | None]:
         yield Work(partial(embedded.ensure_running, self._settings))
         return None
 
-    def refresh(self) -> Flow[None]:
+    def refresh(self) -> Steps[None]:
         # Every caller waits here for the data to load, which may take longer than its retries.
         yield from self.discover()
 
@@ -63,15 +63,15 @@ class Embedded(Topology):
 class Discovered(Topology):
     """Servers whose addresses come from asking other servers."""
 
-    def __init__(self, kind: Kind, informants: list[Node]) -> None:
+    def __init__(self, kind: Kind, informants: list[Server]) -> None:
         super().__init__(kind, informants[0])
         self._informants = informants
         self._nodes = {(node.host, node.port): node for node in informants if not node.is_sentinel}
 
-    def node_at(self, host: str, port: int) -> Node:
-        return self._nodes.setdefault((host, port), Node(host, port))
+    def node_at(self, host: str, port: int) -> Server:
+        return self._nodes.setdefault((host, port), Server(host, port))
 
-    def discover(self) -> Flow[Failure | None]:
+    def discover(self) -> Steps[Failure | None]:
         failure = None
         for informant in self._informants:
             failure = yield from self._ask(informant)
@@ -84,11 +84,11 @@ class Discovered(Topology):
                 raise failure.as_error(informant)
         return failure
 
-    def _ask(self, informant: Node) -> Flow[Failure | None]:
+    def _ask(self, informant: Server) -> Steps[Failure | None]:
         raise NotImplementedError
 
     @staticmethod
-    def _note_promotion(node: Node, former_primaries: Container[Node]) -> None:
+    def _note_promotion(node: Server, former_primaries: Container[Server]) -> None:
         """The replicas that a node had in an earlier term as primary are not to be waited for."""
         if node not in former_primaries:
             node.replica_expected_until = 0
@@ -96,14 +96,14 @@ class Discovered(Topology):
 
 class Sentinels(Discovered):
     def __init__(self, location: Location) -> None:
-        super().__init__("sentinel", [Node(*host, is_sentinel=True) for host in location.hosts])
+        super().__init__("sentinel", [Server(*host, is_sentinel=True) for host in location.hosts])
         self._name = location.name
         self._address = f"{_listed(self._informants)}/{self._name}"
 
     def __str__(self) -> str:
         return self._address
 
-    def _ask(self, informant: Node) -> Flow[Failure | None]:
+    def _ask(self, informant: Server) -> Steps[Failure | None]:
         # On a new connection, a Sentinel whose machine has gone costs only the connect timeout.
         yield HangUp(informant)
         question = (b"SENTINEL", b"GET-MASTER-ADDR-BY-NAME", self._name.encode())
@@ -121,7 +121,7 @@ class Sentinels(Discovered):
 
 
 class Cluster(Discovered):
-    def __init__(self, seeds: list[Node]) -> None:
+    def __init__(self, seeds: list[Server]) -> None:
         super().__init__("cluster", seeds)
         self._address = _listed(seeds)
         # A wrong guess costs one MOVED.
@@ -130,13 +130,13 @@ class Cluster(Discovered):
     def __str__(self) -> str:
         return self._address
 
-    def node_for(self, key: bytes) -> Node:
+    def node_for(self, key: bytes) -> Server:
         return self._owners[key_slot(key)]
 
-    def primaries(self) -> list[Node]:
+    def primaries(self) -> list[Server]:
         return list(dict.fromkeys(self._owners))
 
-    def follow(self, redirect: Failure, sender: Node) -> Node:
+    def follow(self, redirect: Failure, sender: Server) -> Server:
         """The node that a MOVED or an ASK names."""
         code, slot, address = str(redirect).split()
         host, _, port = address.rpartition(":")
@@ -146,7 +146,7 @@ class Cluster(Discovered):
             self._owners[int(slot)] = node
         return node
 
-    def _ask(self, informant: Node) -> Flow[Failure | None]:
+    def _ask(self, informant: Server) -> Steps[Failure | None]:
         (reply,) = yield Exchange(informant, [(b"CLUSTER", b"SLOTS")])
         if isinstance(reply, Failure):
             return reply
@@ -171,12 +171,12 @@ def topology_of(location: Location, settings: Settings) -> Topology:
         case "sentinel":
             return Sentinels(location)
         case "cluster":
-            return Cluster([Node(*host) for host in location.hosts])
+            return Cluster([Server(*host) for host in location.hosts])
         case "memory":
-            return Topology("memory", Node(f"memory://{location.name}"))
-    node = Node(location.path) if location.path else Node(*location.hosts[0])
+            return Topology("memory", Server(f"memory://{location.name}"))
+    node = Server(location.path) if location.path else Server(*location.hosts[0])
     return Topology("standalone", node)
 
 
-def _listed(nodes: Iterable[Node]) -> str:
+def _listed(nodes: Iterable[Server]) -> str:
     return ",".join(map(str, nodes))

@@ -42,8 +42,8 @@ def sign(
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
     from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-    from takeback.names import require_name
-    from takeback_workers.tokens import sign_token
+    from takeback.model.names import require_name
+    from takeback_workers.web.tokens import sign_token
 
     try:
         private_key = load_pem_private_key(common.read_file(key), password=None)

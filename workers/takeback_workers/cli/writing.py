@@ -98,7 +98,7 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Replay an archive on an app, as a job if a worker is up."""
-    from takeback.jobs import request_id_of
+    from takeback.jobs.queue import request_id_of
 
     id_map = dict(map(_binding, bindings or ()))
     request_id = None if dry_run else common.request_id_or_new(request_id)
@@ -142,7 +142,7 @@ def _write(
 
 def _job_id(client: "Client", writer: "Writer", request_id: str) -> str:
     """A request id is one writer's own and may be any text. A job's id is neither."""
-    from takeback.names import require_name
+    from takeback.model.names import require_name
 
     owner = [client.settings.namespace, writer.app, writer.agent_id, writer.session_id]
     request = json.dumps([*owner, require_name(request_id, "--request-id")])
@@ -151,7 +151,7 @@ def _job_id(client: "Client", writer: "Writer", request_id: str) -> str:
 
 def _has_workers(client: "Client") -> bool:
     from takeback import ConfigurationError
-    from takeback.jobs import JobQueue
+    from takeback.jobs.queue import JobQueue
 
     try:
         return JobQueue(client.transport, client.settings).overview().workers > 0
@@ -171,8 +171,8 @@ def _replay_as_job(
     import time
 
     from takeback import Unavailable
-    from takeback.jobs import JobQueue
-    from takeback.names import require_name
+    from takeback.jobs.queue import JobQueue
+    from takeback.model.names import require_name
     from takeback_workers.cli.terminal import console, warn
 
     queue = JobQueue(client.transport, client.settings)

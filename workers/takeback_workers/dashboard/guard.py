@@ -8,7 +8,7 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
 from takeback import ConfigurationError, Settings
-from takeback_workers.origins import host_allowed, is_loopback, same_origin, url_host
+from takeback_workers.web.origins import host_allowed, is_loopback, same_origin, url_host
 
 _COMMON_POLICY = (
     "default-src 'none'; connect-src 'self'; form-action 'self'; base-uri 'none'; "

@@ -11,8 +11,8 @@ from functools import lru_cache
 from itertools import islice
 
 from takeback import Client, FellBehind, Mirror
+from takeback.client.blocking import Feed
 from takeback.results import AppInfo
-from takeback.sync import Feed
 
 _APPS_KEPT = 8
 _MOST_EVENTS_BEHIND = 2000

@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-from takeback.nodes import Tree
+from takeback.model.flat import Tree
 
 CHILDREN_PER_PAGE = 200
 _CHILDREN_FURTHER_DOWN = 25

@@ -10,8 +10,8 @@ from takeback import ConfigurationError, Settings, Unavailable
 from takeback_workers.dashboard import actions, display, failures, guard, jobs, monitoring, pages
 from takeback_workers.dashboard.backend import Backend
 from takeback_workers.dashboard.urls import NameConverter
-from takeback_workers.origins import url_host
 from takeback_workers.signals import interrupted_by_signals
+from takeback_workers.web.origins import url_host
 
 log = logging.getLogger("takeback.dashboard")
 

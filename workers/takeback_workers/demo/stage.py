@@ -13,8 +13,8 @@ from uuid import uuid4
 from rq import Queue, Worker
 
 from takeback import Client, embedded
-from takeback.names import Slot
 from takeback.settings import Settings, load_settings
+from takeback.store.keys import Keyspace
 from takeback.transport import Command
 from takeback_workers.children import child, python_child
 from takeback_workers.signals import ignore_signals, interrupted_by_signals
@@ -113,5 +113,5 @@ def _clear_data(client: Client) -> None:
         for archive in cleaner.list_archives().archives:
             cleaner.delete_archive(archive.archive_id)
         client.delete_app(app)
-    last_sweep = Slot(client.settings.namespace, "@apps").prefix + b"sweep"
+    last_sweep = Keyspace(client.settings.namespace, "@apps").prefix + b"sweep"
     client.transport.send(Command((b"DEL", last_sweep), last_sweep))

@@ -10,8 +10,8 @@ from websockets.http11 import Request, Response
 
 from takeback.errors import ConfigurationError, TakebackError
 from takeback.settings import Settings
-from takeback_workers.origins import host_allowed, is_loopback, origin_allowed
-from takeback_workers.tokens import load_public_key, verify_token
+from takeback_workers.web.origins import host_allowed, is_loopback, origin_allowed
+from takeback_workers.web.tokens import load_public_key, verify_token
 
 STOCK_KEY_VARIABLE = "NEO_FLEET_BRIDGE_PUBLIC_KEY"
 LONGEST_NAME = 200

@@ -11,10 +11,10 @@ from websockets.asyncio.server import ServerConnection
 
 from takeback.aio import AsyncClient, AsyncWriter
 from takeback.errors import TakebackError, Unavailable
-from takeback.registry import TOOLS
+from takeback.tools.registry import TOOLS
 from takeback_workers.gateway import stock
 from takeback_workers.gateway.directory import Directory, app_message
-from takeback_workers.gateway.frames import (
+from takeback_workers.neo.frames import (
     INTERNAL_ERROR,
     INVALID_REQUEST,
     UNREACHABLE,

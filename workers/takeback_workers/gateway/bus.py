@@ -15,7 +15,7 @@ from collections.abc import Callable
 from redis import Redis, RedisError
 
 from takeback.errors import TakebackError
-from takeback_workers.gateway.frames import Json, encode
+from takeback_workers.neo.frames import Json, encode
 
 EVERYONE = "all"
 LONGEST_BACKLOG = 10_000

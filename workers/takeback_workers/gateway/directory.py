@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from takeback_workers.gateway.frames import Json, encode
+from takeback_workers.neo.frames import Json, encode
 
 Event = list[Any]
 """One of `page app name`, `page-gone app`, `notice app message`, `agent id session` and

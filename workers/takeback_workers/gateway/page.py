@@ -16,9 +16,9 @@ from takeback.hosting.host import Host
 from takeback_workers.gateway import passthrough
 from takeback_workers.gateway.access import Denied, PageCaller
 from takeback_workers.gateway.directory import Event
-from takeback_workers.gateway.frames import Json, close, decode
-from takeback_workers.gateway.link import Link
-from takeback_workers.gateway.neo import PageTarget
+from takeback_workers.neo import PageTarget
+from takeback_workers.neo.frames import Json, close, decode
+from takeback_workers.neo.link import Link
 
 log = logging.getLogger("takeback.gateway")
 

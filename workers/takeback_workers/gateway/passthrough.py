@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from takeback_workers.gateway.frames import INTERNAL_ERROR, Json, failure
+from takeback_workers.neo.frames import INTERNAL_ERROR, Json, failure
 
 ID_PARAMETERS = ("id", "componentId", "componentIds", "rootId", "storeId", "dashboardId")
 LISTINGS = {"find_instances": "instances", "query_component": "components", "list_stores": "stores"}

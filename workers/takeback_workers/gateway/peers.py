@@ -18,7 +18,7 @@ from takeback.errors import Unavailable
 from takeback.settings import Settings
 from takeback_workers.gateway.bus import EVERYONE, Bus
 from takeback_workers.gateway.directory import Directory, Event
-from takeback_workers.gateway.frames import Json
+from takeback_workers.neo.frames import Json
 
 
 @dataclass

@@ -20,11 +20,11 @@ from takeback.settings import Settings
 from takeback_workers.gateway.access import Access, AgentCaller, Denied, PageCaller
 from takeback_workers.gateway.agent import Agent
 from takeback_workers.gateway.directory import Directory
-from takeback_workers.gateway.frames import UNREACHABLE, Json, close, encode, failure
 from takeback_workers.gateway.page import Page
 from takeback_workers.gateway.peers import Peers
+from takeback_workers.neo.frames import UNREACHABLE, Json, close, encode, failure
 from takeback_workers.signals import event_set_by_signals
-from takeback_workers.tokens import InvalidToken
+from takeback_workers.web.tokens import InvalidToken
 
 log = logging.getLogger("takeback.gateway")
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from takeback_workers.gateway.frames import INTERNAL_ERROR, Json, failure
+from takeback_workers.neo.frames import INTERNAL_ERROR, Json, failure
 
 # The page has its own of these, richer than Takeback's, and they change nothing.
 READ_BY_THE_PAGE = {"get_component_tree", "get_instance_properties", "find_instances"}

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from takeback.model.values import dumps
 from takeback.results import Json
-from takeback.values import dumps
 
 # The levels that a JSON-RPC message puts around an answer, and one to spare.
 _ENVELOPE_LEVELS = 4

@@ -7,10 +7,10 @@ from functools import cached_property
 import mcp.types as types
 from pydantic import Field
 
-from takeback.arguments import NoArguments
 from takeback.errors import Refused
-from takeback.registry import TOOLS, Tool
+from takeback.model.arguments import NoArguments
 from takeback.results import Answer
+from takeback.tools.registry import TOOLS, Tool
 from takeback_workers.mcp_server.schemas import input_schema, output_schema
 
 LIST_APPS = "list_apps"

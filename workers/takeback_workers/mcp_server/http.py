@@ -17,14 +17,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from takeback.aio import AsyncClient, AsyncWriter
 from takeback.errors import ConfigurationError
-from takeback.names import MAX_NAME_CHARS, is_name
-from takeback.registry import Tool
+from takeback.model.names import MAX_NAME_CHARS, is_name
 from takeback.settings import Settings
+from takeback.tools.registry import Tool
 from takeback.transport import open_async_transport
 from takeback_workers.mcp_server.catalog import Offer
 from takeback_workers.mcp_server.server import Context, build_server
-from takeback_workers.origins import host_allowed, origin_allowed, url_host
-from takeback_workers.tokens import InvalidToken, load_public_key, verify_token
+from takeback_workers.web.origins import host_allowed, origin_allowed, url_host
+from takeback_workers.web.tokens import InvalidToken, load_public_key, verify_token
 
 SESSION_HEADER = "Takeback-Session"
 # Not made from the token, so that an agent keeps its stacks when its token is renewed.

@@ -10,9 +10,9 @@ from mcp.server.stdio import stdio_server
 
 from takeback.aio import AsyncClient, AsyncWriter
 from takeback.errors import TakebackError
-from takeback.names import new_nonce
-from takeback.registry import Tool
+from takeback.model.names import new_nonce
 from takeback.settings import Settings
+from takeback.tools.registry import Tool
 from takeback.transport import open_async_transport
 from takeback_workers.mcp_server.catalog import Offer
 from takeback_workers.mcp_server.pipes import Pipes
@@ -83,7 +83,9 @@ class _Session:
             log.warning("The session is left to expire, with its locks: %s", error)
 
     def _leave_jobs(self) -> None:
-        from takeback.jobs import JobQueue  # RQ is slow to import, and most sessions need none
+        from takeback.jobs.queue import (
+            JobQueue,  # RQ is slow to import, and most sessions need none
+        )
 
         JobQueue(self._client.transport, self._client.settings).leave(self.job_ids)
 

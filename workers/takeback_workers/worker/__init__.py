@@ -5,7 +5,7 @@ import time
 from redis.exceptions import RedisError
 
 from takeback import Client, ConfigurationError, Unavailable
-from takeback.jobs import JobQueue
+from takeback.jobs.queue import JobQueue
 from takeback_workers.worker.rq_worker import Worker
 
 __all__ = ["run"]

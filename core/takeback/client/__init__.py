@@ -1,0 +1,1 @@
+"""The objects that programs hold: clients, writers, feeds and the bare stacks."""

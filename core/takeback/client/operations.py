@@ -1,0 +1,170 @@
+"""What a client does besides handing out writers: apps, archive files and the sweep."""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+from pydantic import Field
+
+from takeback import results as r
+from takeback.errors import Refused
+from takeback.model.arguments import MAX_PAGE_SIZE, require
+from takeback.model.compiler import Compiler, invalid
+from takeback.model.flat import Tree, flatten
+from takeback.model.names import new_nonce, require_name, writer_of, writer_token
+from takeback.settings import Settings
+from takeback.store import apps, archive_format
+from takeback.store.context import Store
+from takeback.store.flow import Flow, operation
+from takeback.store.scripts import Message
+from takeback.tools import archives
+from takeback.tools.session import read_stacks
+
+MAX_LOCKS_LISTED = 10_000
+_ARCHIVES_PER_STORE = 100
+
+
+def policy_name(policy: str | None) -> str | None:
+    return None if policy is None else require_name(policy, "policy")
+
+
+def _names(given: Iterable[str], field: str) -> list[str]:
+    """One name stands for itself, and not for its letters."""
+    if not isinstance(given, Iterable):
+        raise invalid(field, "must be a list of text")
+    listed = [given] if isinstance(given, str) else given
+    return [require_name(each, f"{field}[{index}]") for index, each in enumerate(listed)]
+
+
+def _with_writer(row: Message) -> Message:
+    return {**row, "writer": writer_of(row["writer"])}
+
+
+class ClientOperations:
+    """These raise `Refused` on bad input, and `Unavailable` in an outage."""
+
+    _store: Store
+
+    @property
+    def settings(self) -> Settings:
+        return self._store.settings
+
+    @operation
+    def create_app(
+        self, name: str, tree: Tree | None = None, *, policy: str | None = None
+    ) -> Flow[bool]:
+        """Create an app whose tree lives in Redis. An existing app stays as it is: False."""
+        settings, keyspace = self.settings, self._store.keyspace(name)
+        root = {"id": "root", "ntype": "viewport"} if tree is None else tree
+        new_id = Compiler(settings, new_nonce()).new_id
+        try:
+            nodes = flatten(root, "tree", settings, settings.max_transaction_bytes, new_id)
+        except Refused as refusal:
+            if refusal.reason != "max-op-payload-bytes":
+                raise
+            raise Refused("max-transaction-bytes", "tree is over max_transaction_bytes.") from None
+        return (
+            yield from apps.create(self._store, keyspace, nodes=nodes, policy=policy_name(policy))
+        )
+
+    @operation
+    def set_policy(self, app: str, policy: str | None) -> Flow[None]:
+        """Name the policy that every later write to the app must pass, or none."""
+        return (
+            yield from apps.set_policy(self._store, self._store.keyspace(app), policy_name(policy))
+        )
+
+    @operation
+    def list_apps(self) -> Flow[list[str]]:
+        return apps.names(self._store)
+
+    @operation
+    def delete_app(self, name: str) -> Flow[bool]:
+        """Delete its tree, sessions and history. Archives stay. False: there was no such app."""
+        return (yield from apps.delete(self._store, self._store.keyspace(name)))
+
+    @operation
+    def describe_app(self, name: str) -> Flow[r.AppInfo]:
+        reply = yield from self._store.ask("app", self._store.keyspace(name), {"verb": "describe"})
+        return r.AppInfo.model_validate({**reply, "name": name})
+
+    @operation
+    def describe_apps(self, names: Iterable[str] | None = None) -> Flow[list[r.AppInfo]]:
+        """Those of the named apps that exist, or all of them."""
+        listed = (yield from apps.names(self._store)) if names is None else _names(names, "names")
+        keyspaces = map(self._store.keyspace, listed)
+        replies = yield from apps.describe_each(self._store, keyspaces)
+        return [
+            r.AppInfo.model_validate({**reply, "name": name})
+            for name, reply in zip(listed, replies, strict=True)
+            if "reason" not in reply
+        ]
+
+    @operation
+    def list_writers(
+        self, app: str, offset: int = 0, limit: int = MAX_PAGE_SIZE
+    ) -> Flow[list[r.WriterInfo]]:
+        """The app's live sessions. Looking renews none of them."""
+        require(offset, Annotated[int, Field(ge=0, lt=2**31)], "offset")
+        require(limit, Annotated[int, Field(ge=1, le=MAX_PAGE_SIZE)], "limit")
+        request = {"verb": "writers", "offset": offset, "limit": limit}
+        reply = yield from self._store.ask("app", self._store.keyspace(app), request)
+        return [r.WriterInfo.model_validate(_with_writer(row)) for row in reply["writers"]]
+
+    @operation
+    def list_locks(self, app: str) -> Flow[list[r.LockInfo]]:
+        """The app's live locks, up to 10,000 of them."""
+        request = {"verb": "locks", "limit": MAX_LOCKS_LISTED}
+        reply = yield from self._store.ask("app", self._store.keyspace(app), request)
+        return [r.LockInfo.model_validate(_with_writer(row)) for row in reply["locks"]]
+
+    @operation
+    def list_transactions(self, app: str, agent_id: str, session_id: str) -> Flow[r.Transactions]:
+        """A writer's stacks. Unlike the writer's own tool, looking does not renew its session."""
+        writer = writer_token(agent_id, session_id)
+        stacks = yield from read_stacks(self._store, self._store.keyspace(app), writer, renew=False)
+        return r.Transactions.model_validate(stacks)
+
+    @operation
+    def sweep(self) -> Flow[r.SweepReport]:
+        """Clear away ended sessions, leases and transactions. Workers do this by themselves."""
+        return apps.sweep(self._store)
+
+    @operation
+    def last_sweep(self) -> Flow[r.SweepReport | None]:
+        return apps.last_sweep(self._store)
+
+    @operation
+    def export_archives(self, ids: Iterable[str] | None = None) -> Flow[str]:
+        """The text of an archive file with the named archives, or all of them."""
+        if ids is not None:
+            wanted = list(dict.fromkeys(_names(ids, "ids")))
+        else:
+            wanted = []
+            page: Message = {"cursor": ""}
+            while page["cursor"] is not None:
+                page = yield from archives.read_page(self._store, page["cursor"], MAX_PAGE_SIZE)
+                wanted += [each["archiveId"] for each in page["archives"]]
+        found = []
+        for archive_id in wanted:
+            try:
+                found.append((yield from archives.read_archive(self._store, archive_id)))
+            except Refused as refusal:
+                # One that is deleted during a full export is simply not in it.
+                if ids is not None or refusal.reason != "archive-not-found":
+                    raise
+        return archive_format.write_file(found)
+
+    @operation
+    def import_archives(self, data: bytes | str) -> Flow[r.Imported]:
+        """Store a file's archives under their own ids. Nothing is stored if one is refused."""
+        if not isinstance(data, str | bytes | bytearray):
+            raise invalid("data", "must be an archive file's content, as text or bytes")
+        found = archive_format.read_file(data, self.settings)
+        size = _ARCHIVES_PER_STORE
+        batches = [found[first : first + size] for first in range(0, len(found), size)]
+        for batch in batches[1:]:
+            yield from archives.store_archives(self._store, batch, check_only=True)
+        stored = 0
+        for batch in batches:
+            stored += yield from archives.store_archives(self._store, batch)
+        return r.Imported(archive_ids=[each["archiveId"] for each in found], stored=stored)

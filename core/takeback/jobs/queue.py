@@ -1,0 +1,254 @@
+"""The producer's side of the RQ queue: submit a replay, wait for its result, count what is there.
+
+Jobs are stored as RQ stores them, with its JSON serializer, so RQ's own tools can read them.
+"""
+
+import hashlib
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from redis import exceptions as redis_errors
+from rq import Queue
+from rq.exceptions import DeserializationError, DuplicateJobError, NoSuchJobError
+from rq.job import JOB_ID_PATTERN, Job, JobStatus
+from rq.results import Result
+from rq.serializers import JSONSerializer
+from rq.utils import now
+from rq.worker_registration import get_keys as worker_keys
+
+from takeback.errors import Refused, Unavailable
+from takeback.model.names import is_name
+from takeback.settings import Settings
+from takeback.tools.routing import LASTING_PREFIX
+
+if TYPE_CHECKING:
+    from takeback.transport.command import AsyncTransport, Transport
+
+REPLAY_JOB = "takeback_workers.jobs.replay"
+
+T = TypeVar("T")
+Status = Literal["queued", "started", "finished", "failed"]
+
+# RQ's other statuses (scheduled, deferred and so on) are all ways of waiting for a worker.
+_STATUSES: dict[bytes, Status] = {
+    b"started": "started",
+    b"finished": "finished",
+    b"failed": "failed",
+    b"stopped": "failed",
+    b"canceled": "failed",
+}
+_RESEND_PAUSE = 0.05
+# A job that is cancelled or deleted writes no result, so a waiter looks again this often.
+_LONGEST_BLOCK = 1.0
+
+
+@dataclass(frozen=True)
+class JobState:
+    status: Status
+    result: dict[str, Any] | None = None
+    """Of a finished job: the replay's answer or refusal."""
+    error: str | None = None
+    """Of a failed job: why it has no answer."""
+
+
+@dataclass(frozen=True)
+class QueueOverview:
+    workers: int
+    queued: int
+    """Waiting for a worker, or for their next try."""
+    started: int
+    failed: int
+
+
+def describe_replay(app: str, agent_id: str, session_id: str, archive_id: str) -> str:
+    """A job's line in rq-dashboard and in the worker's log."""
+    return f"Replay {archive_id} on {app} as {agent_id}/{session_id}"
+
+
+def request_id_of(job_id: str) -> str:
+    """The id under which the app remembers a job's replay."""
+    if is_name(whole := LASTING_PREFIX + job_id):
+        return whole
+    # No job's id has a colon, so this is no other job's request id.
+    return f"{LASTING_PREFIX}sha256:{hashlib.sha256(job_id.encode()).hexdigest()}"
+
+
+def was_left(job: Job) -> bool:
+    """Whether the job's submitter has called `JobQueue.leave`. Ask after the replay."""
+    return bool(job.connection.exists(_left_key(job.origin, job.id)))
+
+
+def _left_key(namespace: str, job_id: str) -> str:
+    return f"{namespace}:{{@jobs}}:left:{job_id}"
+
+
+def _results_key(job_id: str) -> str:
+    return str(Result.get_key(job_id))  # type: ignore[no-untyped-call]
+
+
+class JobQueue:
+    """The namespace's queue. Thread-safe; every method blocks."""
+
+    def __init__(self, transport: "Transport | AsyncTransport", settings: Settings) -> None:
+        self._settings = settings
+        self._redis = transport.queue_connection()
+        self._queue = Queue(settings.namespace, self._redis, serializer=JSONSerializer)
+        self.result_ttl = math.ceil(settings.job_result_ttl)
+        self.in_process = (settings.queue_url or settings.redis_url or "").startswith("memory:")
+        """No worker can reach this queue, so the submitter runs a replay and hands in `answer`."""
+
+    def submit_replay(
+        self,
+        job_id: str,
+        *,
+        app: str,
+        agent_id: str,
+        session_id: str,
+        archive_id: str,
+        id_map: dict[str, str] | None,
+        release_locks: bool = False,
+        answer: dict[str, Any] | None = None,
+    ) -> None:
+        """Queue the replay, unless it is there already. With `answer`, store it as finished.
+
+        `release_locks` is for a submitter that may be gone by the time the job runs.
+        """
+        who_and_what = {
+            "app": app,
+            "agent_id": agent_id,
+            "session_id": session_id,
+            "archive_id": archive_id,
+        }
+        job = self._queue.create_job(
+            REPLAY_JOB,
+            kwargs={**who_and_what, "id_map": id_map or None, "release_locks": release_locks},
+            job_id=job_id,
+            description=describe_replay(**who_and_what),
+            result_ttl=self.result_ttl,
+            failure_ttl=self.result_ttl,
+        )
+        if answer is None:
+            self._resending(lambda: self._enqueue_once(job))
+        else:
+            self._store_finished(job, answer)
+
+    def leave(self, job_ids: Sequence[str]) -> None:
+        """Have these jobs release the writer's locks, since their submitter is going.
+
+        Release them yourself afterwards: a job that misses this has done its replay by then.
+        """
+
+        def mark() -> None:
+            with self._redis.pipeline(transaction=False) as pipeline:
+                for job_id in job_ids:
+                    pipeline.set(_left_key(self._queue.name, job_id), 1, ex=self.result_ttl)
+                pipeline.execute()
+
+        self._resending(mark)
+
+    def status(self, job_id: str, wait: float = 0) -> JobState | None:
+        """The job's state as soon as it has ended, or after `wait` seconds. None: no such job."""
+        if not JOB_ID_PATTERN.fullmatch(job_id):
+            return None
+        deadline = time.monotonic() + wait
+        state, newest = self._resending(lambda: self._read(job_id))
+        while state and state.status in ("queued", "started") and time.monotonic() < deadline:
+            state, newest = self._read_on_result(job_id, newest, deadline)
+        return state
+
+    def overview(self) -> QueueOverview:
+        return self._resending(self._count)
+
+    def _enqueue_once(self, job: Job) -> None:
+        try:
+            self._queue.enqueue_job(job, unique=True)
+        except DuplicateJobError:
+            try:
+                stored = Job.fetch(job.id, self._redis, JSONSerializer)
+                same = (stored.origin, stored.kwargs) == (job.origin, job.kwargs)
+            except (NoSuchJobError, DeserializationError):
+                same = False
+            if not same:
+                raise Refused(
+                    "request-id-reused", f"Job {job.id} exists for other work. Use a new id."
+                ) from None
+
+    def _store_finished(self, job: Job, answer: dict[str, Any]) -> None:
+        job.ended_at = now()
+        with self._redis.pipeline() as pipeline:
+            job.set_status(JobStatus.FINISHED, pipeline)
+            job.save(pipeline)
+            job.cleanup(self.result_ttl, pipeline)
+            Result.create(job, Result.Type.SUCCESSFUL, self.result_ttl, answer, pipeline=pipeline)
+            pipeline.execute()
+
+    def _read_on_result(
+        self, job_id: str, newest: bytes, deadline: float
+    ) -> tuple[JobState | None, bytes]:
+        def block_then_read() -> tuple[JobState | None, bytes]:
+            left = deadline - time.monotonic()
+            block = min(left, _LONGEST_BLOCK, self._settings.socket_timeout / 2)
+            read: Any = self._redis.xread(
+                {_results_key(job_id): newest}, 1, max(1, int(block * 1000))
+            )
+            for entry_id, fields in read[0][1] if read else ():
+                result = self._restore(job_id, entry_id, fields)
+                if result.type == Result.Type.SUCCESSFUL:
+                    return JobState("finished", result.return_value), entry_id
+            return self._read(job_id)
+
+        return self._resending(block_then_read)
+
+    def _read(self, job_id: str) -> tuple[JobState | None, bytes]:
+        """The job's state, and the id of the newest entry in its stream of results."""
+        # A full Redis refuses MULTI, so the stream is read on both sides of the status instead.
+        with self._redis.pipeline(transaction=False) as pipeline:
+            pipeline.xrevrange(_results_key(job_id), count=1)
+            pipeline.hmget(Job.key_for(job_id), ["origin", "status"])
+            pipeline.xrevrange(_results_key(job_id), count=1)
+            before, (origin, rq_status), after = pipeline.execute()
+        newest = before[0][0] if before else b"0"
+        if origin != self._queue.name.encode():
+            return None, newest
+        status = _STATUSES.get(rq_status, "queued")
+        if status in ("queued", "started"):
+            return JobState(status), newest
+        if not after or rq_status == b"canceled":
+            return JobState("failed", error=f"The job is {rq_status.decode()}: no answer."), newest
+        result = self._restore(job_id, *after[0])
+        return JobState(status, result.return_value, result.exc_string), newest
+
+    def _restore(self, job_id: str, entry_id: bytes, fields: dict[Any, Any]) -> Result:
+        return Result.restore(job_id, entry_id.decode(), fields, self._redis, JSONSerializer)
+
+    def _count(self) -> QueueOverview:
+        # The registries' own counts first clean up, which runs callbacks named in jobs.
+        queue = self._queue
+        with self._redis.pipeline(transaction=False) as pipeline:
+            pipeline.llen(queue.key)
+            pipeline.zcard(queue.scheduled_job_registry.key)
+            pipeline.zcard(queue.started_job_registry.key)
+            pipeline.zcount(queue.failed_job_registry.key, time.time(), "+inf")
+            for key in worker_keys(queue):
+                pipeline.exists(key)
+            queued, scheduled, started, failed, *alive = pipeline.execute()
+        return QueueOverview(sum(alive), queued + scheduled, started, failed)
+
+    def _resending(self, request: Callable[[], T]) -> T:
+        """Run a request that is safe to repeat, riding out `retry_timeout` of outage."""
+        deadline = None
+        while True:
+            try:
+                return request()
+            except redis_errors.OutOfMemoryError:
+                raise Refused(
+                    "out-of-memory", "The queue's Redis is full. Free memory or raise maxmemory."
+                ) from None
+            except redis_errors.RedisError as error:
+                deadline = deadline or time.monotonic() + self._settings.retry_timeout
+                if time.monotonic() >= deadline:
+                    raise Unavailable(f"The queue's Redis is out of reach: {error}") from None
+                time.sleep(_RESEND_PAUSE)

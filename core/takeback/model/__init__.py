@@ -1,0 +1,1 @@
+"""Values, ops and trees as plain data. Nothing here does I/O."""

@@ -1,0 +1,254 @@
+"""What each tool takes. Values inside configs and properties are checked as they are encoded."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from pydantic.alias_generators import to_camel
+from typing_extensions import TypedDict
+
+from takeback.errors import Refused
+from takeback.model.names import MAX_NAME_CHARS
+from takeback.settings import MOST_OPS
+
+MAX_PAGE_SIZE = 1000
+MAX_WAIT_SECONDS = 3600
+
+Id = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS)]
+Text = Annotated[str, Field(min_length=0)]  # the constraint makes pydantic check the encoding
+Object = dict[Any, Any]
+Names = Annotated[list[str], Field(max_length=100_000, fail_fast=True)]
+Index = Annotated[
+    int | None, Field(ge=0, le=2**31, description="Place among the children. Default: last.")
+]
+Limit = Annotated[int | None, Field(ge=1, le=MAX_PAGE_SIZE, description="Page size. Default: 50.")]
+Cursor = Annotated[str | None, Field(max_length=400, description="From the previous page.")]
+Force = Annotated[bool, Field(description="Overwrite later changes instead of refusing.")]
+DryRun = Annotated[bool, Field(description="Only tell the verdict and the changes.")]
+IdMap = Annotated[
+    dict[Id, Id] | None,
+    Field(max_length=100_000, description="Archived id to the id that stands for it here."),
+]
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(
+        strict=True, extra="forbid", alias_generator=to_camel, defer_build=True
+    )
+
+
+class NoArguments(Arguments):
+    pass
+
+
+class CreateComponent(Arguments):
+    parent_id: Id
+    config: Object = Field(description="Properties, with `ntype`, and children in `items`.")
+    index: Index = None
+
+
+class CreateInstance(Arguments):
+    ntype: Id | None = None
+    class_name: Id | None = None
+    config: Object | None = None
+    parent_id: Id | None = None
+
+
+class RemoveComponent(Arguments):
+    component_id: Id
+
+
+class MoveComponent(Arguments):
+    component_id: Id
+    parent_id: Id
+    index: Index = None
+
+
+class SetInstanceProperties(Arguments):
+    id: Id
+    properties: Object = Field(default_factory=dict)
+    unset: Names | None = Field(default=None, description="Names of properties to delete.")
+
+
+class CallMethod(Arguments):
+    id: Id
+    method: Id
+    args: list[Any] | None = None
+
+
+# Dicts rather than models, since an `apply` has many of them.
+_EXACT = ConfigDict(strict=True, extra="forbid")
+
+
+@with_config(_EXACT)
+class CreateComponentOp(TypedDict):
+    tool: Literal["create_component"]
+    args: CreateComponent
+
+
+@with_config(_EXACT)
+class CreateInstanceOp(TypedDict):
+    tool: Literal["create_instance"]
+    args: CreateInstance
+
+
+@with_config(_EXACT)
+class RemoveComponentOp(TypedDict):
+    tool: Literal["remove_component"]
+    args: RemoveComponent
+
+
+@with_config(_EXACT)
+class MoveComponentOp(TypedDict):
+    tool: Literal["move_component"]
+    args: MoveComponent
+
+
+@with_config(_EXACT)
+class SetInstancePropertiesOp(TypedDict):
+    tool: Literal["set_instance_properties"]
+    args: SetInstanceProperties
+
+
+@with_config(_EXACT)
+class CallMethodOp(TypedDict):
+    tool: Literal["call_method"]
+    args: CallMethod
+
+
+Write = (
+    CreateComponent
+    | CreateInstance
+    | RemoveComponent
+    | MoveComponent
+    | SetInstanceProperties
+    | CallMethod
+)
+WriteOp = Annotated[
+    CreateComponentOp
+    | CreateInstanceOp
+    | RemoveComponentOp
+    | MoveComponentOp
+    | SetInstancePropertiesOp
+    | CallMethodOp,
+    Field(discriminator="tool"),
+]
+
+
+class Apply(Arguments):
+    ops: list[WriteOp] = Field(max_length=MOST_OPS, fail_fast=True)
+    name: Text | None = None
+    dry_run: DryRun = False
+
+
+class GetComponentTree(Arguments):
+    root_id: Id | None = None
+    depth: int | None = Field(
+        default=None, ge=-1, le=2**31, description="Levels: 1 is the root alone. Default: all."
+    )
+    lean: bool = Field(default=True, description="Ids and types only.")
+
+
+class GetInstanceProperties(Arguments):
+    id: Id
+    properties: Names
+
+
+class FindInstances(Arguments):
+    selector: Object = Field(
+        description="Properties that an instance must have, with their values."
+    )
+    return_properties: Names | None = None
+
+
+class BeginTransaction(Arguments):
+    name: Text | None = Field(default=None, description="What it does, in a few words. Required.")
+
+
+class Rollback(Arguments):
+    force: Force = False
+
+
+class UndoOrRedo(Arguments):
+    force: Force = False
+    dry_run: DryRun = False
+
+
+class DiscardTransaction(Arguments):
+    tx_id: Id
+
+
+class RevertTransaction(UndoOrRedo):
+    tx_id: Id
+
+
+class SaveTransaction(Arguments):
+    tx_id: Id
+    name: Text | None = None
+
+
+class OneArchive(Arguments):
+    archive_id: Id
+
+
+class Page(Arguments):
+    cursor: Cursor = None
+    limit: Limit = None
+
+
+class ListHistory(Page):
+    component_id: Id | None = None
+    agent_id: Id | None = None
+    tx_id: Id | None = None
+    changes: bool = Field(default=False, description="Add before-and-after values to each entry.")
+
+
+class SubmitReplay(OneArchive):
+    id_map: IdMap = None
+
+
+class ReplayTransaction(SubmitReplay):
+    dry_run: DryRun = False
+
+
+class GetJob(Arguments):
+    job_id: Id
+    wait: float | None = Field(
+        default=None, ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the job's end."
+    )
+
+
+def require(value: Any, kind: Any, field: str) -> None:
+    """Check an argument of a method that is no tool."""
+    try:
+        TypeAdapter(kind).validate_python(value, strict=True)
+    except ValidationError as error:
+        raise refusal_for(error, field) from None
+
+
+def refusal_for(error: ValidationError, prefix: str = "") -> Refused:
+    """The first fault that pydantic found, naming its field."""
+    faults = error.errors(include_url=False, include_input=False)
+    # A misspelt name also shows as a missing one, and is the better clue.
+    fault = next((each for each in faults if each["type"] == "extra_forbidden"), faults[0])
+    field = prefix
+    for step, previous in zip(fault["loc"], (None, *fault["loc"]), strict=False):
+        if isinstance(step, int):
+            field += f"[{step}]"
+        elif not (isinstance(previous, int) and step.endswith(_OP_TAG_ENDINGS)):
+            field += f".{step}"
+    field = field.lstrip(".")[:MAX_NAME_CHARS] or "args"
+    reason, problem = "invalid-arguments", fault["msg"]
+    if fault["type"] == "extra_forbidden":
+        problem = "no such argument"
+    elif fault["type"] in ("model_type", "dict_type"):
+        problem = "must be an object"
+    elif fault["type"] == "union_tag_invalid":
+        reason = "unknown-tool"
+        problem = f"an op's tool is one of {fault['ctx']['expected_tags']}"
+    elif fault["type"] == "too_long" and fault["loc"] == ("ops",):
+        reason = "max-ops-per-transaction"
+    return Refused(reason, f"{field}: {problem}.", field=field)
+
+
+# Pydantic puts the tool's name into the location of a fault in an op.
+_OP_TAG_ENDINGS = ("_component", "_instance", "_properties", "_method")

@@ -1,0 +1,145 @@
+"""From a write tool's arguments to a primitive op, refusing what could not be recorded."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from takeback.errors import Refused
+from takeback.model import arguments
+from takeback.model.flat import STRUCTURE, flatten, structure_fault
+from takeback.model.ops import Op
+from takeback.model.refusals import refuse
+from takeback.model.values import ValueFault, encode, not_data, quote_text, size_of, too_large
+from takeback.settings import Settings
+
+
+def invalid(field: str, problem: str) -> Refused:
+    return Refused("invalid-arguments", f"{field}: {problem}.", field=field)
+
+
+class Compiler:
+    """Compiles the ops of one call. `room` is the most that one of them may write."""
+
+    __slots__ = ("_bytes", "_nonce", "_room", "_settings", "made_ids")
+
+    def __init__(self, settings: Settings, nonce: str, room: int | None = None) -> None:
+        self._settings = settings
+        self._nonce = nonce
+        self._room = room or settings.max_op_payload_bytes
+        self.made_ids = 0
+        self._bytes = 0
+
+    def new_id(self) -> str:
+        self.made_ids += 1
+        return f"tb-{self._nonce}-{self.made_ids}"
+
+    def compile(self, args: arguments.Write) -> Op:
+        if type(args) is arguments.SetInstanceProperties:
+            return self._set(args)
+        if isinstance(args, arguments.CreateComponent):
+            return self._insert(args.parent_id, args.config, args.index, "config")
+        if isinstance(args, arguments.RemoveComponent):
+            return self._remove(args.component_id)
+        if isinstance(args, arguments.MoveComponent):
+            place = self._place(args.parent_id, args.index)
+            return ["move", args.component_id, False, False, False, *place]
+        if isinstance(args, arguments.CreateInstance):
+            config = _typed_config(args)
+            return self._insert(args.parent_id or "", config, None, "config")
+        assert isinstance(args, arguments.CallMethod)
+        return self._method(args)
+
+    def compile_all(
+        self, calls: Sequence[arguments.WriteOp], where: str = "ops[{}].args."
+    ) -> list[Op]:
+        """The ops of one transaction."""
+        if len(calls) > self._settings.max_ops_per_transaction:
+            raise refuse("max-ops-per-transaction", self._settings)
+        ops = []
+        for index, call in enumerate(calls):
+            try:
+                op = self.compile(call["args"])
+                if op[0] == "method":
+                    raise invalid("method", "only add [config] and destroy [true] can be recorded")
+            except Refused as refusal:
+                raise _located(refusal, where.format(index), index) from None
+            ops.append(op)
+            if self._bytes > self._settings.max_transaction_bytes:
+                raise refuse("max-transaction-bytes", self._settings)
+        return ops
+
+    def _set(self, args: arguments.SetInstanceProperties) -> Op:
+        changes: list[str] = []
+        room, nesting = self._room, self._settings.max_nesting
+        for name, value in args.properties.items():
+            try:
+                if not isinstance(name, str):
+                    raise not_data(f"is a key of type {type(name).__name__}")
+                if name in STRUCTURE:
+                    raise structure_fault(name)
+                key, text = quote_text(name), encode(value, nesting, room)
+                if (room := room - size_of(key) - size_of(text, value)) < 0:
+                    raise too_large()
+            except ValueFault as fault:
+                raise fault.passing(args.properties, f".{name}").refusal("properties") from None
+            changes += (key, "", text)
+        for name in dict.fromkeys(args.unset) if args.unset else ():
+            if name in STRUCTURE:
+                raise invalid("unset", f"{name} is the tree's structure, and not a property")
+            if name in args.properties:
+                raise invalid("unset", f"{name[:100]!r} is in properties too")
+            try:
+                if (room := room - size_of(name)) < 0:
+                    raise too_large()
+            except ValueFault as fault:
+                raise fault.refusal("unset") from None
+            changes += (quote_text(name), "", "")
+        if not changes:
+            raise invalid("properties", "give at least one property to set or unset")
+        self._bytes += self._room - room
+        return ["set", args.id, False, changes]
+
+    def _insert(self, parent_id: str, config: Any, index: int | None, where: str) -> Op:
+        nodes = flatten(config, where, self._settings, self._room, self.new_id)
+        self._bytes += sum(map(len, nodes[2::3])) + 8 * len(nodes)
+        return ["insert", nodes[0], False, nodes, False, *self._place(parent_id, index)]
+
+    @staticmethod
+    def _place(parent_id: str, index: int | None) -> tuple[str, int, bool]:
+        return parent_id, False if index is None else index, index is None
+
+    @staticmethod
+    def _remove(component_id: str) -> Op:
+        return ["remove", component_id, False, False, False, False, False, False]
+
+    def _method(self, call: arguments.CallMethod) -> Op:
+        args = call.args or []
+        if call.method == "add" and len(args) == 1 and isinstance(args[0], dict):
+            return self._insert(call.id, args[0], None, "args[0]")
+        if call.method == "destroy" and len(args) == 1 and args[0] is True:
+            return self._remove(call.id)
+        try:
+            text = encode(args, self._settings.max_nesting + 1, self._room)
+        except ValueFault as fault:
+            raise fault.refusal("args") from None
+        return ["method", call.id, False, f"[{quote_text(call.method)},{text}]"]
+
+
+def _typed_config(args: arguments.CreateInstance) -> dict[Any, Any]:
+    config = args.config or {}
+    named = {"ntype": args.ntype, "className": args.class_name}
+    given = {name: value for name, value in named.items() if value}
+    if len(given) == 2 or not (given or named.keys() & config.keys()):
+        raise invalid("ntype", "give exactly one of ntype and className")
+    for name, value in given.items():
+        if config.get(name, value) != value:
+            raise invalid(name, f"differs from config.{name}")
+    return {**given, **config}
+
+
+def _located(refusal: Refused, where: str, index: int) -> Refused:
+    """A refusal of one op among many. Its message starts with the field that it names."""
+    details = {
+        name: where + value if name in ("field", "path") else value
+        for name, value in refusal.details.items()
+    }
+    return Refused(refusal.reason, where + refusal.message, **details, opIndex=index)

@@ -1,0 +1,124 @@
+"""The words for each refusal that a script gives: the cause, and what to do."""
+
+import json
+from typing import Any
+
+from takeback.errors import Refused
+from takeback.model.names import writer_of
+from takeback.settings import Settings
+
+_MESSAGES = {
+    "unknown-app": "There is no app named {app!r}. Create it, or see list_apps.",
+    "unsupported-format": (
+        "This data is stored in format {format}, which a newer Takeback wrote. Upgrade this node."
+    ),
+    "request-id-reused": "This request id was used with other arguments. Use a new one.",
+    "conflict": (
+        "{lockedId!r} is locked by {heldBy[agentId]} / {heldBy[sessionId]}. Work on another"
+        " subtree, or try again once that writer has released its locks."
+    ),
+    "unresolvable-target": (
+        "There is no component {componentId!r} in the tree. Read the tree for the current ids."
+    ),
+    "duplicate-id": "The id {componentId!r} is in use. Choose another, or leave the id out.",
+    "changed-since": (
+        "{property!r} of {componentId!r} has changed since, and that change would be lost."
+        " Pass force to overwrite it."
+    ),
+    "no-parent": "{componentId!r} has no parent: it cannot be moved, nor a root removed.",
+    "own-ancestor": "parentId: {componentId!r} cannot be moved into itself or a descendant.",
+    "not-hosted": (
+        "The tree of {app!r} lives in Redis. It cannot be hosted, and its only methods are"
+        " add [config] and destroy [true]."
+    ),
+    "not-transient": "{app!r} is a lasting app, so a transient host cannot take it over.",
+    "bare-transaction": (
+        "This transaction was recorded through the bare stacks, so only they can take it back."
+    ),
+    "transaction-already-open": (
+        "Transaction {txId} is open. Commit it, roll it back or abort it first."
+    ),
+    "transaction-timed-out": (
+        "Transaction {txId} was idle for too long and has timed out, so this call did nothing."
+        " Its changes are still in the tree: revert_transaction takes them back."
+    ),
+    "block-has-ended": (
+        "This block's transaction {txId} has ended, perhaps with its session, so the write would"
+        " not be part of it. Its earlier changes are still in the tree."
+    ),
+    "no-open-transaction": "No transaction is open. Begin one first.",
+    "empty-transaction": "The transaction has no ops, so nothing was recorded.",
+    "nothing-to-undo": "This writer has nothing to undo.",
+    "nothing-to-redo": "This writer has nothing to redo.",
+    "transaction-not-found": (
+        "No such transaction is at hand. See list_transactions or list_history for the ids;"
+        " one that is open, undone or aborted cannot be saved."
+    ),
+    "already-undone": "Its writer has undone or rolled back this transaction already.",
+    "archive-not-found": "There is no such archive. See list_archives.",
+    "archive-exists": (
+        "A different archive is stored as {archiveId!r}. Delete it, or change the id in the file."
+    ),
+    "outcome-unknown": (
+        "The app's host stopped while the method ran, so it may or may not have. Read the tree."
+    ),
+    "max-ops-per-transaction": (
+        "A transaction holds at most {settings.max_ops_per_transaction} ops"
+        " (max_ops_per_transaction). Commit, and go on in a new one."
+    ),
+    "max-transaction-bytes": (
+        "A transaction holds at most {settings.max_transaction_bytes} bytes with its reverses"
+        " (max_transaction_bytes). Commit, and go on in a new one."
+    ),
+    "max-reverse-payload-bytes": (
+        "What this op overwrites or removes is over {settings.max_reverse_payload_bytes} bytes"
+        " (max_reverse_payload_bytes), so it could not be undone. Do it in smaller parts."
+    ),
+    "max-tree-depth": (
+        "The tree would be more than {settings.max_tree_depth} levels deep (max_tree_depth)."
+    ),
+    "max-label-length": (
+        "name is longer than {settings.max_label_chars} characters (max_label_chars)."
+    ),
+}
+
+# Causes that have their own words, under a reason that callers already know.
+_REASONS = {
+    "block-has-ended": "no-open-transaction",
+    "no-parent": "invalid-arguments",
+    "own-ancestor": "invalid-arguments",
+    "not-transient": "invalid-arguments",
+    "not-hosted": "invalid-arguments",
+    "bare-transaction": "invalid-arguments",
+    "max-tree-depth": "max-nesting",
+}
+
+
+def refusal_from(reply: dict[str, Any], app: str, settings: Settings) -> Refused:
+    details = dict(reply)
+    cause = details.pop("reason")
+    if "message" in details:  # worded already, by a policy or a target
+        return Refused(cause, details.pop("message"), **json.loads(details.get("details", "{}")))
+    for for_the_host in ("attempt", "wasHeld"):
+        details.pop(for_the_host, None)
+    for name in ("heldBy", "changedBy"):
+        if name in details:
+            details[name] = writer_of(details[name])
+    for name in ("property", "expected", "found"):
+        if text := details.pop(name, ""):
+            details[name] = json.loads(text)
+    message = _MESSAGES[cause].format(app=app, settings=settings, **details)
+    if by := details.get("changedBy"):
+        message += f" {by['agentId']} / {by['sessionId']} changed it, in {details['changedIn']}."
+    return Refused(_REASONS.get(cause, cause), message, **details)
+
+
+def refuse(cause: str, settings: Settings) -> Refused:
+    """One of the same refusals, found before a script was asked."""
+    return refusal_from({"reason": cause}, "", settings)
+
+
+def as_reply(refusal: Refused) -> dict[str, Any]:
+    """A refusal in the form that a script stores and `refusal_from` reads."""
+    details = json.dumps(refusal.details)
+    return {"reason": refusal.reason, "message": refusal.message, "details": details}

@@ -1,0 +1,1 @@
+"""What is kept in Redis: its keys, the Lua scripts, and how they are called."""

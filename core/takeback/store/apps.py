@@ -1,0 +1,122 @@
+"""Creating, listing, deleting and sweeping apps.
+
+The catalog of names lies in another cluster slot than any app. A name may be in it without an app,
+never the other way round: the sweep takes out the names that nothing uses.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from takeback.errors import Refused
+from takeback.model.names import new_nonce
+from takeback.model.refusals import refusal_from
+from takeback.results import SweepReport
+from takeback.store.context import Store
+from takeback.store.flow import Flow
+from takeback.store.keys import Keyspace
+from takeback.store.scripts import Message, unpack
+from takeback.transport.command import Command
+
+_APPS_PER_PIPELINE = 100
+_SWEEP_COUNTS = ("retired", "released", "timedOut", "appsDeleted")
+
+
+def _until_done(store: Store, keyspace: Keyspace, request: Message) -> Flow[Message]:
+    while True:
+        reply = yield from store.ask("app", keyspace, request, replicate=True)
+        if "redirect" not in reply:
+            return reply
+
+
+def create(store: Store, keyspace: Keyspace, **fields: Any) -> Flow[bool]:
+    # Listed before, in case this process dies; and after, in case a sweep came in between.
+    yield store.list_name(keyspace.name)
+    reply = yield from _until_done(
+        store, keyspace, {"verb": "create", "nonce": new_nonce(), **fields}
+    )
+    yield store.list_name(keyspace.name)._replace(replicate=True)
+    return bool(reply["created"])
+
+
+def set_policy(store: Store, keyspace: Keyspace, policy: str | None) -> Flow[None]:
+    while True:
+        seen = yield from store.ask("app", keyspace, {"verb": "describe"})
+        request = {"verb": "set_policy", "policy": policy, "epoch": seen["epoch"]}
+        request["revision"] = seen.get("revision")
+        if "redirect" not in (yield from store.ask("app", keyspace, request, replicate=True)):
+            return
+
+
+def delete(store: Store, keyspace: Keyspace) -> Flow[bool]:
+    try:
+        epoch = (yield from store.ask("app", keyspace, {"verb": "describe"}))["epoch"]
+    except Refused as refusal:
+        if refusal.reason != "unknown-app":
+            raise
+        epoch = None
+    yield from _until_done(store, keyspace, {"verb": "delete", "epoch": epoch})
+    yield from _unlist(store, keyspace)
+    return epoch is not None
+
+
+def _unlist(store: Store, keyspace: Keyspace) -> Flow[None]:
+    score = yield store.on_catalog(b"ZSCORE", keyspace.name.encode())
+    in_use = Command((b"EXISTS", keyspace.meta, keyspace.prefix + b"deadlines"), keyspace.meta)
+    if score and not (yield in_use):
+        request = {"verb": "unlist", "name": keyspace.name, "score": int(float(score))}
+        yield from store.ask("catalog", store.catalog, request)
+
+
+def _listed(store: Store) -> Flow[list[Keyspace]]:
+    listed = yield store.on_catalog(b"ZRANGE", b"0", b"-1")
+    return [store.keyspace(name.decode()) for name in sorted(listed)]
+
+
+def names(store: Store) -> Flow[list[str]]:
+    keyspaces = yield from _listed(store)
+    exist = yield [
+        Command((b"HEXISTS", keyspace.meta, b"app"), keyspace.meta) for keyspace in keyspaces
+    ]
+    return [keyspace.name for keyspace, exists in zip(keyspaces, exist, strict=True) if exists]
+
+
+def describe_each(store: Store, keyspaces: Iterable[Keyspace]) -> Flow[list[Message]]:
+    commands = [
+        store.scripts["app"].command(keyspace, {"verb": "describe"}) for keyspace in keyspaces
+    ]
+    replies = []
+    for first in range(0, len(commands), _APPS_PER_PIPELINE):
+        replies += yield commands[first : first + _APPS_PER_PIPELINE]
+    return list(map(unpack, replies))
+
+
+def sweep(store: Store) -> Flow[SweepReport]:
+    keyspaces = yield from _listed(store)
+    counts: Counter[str] = Counter()
+    unreadable = None
+    for keyspace in keyspaces:
+        # One batch at a time: pipelined batches would hold Redis for the sum of them.
+        reply: Message = {"more": True}
+        while reply.get("more"):
+            reply = unpack((yield store.scripts["sweep"].command(keyspace, {"verb": "sweep"})))
+            counts.update({name: reply.get(name, 0) for name in _SWEEP_COUNTS})
+        if "reason" in reply:
+            unreadable = refusal_from(reply, keyspace.name, store.settings)
+        elif reply["empty"]:
+            yield from _unlist(store, keyspace)
+    if unreadable:
+        raise unreadable
+    report = SweepReport.model_validate(
+        {"at": int(time.time() * 1000), "apps": len(keyspaces), **counts}
+    )
+    request = {"verb": "report", "report": report.model_dump_json()}
+    yield from store.ask("catalog", store.catalog, request)
+    return report
+
+
+def last_sweep(store: Store) -> Flow[SweepReport | None]:
+    key = store.catalog.prefix + b"sweep"
+    report = yield Command((b"GET", key), key)
+    return SweepReport.model_validate_json(report) if report else None

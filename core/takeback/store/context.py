@@ -1,0 +1,141 @@
+"""What flows work with: one client's shared state, and one writer's call."""
+
+import hashlib
+import json
+import secrets
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from takeback.model.refusals import refusal_from
+from takeback.settings import Settings
+from takeback.store.flow import Flow
+from takeback.store.keys import Keyspace
+from takeback.store.scripts import Message, Scripts, is_releasing, unpack
+from takeback.transport.command import AsyncTransport, Command, Transport
+
+if TYPE_CHECKING:
+    from takeback.hosting.host import Host
+    from takeback.jobs.queue import JobQueue
+
+_canonical = json.JSONEncoder(sort_keys=True, check_circular=False, separators=(",", ":")).encode
+
+
+class Store:
+    def __init__(self, settings: Settings, transport: Transport | AsyncTransport) -> None:
+        self.settings = settings
+        self._transport = transport
+        self.scripts = Scripts(settings, transport.in_memory)
+        self.archives = Keyspace(settings.namespace, "@archives")
+        self.catalog = Keyspace(settings.namespace, "@apps")
+        self.policy_of: dict[str, str] = {}
+        """The policy that each app named last. Only a guess: every write has it confirmed."""
+        self.compiled: dict[str, tuple[str, list[Any]]] = {}
+        """The digest and the ops of archives that were replayed lately, by id."""
+        self.hosts: dict[str, Host] = {}
+
+    @cached_property
+    def queue(self) -> "JobQueue":
+        from takeback.jobs.queue import (
+            JobQueue,  # RQ is slow to import, and most calls never need it
+        )
+
+        return JobQueue(self._transport, self.settings)
+
+    def keyspace(self, app: Any) -> Keyspace:
+        return Keyspace.of_app(self.settings.namespace, app)
+
+    def run(
+        self,
+        script: str,
+        keyspace: Keyspace,
+        request: Message,
+        *extra: bytes,
+        replicate: bool = False,
+    ) -> Flow[Message]:
+        """Run a script until it answers or refuses."""
+        command = self.scripts[script].command(keyspace, request, *extra, replicate=replicate)
+        reply: Message = unpack((yield command))
+        while is_releasing(reply):
+            reply = unpack((yield command))
+        return reply
+
+    def ask(
+        self,
+        script: str,
+        keyspace: Keyspace,
+        request: Message,
+        *extra: bytes,
+        replicate: bool = False,
+    ) -> Flow[Message]:
+        """Run a script, and raise its refusal."""
+        reply = yield from self.run(script, keyspace, request, *extra, replicate=replicate)
+        if "reason" in reply:
+            raise refusal_from(reply, keyspace.name, self.settings)
+        return reply
+
+    def must_replicate(self, request: Message) -> bool:
+        """Whether a writer's request waits for a replica. Only one that writes is signed."""
+        return self.settings.replicate_every_write and "id" in request
+
+    def list_name(self, app: str) -> Command:
+        """Put a name where the sweep and `list_apps` look. A new score foils a late unlisting."""
+        return self.on_catalog(b"ZADD", b"%d" % secrets.randbits(40), app.encode())
+
+    def on_catalog(self, verb: bytes, *args: bytes) -> Command:
+        key = self.catalog.prefix + b"names"
+        return Command((verb, key, *args), key)
+
+
+class Call:
+    """One tool call. `nonce` is new each time, and names what the call creates."""
+
+    __slots__ = ("args", "id", "keyspace", "nonce", "store", "tool", "within", "writer")
+
+    def __init__(
+        self,
+        store: Store,
+        keyspace: Keyspace,
+        writer: str,
+        tool: str,
+        args: Any,
+        id: str,
+        nonce: str,
+    ) -> None:
+        self.store = store
+        self.keyspace = keyspace
+        self.writer = writer
+        self.tool = tool
+        self.args = args
+        self.id = id
+        self.nonce = nonce
+        self.within: str | None = None
+        """The transaction of the `with` block that the call is made in."""
+
+    def signed(self, request: Message) -> Message:
+        """Add what lets a script recognise a resend. The arguments must be known to be data."""
+        # A default, left out or spelt out, is the same request.
+        given = {name: v for name, v in self.args.items() if v is not None and v is not False}
+        text = self.tool + _canonical(given) if given else self.tool
+        request["writer"] = self.writer
+        request["id"] = self.id
+        request["fingerprint"] = hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
+        return request
+
+    def ask(self, script: str, request: Message) -> Flow[Message]:
+        request["writer"] = self.writer
+        replicate = self.store.must_replicate(request)
+        return self.store.ask(script, self.keyspace, request, replicate=replicate)
+
+    def renew(self) -> Flow[Message]:
+        """For a tool whose work lies outside the app."""
+        return self.ask("session", {"verb": "heartbeat", "bare": True})
+
+    def remember(
+        self, answer: Message, final: bool = False, needs_app: bool = False
+    ) -> Flow[Message]:
+        """Keep `answer` as this request's receipt. Returns the one that stands, with its time."""
+        request = {"verb": "remember", "bare": not needs_app, "answer": answer, "final": final}
+        receipt = yield from self.ask("session", self.signed(request))
+        if "unlisted" in receipt:
+            yield self.store.list_name(self.keyspace.name)
+        return receipt
