@@ -4,15 +4,15 @@ import time
 from collections import deque
 from typing import Any
 
-import msgpack
 from pydantic import NonNegativeFloat
 
 from takeback.errors import FellBehind
 from takeback.model.arguments import require
 from takeback.model.compiler import invalid
 from takeback.model.flat import Tree, unflatten
-from takeback.model.ops import changes_of
+from takeback.model.wording import changes_of
 from takeback.results import Change, Snapshot
+from takeback.store.codec import decode_body
 from takeback.store.context import Store
 from takeback.store.flow import Flow
 from takeback.store.scripts import milliseconds, unpack
@@ -100,9 +100,7 @@ class FeedReader:
         event, _, _, _, head, changed = header
         if event == "write" and not head:
             return None  # only a receipt
-        calls = msgpack.Unpacker(unicode_errors="surrogatepass", max_buffer_size=0)
-        calls.feed(body)
-        ops = [op for call in calls for op in call]
+        ops = decode_body(body)
         entry = entry_of(header, ops, self._store.settings.max_label_chars)
         changes = changes_of(ops) if changed else []
         return Change.model_validate({**entry, "cursor": self.cursor, "changes": changes})

@@ -5,12 +5,15 @@ from typing import Any
 
 from takeback.errors import Refused, Unavailable
 from takeback.model.names import is_name, new_nonce, require_name, writer_token
-from takeback.model.ops import TX_ID, Json, whole_ops
-from takeback.model.values import ValueFault, dumps, encode, size_of
+from takeback.model.ops import Bare
+from takeback.model.values import Json, ValueFault, dumps, encode, size_of
+from takeback.model.wording import whole_ops
 from takeback.results import Model
 from takeback.settings import Settings
+from takeback.store.codec import decode_ops, encode_op
 from takeback.store.context import Call, Store
 from takeback.store.flow import Flow, operation
+from takeback.store.heads import TX_ID
 from takeback.store.scripts import Message
 
 Who = Mapping[str, Any]
@@ -92,7 +95,7 @@ def _recordable(op: Any, settings: Settings) -> Message:
             return {"lateFault": {"reason": cap.replace("_", "-")}}
     kept = {name: op[name] for name in ("sequenceId", "targetSubtreePath", *caps, "label")}
     kept["originWriter"] = {name: op["originWriter"][name] for name in ("agentId", "sessionId")}
-    return {"op": ["bare", op["label"], dumps(kept)]}
+    return {"op": encode_op(Bare(op["label"], dumps(kept)))}
 
 
 class StackVerbs:
@@ -136,7 +139,7 @@ class StackVerbs:
         return Outcome(ok=reason is None, reason=reason)
 
     def _whole(self, ops: list[Any], tx_id: str, writer: str) -> list[Json]:
-        return whole_ops(ops, tx_id, writer, self._store.settings.max_label_chars)
+        return whole_ops(decode_ops(ops), tx_id, writer, self._store.settings.max_label_chars)
 
     def _cross(
         self, who: Who, verb: str, request_id: str | None

@@ -10,7 +10,7 @@ from takeback import results as r
 from takeback.errors import JobFailed, Refused, Unavailable
 from takeback.model.arguments import MAX_WAIT_SECONDS, refusal_for, require
 from takeback.model.names import new_nonce, require_name, writer_token
-from takeback.model.ops import Json
+from takeback.model.values import Json
 from takeback.store.context import Call, Store
 from takeback.store.flow import Flow, operation
 from takeback.tools.registry import TOOLS

@@ -5,33 +5,22 @@ A step is a run of sets, or one insert, remove or move.
 
 import json
 from collections.abc import Container, Iterable
+from dataclasses import replace
 from itertools import groupby
 from typing import Literal
 
 from takeback.hosting.facts import Reader
 from takeback.hosting.target import Update
 from takeback.model.flat import Nodes, properties_of, triples, unflatten
-from takeback.model.ops import (
-    DATA,
-    ID,
-    INDEX,
-    KIND,
-    OLD_INDEX,
-    OLD_PATH,
-    PARENT,
-    SEEN,
-    TOKEN,
-    Op,
-    seen,
-)
+from takeback.model.ops import Insert, Move, Remove, Set, SubtreeOp, TreeOp
 
 Stage = Literal["done", "failed", "unknown"]
 """How far a step got. One that has `failed` did so a moment ago: whatever differs is its doing."""
 
 
-def steps_of(ops: Iterable[Op]) -> list[list[Op]]:
-    steps: list[list[Op]] = []
-    for is_set, group in groupby(ops, lambda op: op[KIND] == "set"):
+def steps_of(ops: Iterable[TreeOp]) -> list[list[TreeOp]]:
+    steps: list[list[TreeOp]] = []
+    for is_set, group in groupby(ops, lambda op: isinstance(op, Set)):
         run = list(group)
         steps += [run] if is_set else [[op] for op in run]
     return steps
@@ -47,63 +36,79 @@ def _update(component_id: str, values: Iterable[tuple[str, str]]) -> Update:
     return Update(component_id, properties, unset)
 
 
-async def perform(reader: Reader, step: list[Op]) -> None:
+async def perform(reader: Reader, step: list[TreeOp]) -> None:
     """Change the target, and note in the ops how it reads back."""
     target, op = reader.target, step[0]
-    if op[KIND] == "set":
-        await _perform_sets(reader, step)
-    elif op[KIND] == "insert":
-        await target.insert(op[PARENT] or None, op[INDEX], unflatten(op[DATA]), op[TOKEN])
-        nodes = await reader.nodes(op[ID])
-        op[SEEN] = nodes != op[DATA] and nodes
-    elif op[KIND] == "remove":
-        await target.remove(op[ID], op[TOKEN])
-    else:
-        await target.move(op[ID], op[PARENT], op[INDEX])
+    if isinstance(op, Set):
+        await _perform_sets(reader, _sets(step))
+    elif isinstance(op, Insert):
+        await _insert(reader, op)
+        nodes = await reader.nodes(op.id)
+        op.seen = nodes if nodes != op.nodes else None
+    elif isinstance(op, Remove):
+        await target.remove(op.id, op.token)
+    elif isinstance(op, Move):
+        await _move(reader, op)
 
 
-async def _perform_sets(reader: Reader, ops: list[Op]) -> None:
-    updates = [_update(op[ID], zip(op[DATA][::3], op[DATA][2::3], strict=True)) for op in ops]
+def _sets(step: list[TreeOp]) -> list[Set]:
+    return [op for op in step if isinstance(op, Set)]
+
+
+async def _insert(reader: Reader, op: SubtreeOp) -> None:
+    assert op.index is not None  # the script has admitted it
+    await reader.target.insert(op.parent or None, op.index, unflatten(op.nodes), op.token)
+
+
+async def _move(reader: Reader, op: Move) -> None:
+    assert op.index is not None
+    await reader.target.move(op.id, op.parent, op.index)
+
+
+async def _perform_sets(reader: Reader, ops: list[Set]) -> None:
+    updates = [_update(op.id, ((name, new) for name, _, new in op.changes)) for op in ops]
     read = await reader.target.update(updates)
     values = {key: reader.encode_all(properties, key) for key, properties in read.items()}
     settled = set()
     for op in reversed(ops):  # only a property's last write is there to be read
         found = []
-        for name, _, new in triples(op[DATA]):
-            is_last = (op[ID], name) not in settled
-            found.append(values.get(op[ID], {}).get(name, "") if is_last else new)
-            settled.add((op[ID], name))
-        if found != op[DATA][2::3]:
-            op.append(found)
+        for name, _, new in op.changes:
+            is_last = (op.id, name) not in settled
+            found.append(values.get(op.id, {}).get(name, "") if is_last else new)
+            settled.add((op.id, name))
+        if found != [new for _, _, new in op.changes]:
+            op.seen = found
 
 
-async def take_back(reader: Reader, step: list[Op], kept: Container[str], stage: Stage) -> list[Op]:
+async def take_back(
+    reader: Reader, step: list[TreeOp], kept: Container[str], stage: Stage
+) -> list[TreeOp]:
     """Undo as much of a step as the target shows, so that doing it twice is harmless.
 
     What a person has changed since stays. Returns ops that the history must have, so that nothing
     is lost: the step itself if it stays, or the removal of more than it is known to have created.
     """
     target, op = reader.target, step[0]
-    if op[KIND] == "set":
-        await _take_back_sets(reader, step, stage)
+    if isinstance(op, Set):
+        await _take_back_sets(reader, _sets(step), stage)
         return []
-    found = (await target.locate({op[ID]: ()})).get(op[ID])
-    if op[KIND] == "insert" and found:
-        nodes = op[DATA] if stage == "failed" else await reader.nodes(op[ID])
+    found = (await target.locate({op.id: ()})).get(op.id)
+    if isinstance(op, Insert) and found:
+        nodes = op.nodes if stage == "failed" else await reader.nodes(op.id)
         if stage != "failed" and _was_changed(op, nodes, stage):
             return step
-        await target.remove(op[ID], op[TOKEN] if op[TOKEN] in kept else None)
-        if stage == "unknown" and set(nodes[::3]) - set(op[DATA][::3]):
-            return [["remove", *op[ID:DATA], nodes, False, *op[PARENT:]]]
-    elif op[KIND] == "remove" and not found:
-        await target.insert(op[PARENT] or None, op[INDEX], unflatten(op[DATA]), op[TOKEN])
-    elif op[KIND] == "move" and found and list(found.path[-2:]) == [op[PARENT], op[ID]]:
-        await target.move(op[ID], op[OLD_PATH][-2], op[OLD_INDEX])
+        await target.remove(op.id, op.token if op.token in kept else None)
+        if stage == "unknown" and set(nodes[::3]) - set(op.nodes[::3]):
+            return [replace(op.inverse(), nodes=nodes, seen=None)]
+    elif isinstance(op, Remove) and not found:
+        await _insert(reader, op)
+    elif isinstance(op, Move) and found and list(found.path[-2:]) == [op.parent, op.id]:
+        await _move(reader, op.inverse())
     return []
 
 
-def _was_changed(op: Op, found: Nodes, stage: Stage) -> bool:
-    expected = {key: properties_of(lines) for key, _, lines in triples(op[SEEN] or op[DATA])}
+def _was_changed(op: Insert, found: Nodes, stage: Stage) -> bool:
+    expected = {key: properties_of(lines) for key, _, lines in triples(op.seen or op.nodes)}
     for key, _, lines in triples(found):
         if key not in expected and stage == "done":
             return True
@@ -118,13 +123,13 @@ def _was_changed(op: Op, found: Nodes, stage: Stage) -> bool:
     return False
 
 
-async def _take_back_sets(reader: Reader, ops: list[Op], stage: Stage) -> None:
+async def _take_back_sets(reader: Reader, ops: list[Set], stage: Stage) -> None:
     # For each id and name: the value before the step, then every value that it wrote.
     values: dict[str, dict[str, list[str]]] = {}
     for op in ops:
-        for number, (name, old, new) in enumerate(triples(op[DATA])):
-            history = values.setdefault(op[ID], {}).setdefault(name, [old])
-            history += (new, op[SEEN][number]) if seen(op) else (new,)
+        for number, (name, old, new) in enumerate(op.changes):
+            history = values.setdefault(op.id, {}).setdefault(name, [old])
+            history += (new, op.seen[number]) if op.seen else (new,)
     wanted = {key: list(map(json.loads, names)) for key, names in values.items()}
     updates = []
     for key, located in (await reader.target.locate(wanted)).items():

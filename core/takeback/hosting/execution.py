@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from takeback.errors import Refused, Unavailable
 from takeback.hosting.effects import perform, steps_of
-from takeback.model.ops import DATA, ID, KIND, SEEN, TOKEN, Op, with_ids
+from takeback.model.ops import Method, Remove, SubtreeOp, TreeOp, with_ids
 from takeback.model.refusals import as_reply
+from takeback.store.codec import WireOp, decode_op, decode_ops, encode_ops
 from takeback.store.scripts import Message
 
 if TYPE_CHECKING:
@@ -37,8 +38,8 @@ class Execution:
         self._reader = host.reader
         self._deadline = deadline
         self._request: Message = {**request, "attempt": os.urandom(6).hex()}
-        self._ops: list[Op] | None = self._request.pop("ops", None)
-        self.steps: list[list[Op]] = []
+        self._wires: list[WireOp] | None = self._request.pop("ops", None)
+        self.steps: list[list[TreeOp]] = []
         """Those that have been admitted, until the transaction is recorded."""
         self.performed = 0
 
@@ -60,60 +61,65 @@ class Execution:
             return await self._ask(ops=[], decline=as_reply(target_refusal(error)))
 
     async def _write(self) -> Message:
-        request, ops = self._request, self._ops
-        if ops is None:
+        request = self._request
+        if self._wires is None:
             peeked = await self._ask(mode="peek")
             if "applied" not in peeked:
                 return peeked
-            ops, request["expect"] = peeked["applied"], peeked["expect"]
+            ops, request["expect"] = decode_ops(peeked["applied"]), peeked["expect"]
         else:
-            ops = [_with_token(op, f"{request['nonce']}/{at}") for at, op in enumerate(ops)]
+            ops = decode_ops(self._wires)
+            for at, op in enumerate(ops):
+                if isinstance(op, SubtreeOp):
+                    op.token = f"{request['nonce']}/{at}"
 
         steps, id_map = steps_of(ops), request.pop("idMap", None)
         if len(steps) > 1 or id_map is not None or request.get("dry"):
             facts = await self._reader.facts(
                 [with_ids(op, id_map) for op in ops] if id_map else ops
             )
-            rehearsed = await self._ask(mode="rehearse", ops=ops, facts=facts, idMap=id_map)
+            rehearsed = await self._ask(
+                mode="rehearse", ops=encode_ops(ops), facts=facts, idMap=id_map
+            )
             if "applied" not in rehearsed or request.get("dry"):
                 return rehearsed
             if id_map is not None:
-                steps, id_map = steps_of(rehearsed["applied"]), dict(rehearsed["idMap"])
+                steps, id_map = steps_of(decode_ops(rehearsed["applied"])), dict(rehearsed["idMap"])
 
-        applied: list[Op] = []
+        applied: list[TreeOp] = []
         for step in steps:
             admitted = await self._admit(step, len(applied))
             if "applied" not in admitted:
                 return admitted
-            self.steps.append(admitted["applied"])
+            self.steps.append(decode_ops(admitted["applied"]))
             self._host.require_lease()
             await perform(self._reader, self.steps[-1])
             self.performed += 1
             applied += self.steps[-1]
 
         for op in applied:
-            if op[KIND] == "remove":
+            if isinstance(op, Remove):
                 self._host.keeps_subtrees = True
                 if request["verb"] == "undo":
-                    op[SEEN] = op[DATA]  # what a redo will bring back
-        finished = await self._ask(mode="finish", ops=applied, idMap=id_map)
+                    op.seen = op.nodes  # what a redo will bring back
+        finished = await self._ask(mode="finish", ops=encode_ops(applied), idMap=id_map)
         if "txId" in finished and "reason" not in finished:
             self.steps = []
         return finished
 
-    async def _admit(self, step: list[Op], offset: int) -> Message:
+    async def _admit(self, step: list[TreeOp], offset: int) -> Message:
         number = len(self.steps) + 1
-        if step[0][KIND] == "remove":
+        if isinstance(step[0], Remove):
             await self._reader.target.prepare_to_remove()
         facts = await self._reader.facts(step)
         while True:
             read_at = time.monotonic()
             admitted = await self._ask(
                 mode="step",
-                ops=step,
+                ops=encode_ops(step),
                 facts=facts,
                 step=number,
-                previous=self.steps[-1] if self.steps else None,
+                previous=encode_ops(self.steps[-1]) if self.steps else None,
                 offset=offset,
             )
             if "applied" not in admitted or time.monotonic() - read_at < _FACTS_GO_STALE:
@@ -124,23 +130,20 @@ class Execution:
             await self._host.script("host", {"verb": "retreat", "step": number})
 
     async def _call_method(self) -> Message:
-        assert self._ops is not None
-        admitted = await self._ask(ops=self._ops, facts=await self._reader.facts(self._ops))
+        assert self._wires is not None
+        op: Method = decode_op(self._wires[0])
+        admitted = await self._ask(ops=self._wires, facts=await self._reader.facts([op]))
         if admitted.get("attempt") != self._request["attempt"]:
             return admitted
         self._host.require_lease()
-        op, unlock = self._ops[0], None
+        unlock = None
         try:
-            result = await self._reader.target.call_method(op[ID], *json.loads(op[DATA]))
+            result = await self._reader.target.call_method(op.id, *json.loads(op.call))
             answer = {"result": self._reader.encode(result, "result")}
         except Unavailable:
             raise
         except Exception as error:
-            answer, unlock = as_reply(target_refusal(error)), not admitted["wasHeld"] and op[ID]
+            answer, unlock = as_reply(target_refusal(error)), not admitted["wasHeld"] and op.id
         request = {**self._request, "verb": "remember", "answer": answer, "final": True}
         await self._host.script("session", {**request, "unlock": unlock})
         return answer
-
-
-def _with_token(op: Op, token: str) -> Op:
-    return [*op[:TOKEN], token] if op[KIND] in ("insert", "remove") else op

@@ -9,7 +9,7 @@ from typing import Any
 from takeback.errors import Refused
 from takeback.hosting.target import Located, Target
 from takeback.model.flat import Nodes, flatten, properties_of, to_lines, triples
-from takeback.model.ops import DATA, ID, KIND, PARENT, SEEN, Op
+from takeback.model.ops import Insert, Move, Op, Patch, Remove, Set
 from takeback.model.refusals import refuse
 from takeback.model.values import ValueFault, encode, quote_text
 from takeback.settings import Settings
@@ -61,7 +61,7 @@ class Reader:
         named = {key: self.encode_all(each.properties, key) for key, each in located.items()}
         props = {key: to_lines(properties) for key, properties in named.items()}
         facts: Message = {"parents": parents, "props": props, "children": {}, "unlisted": {}}
-        structural = [op for op in ops if op[KIND] in ("insert", "remove", "move")]
+        structural = [op for op in ops if isinstance(op, Insert | Remove | Move)]
         if structural:
             await self._add_structure(facts, structural, located, named)
         return facts
@@ -69,16 +69,16 @@ class Reader:
     async def _add_structure(
         self,
         facts: Message,
-        ops: list[Op],
+        ops: list[Insert | Remove | Move],
         located: Mapping[str, Located],
         named: dict[str, dict[str, str]],
     ) -> None:
         parents = facts["parents"]
-        leaving = [op[ID] for op in ops if op[KIND] != "insert" and op[ID] in located]
-        joined = [op[PARENT] for op in ops if op[KIND] != "remove" and op[PARENT] in located]
+        leaving = [op.id for op in ops if not isinstance(op, Insert) and op.id in located]
+        joined = [op.parent for op in ops if not isinstance(op, Remove) and op.parent in located]
         containers = list({*joined, *(parents[each] for each in leaving)} - {""})
         # Whatever is moved may end up inside what is removed.
-        removes = any(op[KIND] == "remove" for op in ops)
+        removes = any(isinstance(op, Remove) for op in ops)
         roots = _outermost(leaving, located) if removes else []
         children, subtrees = await asyncio.gather(
             asyncio.gather(*map(self.target.children, containers)),
@@ -130,14 +130,16 @@ def _names(request: Message) -> list[str]:
 def _wanted(ops: Iterable[Op]) -> dict[str, list[str]]:
     wanted: dict[str, dict[str, None]] = {}
     for op in ops:
-        names = wanted.setdefault(op[ID], {})
+        names = wanted.setdefault(op.id, {})
         others = []
-        if op[KIND] == "set":
-            names.update(dict.fromkeys(op[DATA][::3]))
-        elif op[KIND] == "insert":
-            others = [op[PARENT], *(op[SEEN] or op[DATA])[::3]]
-        elif op[KIND] == "move":
-            others = [op[PARENT], *(op[SEEN] or ())]
+        if isinstance(op, Set):
+            names.update(dict.fromkeys(name for name, _, _ in op.changes))
+        elif isinstance(op, Patch):
+            names.update(dict.fromkeys(str(edit.keys[0]) for edit in op.edits))
+        elif isinstance(op, Insert):
+            others = [op.parent, *(op.seen or op.nodes)[::3]]
+        elif isinstance(op, Move):
+            others = [op.parent, *(op.seen or ())]
         for other in filter(None, others):
             wanted.setdefault(other, {})
     return {key: list(map(json.loads, names)) for key, names in wanted.items()}

@@ -15,9 +15,10 @@ from takeback.hosting.execution import Execution, target_refusal
 from takeback.hosting.facts import Reader
 from takeback.hosting.target import Target
 from takeback.model.names import new_nonce
-from takeback.model.ops import KIND, TOKEN, Op
+from takeback.model.ops import Remove, TreeOp
 from takeback.model.refusals import as_reply, refusal_from
 from takeback.store import apps
+from takeback.store.codec import decode_ops, encode_ops
 from takeback.store.context import Store
 from takeback.store.flow import AsyncDriven
 from takeback.store.keys import Keyspace
@@ -195,27 +196,33 @@ class Host(AsyncDriven):
             raise Unavailable(f"The host of {self._keyspace.name!r} has lost its lease.")
         return reply
 
-    async def _settle(self, own_steps: list[list[Op]], performed: int) -> None:
+    async def _settle(self, own_steps: list[list[TreeOp]], performed: int) -> None:
         """Take back whatever intent is left, last step first."""
         kept = {token: key for token, key, _ in (await self._ask_host("kept"))["kept"]}
         self.keeps_subtrees = bool(kept)
         if self._resumed_fence != self._turn_fence:
             await self.reader.target.resume(kept)
             self._resumed_fence = self._turn_fence
-        steps = (await self._ask_host("intent"))["steps"]
+        steps = list(map(decode_ops, (await self._ask_host("intent"))["steps"]))
         for number, step in reversed(list(enumerate(steps, 1))):
             stage: Stage = "done" if number < len(steps) else "unknown"
             if number <= len(own_steps):
                 step, stage = own_steps[number - 1], "done" if number <= performed else "failed"
             retreat: Message = {"step": number}
             if ops := await self._take_back(step, kept, stage):
-                retreat |= {"ops": ops, "stays": ops is step, "txId": f"tx-{new_nonce()}"}
-            elif step[0][KIND] == "remove":
-                retreat["token"] = step[0][TOKEN]
+                retreat |= {
+                    "ops": encode_ops(ops),
+                    "stays": ops is step,
+                    "txId": f"tx-{new_nonce()}",
+                }
+            elif isinstance(step[0], Remove):
+                retreat["token"] = step[0].token
             await self._ask_host("retreat", **retreat)
         self._may_have_intent = False
 
-    async def _take_back(self, step: list[Op], kept: dict[str, str], stage: Stage) -> list[Op]:
+    async def _take_back(
+        self, step: list[TreeOp], kept: dict[str, str], stage: Stage
+    ) -> list[TreeOp]:
         for tries_left in reversed(range(_TAKE_BACK_TRIES)):
             self.require_lease()
             try:

@@ -6,7 +6,7 @@ from typing import Any
 from takeback.errors import Refused
 from takeback.model import arguments
 from takeback.model.flat import STRUCTURE, flatten, structure_fault
-from takeback.model.ops import Op
+from takeback.model.ops import Insert, Method, Move, Op, PropertyChange, Remove, Set
 from takeback.model.refusals import refuse
 from takeback.model.values import ValueFault, encode, not_data, quote_text, size_of, too_large
 from takeback.settings import Settings
@@ -38,10 +38,9 @@ class Compiler:
         if isinstance(args, arguments.CreateComponent):
             return self._insert(args.parent_id, args.config, args.index, "config")
         if isinstance(args, arguments.RemoveComponent):
-            return self._remove(args.component_id)
+            return Remove(args.component_id, [])
         if isinstance(args, arguments.MoveComponent):
-            place = self._place(args.parent_id, args.index)
-            return ["move", args.component_id, False, False, False, *place]
+            return Move(args.component_id, args.parent_id, args.index, appended=args.index is None)
         if isinstance(args, arguments.CreateInstance):
             config = _typed_config(args)
             return self._insert(args.parent_id or "", config, None, "config")
@@ -54,11 +53,11 @@ class Compiler:
         """The ops of one transaction."""
         if len(calls) > self._settings.max_ops_per_transaction:
             raise refuse("max-ops-per-transaction", self._settings)
-        ops = []
+        ops: list[Op] = []
         for index, call in enumerate(calls):
             try:
                 op = self.compile(call["args"])
-                if op[0] == "method":
+                if isinstance(op, Method):
                     raise invalid("method", "only add [config] and destroy [true] can be recorded")
             except Refused as refusal:
                 raise _located(refusal, where.format(index), index) from None
@@ -68,7 +67,7 @@ class Compiler:
         return ops
 
     def _set(self, args: arguments.SetInstanceProperties) -> Op:
-        changes: list[str] = []
+        changes: list[PropertyChange] = []
         room, nesting = self._room, self._settings.max_nesting
         for name, value in args.properties.items():
             try:
@@ -81,7 +80,7 @@ class Compiler:
                     raise too_large()
             except ValueFault as fault:
                 raise fault.passing(args.properties, f".{name}").refusal("properties") from None
-            changes += (key, "", text)
+            changes.append((key, "", text))
         for name in dict.fromkeys(args.unset) if args.unset else ():
             if name in STRUCTURE:
                 raise invalid("unset", f"{name} is the tree's structure, and not a property")
@@ -92,36 +91,28 @@ class Compiler:
                     raise too_large()
             except ValueFault as fault:
                 raise fault.refusal("unset") from None
-            changes += (quote_text(name), "", "")
+            changes.append((quote_text(name), "", ""))
         if not changes:
             raise invalid("properties", "give at least one property to set or unset")
         self._bytes += self._room - room
-        return ["set", args.id, False, changes]
+        return Set(args.id, changes)
 
     def _insert(self, parent_id: str, config: Any, index: int | None, where: str) -> Op:
         nodes = flatten(config, where, self._settings, self._room, self.new_id)
         self._bytes += sum(map(len, nodes[2::3])) + 8 * len(nodes)
-        return ["insert", nodes[0], False, nodes, False, *self._place(parent_id, index)]
-
-    @staticmethod
-    def _place(parent_id: str, index: int | None) -> tuple[str, int, bool]:
-        return parent_id, False if index is None else index, index is None
-
-    @staticmethod
-    def _remove(component_id: str) -> Op:
-        return ["remove", component_id, False, False, False, False, False, False]
+        return Insert(nodes[0], nodes, parent_id, index, appended=index is None)
 
     def _method(self, call: arguments.CallMethod) -> Op:
         args = call.args or []
         if call.method == "add" and len(args) == 1 and isinstance(args[0], dict):
             return self._insert(call.id, args[0], None, "args[0]")
         if call.method == "destroy" and len(args) == 1 and args[0] is True:
-            return self._remove(call.id)
+            return Remove(call.id, [])
         try:
             text = encode(args, self._settings.max_nesting + 1, self._room)
         except ValueFault as fault:
             raise fault.refusal("args") from None
-        return ["method", call.id, False, f"[{quote_text(call.method)},{text}]"]
+        return Method(call.id, f"[{quote_text(call.method)},{text}]")
 
 
 def _typed_config(args: arguments.CreateInstance) -> dict[Any, Any]:

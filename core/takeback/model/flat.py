@@ -1,7 +1,8 @@
 """Between a nested tree and the flat form that scripts work on.
 
-`nodes` is `[id, depth, property lines, ...]` in document order. Property lines are
-`\\n"name":value` for each property, as JSON text.
+`nodes` is `[id, depth, lines, ...]` in document order. The lines are `\\n"name":value` for each
+property, as JSON text. Any text before the first of them is the slot, the child list of its parent
+that the component is in. The default slot has no text, and a subtree's root has its slot in the op.
 """
 
 import json
@@ -95,7 +96,11 @@ def to_lines(properties: Mapping[str, str]) -> str:
 
 
 def _as_object(lines: str) -> str:
-    return "{" + lines[1:].replace("\n", ",") + "}"
+    return "{" + lines.partition("\n")[2].replace("\n", ",") + "}"
+
+
+def slot_of(lines: str) -> str:
+    return "" if lines[:1] == "\n" else lines.partition("\n")[0]
 
 
 def properties_of(lines: str) -> dict[str, Any]:
@@ -106,10 +111,10 @@ def properties_of(lines: str) -> dict[str, Any]:
 def unflatten(nodes: Nodes) -> Tree:
     every = json.loads("[" + ",".join(map(_as_object, nodes[2::3])) + "]")
     latest: dict[int, Tree] = {}
-    for component_id, depth, properties in zip(nodes[::3], nodes[1::3], every, strict=True):
+    for (component_id, depth, lines), properties in zip(triples(nodes), every, strict=True):
         latest[depth] = component = {"id": component_id, **properties}
         if depth:
-            latest[depth - 1].setdefault("items", []).append(component)
+            latest[depth - 1].setdefault(slot_of(lines) or "items", []).append(component)
     return latest[0]
 
 

@@ -1,146 +1,198 @@
-"""Primitive ops, as `lua/include/ops.lua` lays them out, and how they are shown to users."""
+"""The primitive ops that every change is made of, each with its inverse.
 
-import json
-from typing import Any
+A fresh op says only what its writer wants. Once applied, it also holds what it found, which is all
+that its inverse needs. Values are JSON text, with `""` for an absent one, and property names are
+JSON-quoted text, so an op passes through Redis without any value being decoded.
+"""
 
-from takeback.model.flat import properties_of, triples, unflatten
-from takeback.model.names import writer_of
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
 
-Op = list[Any]
-Json = dict[str, Any]
+from takeback.model.flat import Nodes
 
-KIND, ID, PATH, DATA, SEEN, PARENT, INDEX, APPENDED, TOKEN = range(9)
-OLD_PATH, OLD_INDEX = DATA, TOKEN
-TX_ID, NAME, COMMITTED_AT, COUNT, SOURCE = range(5)
+Path = Sequence[str]
+"""Ids from the top of a tree down to a component. It is empty in a fresh op."""
 
-
-def seen(op: Op) -> Any:
-    return len(op) > SEEN and op[SEEN]
-
-
-def _set_call(op: Op, column: int) -> Json:
-    values = {json.loads(change[0]): change[column] for change in triples(op[DATA])}
-    properties = {name: json.loads(text) for name, text in values.items() if text}
-    args: Json = {"id": op[ID], "properties": properties}
-    if unset := [name for name, text in values.items() if not text]:
-        args["unset"] = unset
-    return {"tool": "set_instance_properties", "args": args}
+PropertyChange = tuple[str, str, str]
+"""A property's name, its old value and its new value."""
 
 
-def _place(op: Op) -> Json:
-    # An op that asked for no index appends wherever it is replayed.
-    return {"parentId": op[PARENT]} | ({} if op[APPENDED] else {"index": op[INDEX]})
+class Notes(NamedTuple):
+    """What the scripts keep with an op for their own checks. Python only carries it."""
+
+    before: Any = False
+    after: Any = False
+    meant: Any = False
+    types: Any = False
+
+    def inverse(self) -> "Notes":
+        return Notes(self.after, self.before, self.meant, self.types)
 
 
-def _insert_call(op: Op) -> Json:
-    config = unflatten(op[DATA])
-    if not op[PARENT]:
-        return {"tool": "create_instance", "args": {"config": config}}
-    return {"tool": "create_component", "args": {**_place(op), "config": config}}
+@dataclass(slots=True)
+class Set:
+    """Writes or deletes whole properties."""
+
+    id: str
+    changes: list[PropertyChange]
+    path: Path = ()
+    seen: list[str] | None = None
+    """How a hosted tree read each new value back, where that differs from what was written."""
+    notes: Notes | None = None
+
+    def inverse(self) -> "Set":
+        swapped = [(name, new, old) for name, old, new in self.changes]
+        return Set(self.id, swapped, self.path, self.seen, self.notes and self.notes.inverse())
 
 
-def _remove_call(op: Op) -> Json:
-    return {"tool": "remove_component", "args": {"componentId": op[ID]}}
+Action = Literal["add", "remove", "replace"]
+_OPPOSITE: dict[Action, Action] = {"add": "remove", "remove": "add", "replace": "replace"}
 
 
-def forward_call(op: Op) -> Json:
-    """The `{tool, args}` that does what the op does."""
-    match op[KIND]:
-        case "set":
-            return _set_call(op, 2)
-        case "insert":
-            return _insert_call(op)
-        case "remove":
-            return _remove_call(op)
-        case "move":
-            return {"tool": "move_component", "args": {"componentId": op[ID], **_place(op)}}
-    method, args = json.loads(op[DATA])
-    return {"tool": "call_method", "args": {"id": op[ID], "method": method, "args": args}}
+class Edit(NamedTuple):
+    """One step of a patch. `keys` starts at the property's name, and list indexes are integers."""
+
+    action: Action
+    keys: Sequence[str | int]
+    old: str
+    new: str
+
+    def inverse(self) -> "Edit":
+        return Edit(_OPPOSITE[self.action], self.keys, self.new, self.old)
 
 
-def reverse_call(op: Op) -> Json:
-    match op[KIND]:
-        case "set":
-            return _set_call(op, 1)
-        case "insert":
-            return _remove_call(op)
-        case "remove":
-            return _insert_call(op)
-    args = {"componentId": op[ID], "parentId": op[OLD_PATH][-2], "index": op[OLD_INDEX]}
-    return {"tool": "move_component", "args": args}
+@dataclass(slots=True)
+class Patch:
+    """Edits parts of properties."""
+
+    id: str
+    edits: list[Edit]
+    path: Path = ()
+    seen: Any = None
+    notes: Notes | None = None
+
+    def inverse(self) -> "Patch":
+        edits = [edit.inverse() for edit in reversed(self.edits)]
+        return Patch(self.id, edits, self.path, self.seen, self.notes and self.notes.inverse())
 
 
-def label_of(op: Op, max_chars: int) -> str:
-    match op[KIND]:
-        case "bare":
-            return str(op[1])
-        case "set":
-            label = f"set {', '.join(map(json.loads, op[DATA][::3]))} on {op[ID]}"
-        case "move":
-            label = f"move {op[ID]} to {op[PARENT]}"
-        case kind:
-            types = properties_of(op[DATA][2])
-            what = types.get("ntype") or types.get("className") or "component"
-            verb, preposition = ("create", "in") if kind == "insert" else ("remove", "from")
-            label = f"{verb} {what} {op[ID]}" + (op[PARENT] and f" {preposition} {op[PARENT]}")
-    return label if len(label) <= max_chars else label[: max_chars - 1] + "…"
+@dataclass(slots=True)
+class SubtreeOp:
+    """What an insert and a remove both hold."""
+
+    id: str
+    nodes: Nodes
+    """The subtree. A fresh remove does not know it yet."""
+    parent: str = ""
+    """Empty for an instance that has no parent."""
+    index: int | None = None
+    slot: str = ""
+    """Which of the parent's child lists. Empty for the default one."""
+    appended: bool = False
+    """Its writer asked for no index, so a replay puts it last."""
+    path: Path = ()
+    seen: Nodes | None = None
+    """How a hosted tree read the subtree back, where that differs from `nodes`."""
+    token: str | None = None
+    """Names the subtree while a hosted tree keeps it alive."""
+    notes: Notes | None = None
+
+    def _opposite(self) -> tuple[Any, ...]:
+        place = self.parent, self.index, self.slot, False, self.path
+        notes = self.notes and self.notes.inverse()
+        return self.id, self.nodes, *place, self.seen, self.token, notes
 
 
-def whole_ops(ops: list[Op], tx_id: str, writer: str, max_label_chars: int) -> list[Json]:
-    """A transaction's ops with their provenance."""
-    return [
-        json.loads(op[2])
-        if op[KIND] == "bare"
-        else {
-            "sequenceId": f"{tx_id}:{number}",
-            "originWriter": writer_of(writer),
-            "targetSubtreePath": op[PATH],
-            "forward": forward_call(op),
-            "reverse": reverse_call(op),
-            "label": label_of(op, max_label_chars),
-        }
-        for number, op in enumerate(ops, 1)
-    ]
+@dataclass(slots=True)
+class Insert(SubtreeOp):
+    def inverse(self) -> "Remove":
+        return Remove(*self._opposite())
 
 
-def changes_of(ops: list[Op]) -> list[Json]:
-    """Applied ops as before-and-after values. A side that is absent is left out."""
-    changes: list[Json] = []
-    for op in ops:
-        change = {"kind": op[KIND], "id": op[ID]}
-        if op[KIND] == "set":
-            for number, (name, old, new) in enumerate(triples(op[DATA])):
-                sides = {"before": old, "after": op[SEEN][number] if seen(op) else new}
-                values = {side: json.loads(text) for side, text in sides.items() if text}
-                changes.append({**change, "property": json.loads(name), **values})
-        elif op[KIND] == "move":
-            before = {"parentId": op[OLD_PATH][-2], "index": op[OLD_INDEX]}
-            after = {"parentId": op[PARENT], "index": op[INDEX]}
-            changes.append({**change, "before": before, "after": after})
-        elif op[KIND] != "bare":
-            side = "after" if op[KIND] == "insert" else "before"
-            place = {"parentId": op[PARENT] or None, "index": op[INDEX]}
-            changes.append({**change, **place, side: unflatten(op[SEEN] or op[DATA])})
-    return changes
+@dataclass(slots=True)
+class Remove(SubtreeOp):
+    def inverse(self) -> Insert:
+        return Insert(*self._opposite())
 
 
-def with_ids(op: Op, id_map: dict[str, str]) -> Op:
-    """An op of a replay, addressing what `id_map` binds its ids to."""
-    bound = list(op)
-    bound[ID] = id_map.get(op[ID], op[ID])
-    if op[KIND] in ("insert", "move"):
-        bound[PARENT] = id_map.get(op[PARENT], op[PARENT])
-    if op[KIND] == "insert":
-        bound[DATA] = list(op[DATA])
-        bound[DATA][::3] = [id_map.get(each, each) for each in op[DATA][::3]]
-    return bound
+@dataclass(slots=True)
+class Move:
+    """`index` is the component's place afterwards."""
 
+    id: str
+    parent: str
+    index: int | None = None
+    slot: str = ""
+    appended: bool = False
+    path: Path = ()
+    old_path: Path = ()
+    old_index: int | None = None
+    old_slot: str = ""
+    seen: list[str] | None = None
+    """The ids of its new neighbours."""
+    notes: Notes | None = None
 
-def head_fields(head: list[Any]) -> Json:
-    """What a transaction's head says of it, for stacks and history alike."""
-    source = dict(head[SOURCE]) if len(head) > SOURCE else {}
-    if "sourceWriter" in source:
-        source["sourceWriter"] = dict(
-            zip(("agentId", "sessionId"), source["sourceWriter"], strict=True)
+    @property
+    def old_parent(self) -> str:
+        return self.old_path[-2]
+
+    def inverse(self) -> "Move":
+        return Move(
+            self.id,
+            self.old_parent,
+            self.old_index,
+            self.old_slot,
+            path=self.old_path,
+            old_path=self.path,
+            old_index=self.index,
+            old_slot=self.slot,
+            seen=self.seen,
+            notes=self.notes and self.notes.inverse(),
         )
-    return {"txId": head[TX_ID], "name": head[NAME] or None, **source}
+
+
+@dataclass(slots=True)
+class Method:
+    """A call to a hosted component's method. It is admitted like a write, and never recorded."""
+
+    id: str
+    call: str
+    """`[method, args]` as JSON text."""
+    path: Path = ()
+
+
+@dataclass(slots=True)
+class Bare:
+    """An op that a harness recorded through the bare stacks. It means nothing to a tree."""
+
+    label: str
+    text: str
+    """The op as the harness gave it, as JSON text."""
+
+
+TreeOp = Set | Patch | Insert | Remove | Move
+Op = TreeOp | Method
+"""What a write tool compiles to."""
+RecordedOp = TreeOp | Bare
+"""What a transaction holds."""
+
+
+def invert(ops: Sequence[TreeOp]) -> list[TreeOp]:
+    """The ops that take applied `ops` back."""
+    return [op.inverse() for op in reversed(ops)]
+
+
+def tree_ops(ops: Iterable[RecordedOp]) -> list[TreeOp]:
+    return [op for op in ops if not isinstance(op, Bare)]
+
+
+def with_ids(op: Op, id_map: Mapping[str, str]) -> Op:
+    """An op of a replay, addressing what `id_map` binds its ids to."""
+    bound = replace(op, id=id_map.get(op.id, op.id))
+    if isinstance(bound, Insert | Move):
+        bound.parent = id_map.get(bound.parent, bound.parent)
+    if isinstance(bound, Insert):
+        bound.nodes = list(bound.nodes)
+        bound.nodes[::3] = [id_map.get(each, each) for each in bound.nodes[::3]]
+    return bound

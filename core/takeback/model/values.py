@@ -8,6 +8,8 @@ from typing import Any
 
 from takeback.errors import Refused
 
+Json = dict[str, Any]
+
 quote_text = encode_basestring
 dumps = json.JSONEncoder(
     ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":")

@@ -19,8 +19,8 @@ from takeback.model.arguments import (
     refusal_for,
 )
 from takeback.model.compiler import Compiler, invalid
-from takeback.model.ops import Json, Op
-from takeback.model.values import dumps, parse_json
+from takeback.model.ops import Op
+from takeback.model.values import Json, dumps, parse_json
 from takeback.settings import MOST_OPS, Settings
 from takeback.store.scripts import FORMAT, Message
 

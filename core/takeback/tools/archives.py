@@ -10,9 +10,9 @@ from contextlib import suppress
 from takeback.errors import Refused, Unavailable
 from takeback.model import arguments
 from takeback.model.names import writer_of
-from takeback.model.ops import COMMITTED_AT, NAME, Json, Op, whole_ops
 from takeback.model.refusals import as_reply, refuse
-from takeback.model.values import dumps
+from takeback.model.values import Json, dumps
+from takeback.model.wording import whole_ops
 from takeback.store.archive_format import (
     SUMMARY_FIELDS,
     ArchiveCompiler,
@@ -20,8 +20,10 @@ from takeback.store.archive_format import (
     compile_forward,
     to_stored,
 )
+from takeback.store.codec import WireOp, decode_ops, encode_ops
 from takeback.store.context import Call, Store
 from takeback.store.flow import Flow
+from takeback.store.heads import COMMITTED_AT, NAME
 from takeback.store.scripts import Message
 from takeback.tools.history import PAGE_SIZE
 from takeback.tools.routing import LASTING_PREFIX, change, declined
@@ -75,9 +77,10 @@ def save_transaction(call: Call, args: arguments.SaveTransaction) -> Flow[Json]:
 def _archive_of(call: Call, tx_id: str, name: str | None, receipt: Message) -> Flow[Json]:
     settings = call.store.settings
     found = yield from call.ask("session", {"verb": "find", "txId": tx_id})
+    applied = decode_ops(found["applied"])
     ops = [
         {field: op[field] for field in ("forward", "reverse", "label", "sequenceId")}
-        for op in whole_ops(found["applied"], tx_id, found["writer"], settings.max_label_chars)
+        for op in whole_ops(applied, tx_id, found["writer"], settings.max_label_chars)
     ]
     check_ops(ops, settings)
     return {
@@ -116,7 +119,7 @@ def delete_archive(call: Call, args: arguments.OneArchive) -> Flow[Json]:
     return {"ok": True}
 
 
-def _read_compiled(call: Call, archive_id: str) -> Flow[tuple[Json, list[Op]]]:
+def _read_compiled(call: Call, archive_id: str) -> Flow[tuple[Json, list[WireOp]]]:
     """A widget is replayed again and again, and checking its ops is a third of a replay's time."""
     store = call.store
     digest, ops = store.compiled.get(archive_id, ("", []))
@@ -125,7 +128,7 @@ def _read_compiled(call: Call, archive_id: str) -> Flow[tuple[Json, list[Op]]]:
     archive = _from_stored(stored)
     if "ops" in stored:
         compiler = ArchiveCompiler(store.settings, call.nonce)
-        ops = compile_forward(archive["ops"], compiler)
+        ops = encode_ops(compile_forward(archive["ops"], compiler))
         if len(stored["ops"]) <= _MOST_CHARS_KEPT and not compiler.made_ids:
             if len(store.compiled) >= _MOST_ARCHIVES_KEPT:
                 store.compiled.clear()

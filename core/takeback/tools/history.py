@@ -6,7 +6,10 @@ from typing import Any
 from takeback.model import arguments
 from takeback.model.compiler import invalid
 from takeback.model.names import escape, writer_of
-from takeback.model.ops import Json, Op, changes_of
+from takeback.model.ops import RecordedOp
+from takeback.model.values import Json
+from takeback.model.wording import changes_of
+from takeback.store.codec import decode_ops
 from takeback.store.context import Call
 from takeback.store.flow import Flow
 from takeback.store.scripts import Message
@@ -23,7 +26,7 @@ def parse_cursor(cursor: Any) -> tuple[str, int]:
     return match[1], int(match[2])
 
 
-def entry_of(header: list[Any], ops: list[Op], max_label_chars: int) -> Json:
+def entry_of(header: list[Any], ops: list[RecordedOp], max_label_chars: int) -> Json:
     event, writer, at, _, head, _ = header
     entry = {"event": event, "writer": writer_of(writer), "at": at}
     if not head:
@@ -46,7 +49,8 @@ def list_history(call: Call, args: arguments.ListHistory) -> Flow[Json]:
         request["epoch"], request["from"] = parse_cursor(args.cursor)
     reply = yield from call.ask("history", request)
     entries = []
-    for header, ops in reply["entries"]:
+    for header, stored in reply["entries"]:
+        ops = decode_ops(stored)
         entries.append(entry_of(header, ops, call.store.settings.max_label_chars))
         if args.changes:
             entries[-1]["changes"] = changes_of(ops)

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 
 from takeback.errors import Refused
 from takeback.model.names import writer_of
-from takeback.model.ops import Op, forward_call
+from takeback.model.ops import Op
+from takeback.model.wording import forward_call
 from takeback.results import ToolCall, WriterId
 from takeback.store.context import Call
 
@@ -32,6 +33,6 @@ def consult(call: Call, name: str, ops: Iterable[Op]) -> Refused | None:
             return Refused("no-write-guard", message, policy=name)
         if verdict is not True:
             why = f": {verdict[:_REASON_CHARS]}" if isinstance(verdict, str) and verdict else "."
-            message = f"The policy {name!r} does not allow {asked.tool} on {op[1]!r}{why}"
+            message = f"The policy {name!r} does not allow {asked.tool} on {op.id!r}{why}"
             return Refused("policy-denied", message, policy=name, opIndex=index)
     return None

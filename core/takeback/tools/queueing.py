@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from takeback.errors import Refused
 from takeback.model import arguments
 from takeback.model.names import writer_of
-from takeback.model.ops import Json
+from takeback.model.values import Json
 from takeback.store.context import Call
 from takeback.store.flow import Blocking, Flow
 from takeback.tools.archives import replay_transaction

@@ -3,8 +3,7 @@
 from takeback.errors import Refused
 from takeback.model import arguments
 from takeback.model.flat import properties_of, unflatten
-from takeback.model.ops import Json
-from takeback.model.values import ValueFault, encode, quote_text, too_large
+from takeback.model.values import Json, ValueFault, encode, quote_text, too_large
 from takeback.store.context import Call
 from takeback.store.flow import Flow
 from takeback.store.scripts import Message, is_releasing

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from takeback import results as r
 from takeback.model import arguments as a
-from takeback.model.ops import Json
+from takeback.model.values import Json
 from takeback.store.context import Call
 from takeback.store.flow import Flow
 from takeback.tools import archives, history, queueing, reading, session, writing

@@ -6,6 +6,7 @@ from takeback.errors import Refused
 from takeback.hosting import mailbox
 from takeback.model.ops import with_ids
 from takeback.model.refusals import as_reply, refusal_from
+from takeback.store.codec import decode_ops
 from takeback.store.context import Call, Store
 from takeback.store.flow import Awaiting, Flow
 from takeback.store.keys import Keyspace
@@ -67,11 +68,12 @@ def _vet(call: Call, request: Message, policy: str) -> Flow[Message]:
     request = {**request, "policy": policy}
     if "decline" in request:
         return request
-    ops = request.get("ops")
-    if ops is None:
+    wires = request.get("ops")
+    if wires is None:
         peeked = yield from call.store.ask("change", call.keyspace, {**request, "mode": "peek"})
         # Without ops it was answered or redirected already, and will be again.
-        ops, request["expect"] = peeked.get("applied", []), peeked.get("expect", "")
+        wires, request["expect"] = peeked.get("applied", []), peeked.get("expect", "")
+    ops = decode_ops(wires)
     if id_map := request.get("idMap"):
         ops = [with_ids(op, id_map) for op in ops]
     refusal = consult(call, policy, ops)

@@ -5,9 +5,13 @@ from typing import Any
 from takeback.errors import Refused
 from takeback.model import arguments
 from takeback.model.names import writer_of
-from takeback.model.ops import Json, head_fields, label_of
+from takeback.model.ops import RecordedOp
+from takeback.model.values import Json
+from takeback.model.wording import label_of
+from takeback.store.codec import decode_ops
 from takeback.store.context import Call, Store
 from takeback.store.flow import Flow
+from takeback.store.heads import head_fields
 from takeback.store.keys import Keyspace
 from takeback.store.scripts import Message
 from takeback.tools.writing import checked_name
@@ -52,7 +56,7 @@ def disconnect(call: Call, args: arguments.NoArguments) -> Flow[Json]:
     return {"ok": True, **(yield from call.ask("session", call.signed({"verb": "disconnect"})))}
 
 
-def summary(head: list[Any], ops: list[Any], writer: str, max_label_chars: int) -> Json:
+def summary(head: list[Any], ops: list[RecordedOp], writer: str, max_label_chars: int) -> Json:
     """What stacks and history both say of a transaction."""
     fields = head_fields(head)
     if "replayOf" in fields:
@@ -70,7 +74,7 @@ def read_stacks(store: Store, keyspace: Keyspace, writer: str, renew: bool) -> F
 
     def show(transaction: list[Any], status: str) -> Json:
         head, ops = transaction
-        fields = summary(head, ops, writer, store.settings.max_label_chars)
+        fields = summary(head, decode_ops(ops), writer, store.settings.max_label_chars)
         return {**fields, "status": status, "opCount": len(ops)}
 
     return {

@@ -5,8 +5,11 @@ import json
 from takeback.errors import Refused
 from takeback.model import arguments
 from takeback.model.compiler import Compiler
-from takeback.model.ops import KIND, Json, changes_of
+from takeback.model.ops import Insert, Method
 from takeback.model.refusals import refuse
+from takeback.model.values import Json
+from takeback.model.wording import changes_of
+from takeback.store.codec import decode_ops, encode_op, encode_ops
 from takeback.store.context import Call
 from takeback.store.flow import Flow
 from takeback.store.scripts import Message
@@ -23,15 +26,16 @@ def checked_name(call: Call, name: str | None) -> str | None:
 def with_changes(answer: Json, reply: Message) -> Json:
     """A dry run's reply has the ops as they would be applied."""
     if "applied" in reply:
-        answer["changes"] = changes_of(reply["applied"])
+        answer["changes"] = changes_of(decode_ops(reply["applied"]))
     return answer
 
 
 def write(call: Call, args: arguments.Write) -> Flow[Json]:
     op = Compiler(call.store.settings, call.nonce).compile(args)
-    is_method = op[KIND] == "method"
+    is_method = isinstance(op, Method)
+    request = {"verb": "method" if is_method else "write", "ops": [encode_op(op)]}
     try:
-        reply = yield from change(call, {"verb": "method" if is_method else "write", "ops": [op]})
+        reply = yield from change(call, request)
     except Refused as refusal:
         refusal.details.pop("opIndex", None)
         raise
@@ -53,12 +57,12 @@ def apply(call: Call, args: arguments.Apply) -> Flow[Json]:
     ops = Compiler(settings, call.nonce).compile_all(args.ops)
     if not ops:
         raise refuse("empty-transaction", settings)
-    request = {"verb": "write", "ops": ops, "name": checked_name(call, args.name)}
+    request = {"verb": "write", "ops": encode_ops(ops), "name": checked_name(call, args.name)}
     reply = yield from change(call, request, args.dry_run)
     tx_id, ids = reply["txId"], iter(reply.get("ids", ()))
     results = [
         {"ok": True, "id": next(ids), "txId": tx_id}
-        if op[KIND] == "insert"
+        if isinstance(op, Insert)
         else {"ok": True, "txId": tx_id}
         for op in ops
     ]

@@ -1,0 +1,149 @@
+"""How ops are shown to users: as tool calls, as labels, and as before-and-after values."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from takeback.model.flat import properties_of, unflatten
+from takeback.model.names import writer_of
+from takeback.model.ops import (
+    Bare,
+    Edit,
+    Insert,
+    Move,
+    Op,
+    Patch,
+    RecordedOp,
+    Remove,
+    Set,
+    TreeOp,
+)
+from takeback.model.values import Json
+
+
+def pointer(keys: Sequence[str | int]) -> str:
+    """An edit's keys as a JSON pointer."""
+    steps = (json.loads(key) if isinstance(key, str) else str(key) for key in keys)
+    return "".join("/" + step.replace("~", "~0").replace("/", "~1") for step in steps)
+
+
+def _patch_step(edit: Edit) -> Json:
+    step = {"op": edit.action, "path": pointer(edit.keys)}
+    return {**step, "value": json.loads(edit.new)} if edit.new else step
+
+
+def _set_arguments(op: Set) -> Json:
+    values = {json.loads(name): new for name, _, new in op.changes}
+    properties = {name: json.loads(text) for name, text in values.items() if text}
+    args: Json = {"id": op.id, "properties": properties}
+    if unset := [name for name, text in values.items() if not text]:
+        args["unset"] = unset
+    return args
+
+
+def _place(parent: str, index: int | None, slot: str) -> Json:
+    place = {"parentId": parent or None, "index": index}
+    return {**place, "slot": slot} if slot else place
+
+
+def _destination(op: Insert | Move) -> Json:
+    place = _place(op.parent, op.index, op.slot)
+    if op.appended or op.index is None:  # it appends wherever it is replayed
+        del place["index"]
+    return place
+
+
+def forward_call(op: Op) -> Json:
+    """The `{tool, args}` that does what the op does."""
+    match op:
+        case Set():
+            tool, args = "set_instance_properties", _set_arguments(op)
+        case Patch():
+            patch = list(map(_patch_step, op.edits))
+            tool, args = "patch_instance_properties", {"id": op.id, "patch": patch}
+        case Insert(parent=""):
+            tool, args = "create_instance", {"config": unflatten(op.nodes)}
+        case Insert():
+            tool, args = "create_component", {**_destination(op), "config": unflatten(op.nodes)}
+        case Remove():
+            tool, args = "remove_component", {"componentId": op.id}
+        case Move():
+            tool, args = "move_component", {"componentId": op.id, **_destination(op)}
+        case _:
+            method, given = json.loads(op.call)
+            tool, args = "call_method", {"id": op.id, "method": method, "args": given}
+    return {"tool": tool, "args": args}
+
+
+def reverse_call(op: TreeOp) -> Json:
+    return forward_call(op.inverse())
+
+
+def label_of(op: RecordedOp, max_chars: int) -> str:
+    match op:
+        case Bare():
+            return op.label
+        case Set():
+            label = f"set {', '.join(json.loads(name) for name, _, _ in op.changes)} on {op.id}"
+        case Patch():
+            paths = dict.fromkeys(pointer(edit.keys) for edit in op.edits)
+            label = f"patch {', '.join(paths) or 'nothing'} on {op.id}"
+        case Move():
+            label = f"move {op.id} to {op.parent}"
+        case _:
+            types = properties_of(op.nodes[2])
+            what = types.get("ntype") or types.get("className") or "component"
+            verb, preposition = ("create", "in") if isinstance(op, Insert) else ("remove", "from")
+            label = f"{verb} {what} {op.id}" + (op.parent and f" {preposition} {op.parent}")
+    return label if len(label) <= max_chars else label[: max_chars - 1] + "…"
+
+
+def whole_ops(
+    ops: Iterable[RecordedOp], tx_id: str, writer: str, max_label_chars: int
+) -> list[Json]:
+    """A transaction's ops with their provenance."""
+    return [
+        json.loads(op.text)
+        if isinstance(op, Bare)
+        else {
+            "sequenceId": f"{tx_id}:{number}",
+            "originWriter": writer_of(writer),
+            "targetSubtreePath": list(op.path),
+            "forward": forward_call(op),
+            "reverse": reverse_call(op),
+            "label": label_of(op, max_label_chars),
+        }
+        for number, op in enumerate(ops, 1)
+    ]
+
+
+def _sides(before: str, after: str) -> dict[str, Any]:
+    texts = {"before": before, "after": after}
+    return {side: json.loads(text) for side, text in texts.items() if text}
+
+
+def changes_of(ops: Iterable[RecordedOp]) -> list[Json]:
+    """Applied ops as before-and-after values. A side that is absent is left out."""
+    changes: list[Json] = []
+    for op in ops:
+        match op:
+            case Set():
+                for number, (name, old, new) in enumerate(op.changes):
+                    sides = _sides(old, op.seen[number] if op.seen else new)
+                    about = {"kind": "set", "id": op.id, "property": json.loads(name)}
+                    changes.append({**about, **sides})
+            case Patch():
+                for action, keys, old, new in op.edits:
+                    about = {"kind": "patch", "id": op.id, "property": json.loads(str(keys[0]))}
+                    where = {"path": pointer(keys), "action": action}
+                    changes.append({**about, **where, **_sides(old, new)})
+            case Move():
+                before = _place(op.old_parent, op.old_index, op.old_slot)
+                after = _place(op.parent, op.index, op.slot)
+                changes.append({"kind": "move", "id": op.id, "before": before, "after": after})
+            case Insert() | Remove():
+                kind, side = ("insert", "after") if isinstance(op, Insert) else ("remove", "before")
+                place = _place(op.parent, op.index, op.slot)
+                subtree = unflatten(op.seen or op.nodes)
+                changes.append({"kind": kind, "id": op.id, **place, side: subtree})
+    return changes
