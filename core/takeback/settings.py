@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import platformdirs
 from pydantic import AfterValidator, Field, ImportString, SecretStr, ValidationError, WrapValidator
@@ -59,6 +59,10 @@ class Settings(BaseSettings):
     data_dir: Annotated[Path, AfterValidator(_full_path)] = Field(
         default_factory=lambda: platformdirs.user_data_path("takeback"),
         description="Where the embedded server keeps its data.",
+    )
+    embedded_fsync: Literal["always", "everysec", "no"] = Field(
+        default="always",
+        description="When the embedded server syncs: `always`, or for speed `everysec` or `no`.",
     )
     namespace: str = Field(
         default="takeback",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -9,8 +10,9 @@ import sys
 import pytest
 import redis
 
+import takeback
 from takeback import embedded
-from takeback.embedded import program
+from takeback.embedded import folder
 from takeback.embedded.program import Release
 from takeback.errors import ConfigurationError, Unavailable
 from takeback.settings import load_settings
@@ -146,10 +148,82 @@ def test_which_server_reads_whose_data(reader, maker, readable):
 def test_a_server_that_cannot_start_says_why(data_dir):
     start(data_dir)
     embedded.stop(data_dir)
-    (log,) = data_dir.glob("redis/appendonlydir/*.incr.aof")
-    log.write_text("not an append-only file\r\n")
-    with pytest.raises(Unavailable, match="-check-aof"):
+    (data_dir / "redis/appendonlydir/appendonly.aof.manifest").write_text("nonsense\n")
+    with pytest.raises(Unavailable, match="manifest") as caught:
         start(data_dir)
+    assert "overcommit" not in str(caught.value)
+
+
+def test_every_write_is_synced_unless_all_callers_prefer_speed(data_dir):
+    assert inspect(None, data_dir=data_dir, embedded_fsync="no").fsync == "no"
+    assert inspect(None, data_dir=data_dir).fsync == "always"
+    assert inspect(None, data_dir=data_dir, embedded_fsync="no").fsync == "always"
+
+
+def stopped_with_two_writes(data_dir):
+    """Returns the append-only file."""
+    with takeback.connect(data_dir=data_dir) as client:
+        client.create_app("shop")
+        for text in ("first", "second"):
+            client.writer("shop", "a", "1").set_instance_properties("root", {"text": text})
+    embedded.stop(data_dir)
+    (aof,) = data_dir.glob("redis/appendonlydir/*.incr.aof")
+    return aof
+
+
+@pytest.mark.parametrize(
+    ("cut", "filling", "kept"),
+    [
+        (0, bytes(4096), "second"),
+        (0, b"\xffgarbage\r\n", "second"),
+        (0, b"*3\r\n$3\r\nSET\r\n$1\r\nk", "second"),
+        (40, b"", "first"),
+        (40, bytes(4096), "first"),
+    ],
+    ids=["zeros", "garbage", "half a command", "half a write", "half a write and zeros"],
+)
+def test_a_damaged_tail_is_repaired_and_a_copy_kept(data_dir, caplog, cut, filling, kept):
+    aof = stopped_with_two_writes(data_dir)
+    damaged = aof.read_bytes()[: -cut or None] + filling
+    aof.write_bytes(damaged)
+    with takeback.connect(data_dir=data_dir) as client:
+        writer = client.writer("shop", "a", "1")
+        assert writer.get_component_tree(lean=False).tree["text"] == kept
+        assert writer.undo()
+    (copy,) = data_dir.glob("redis/*.damaged-*")
+    assert copy.read_bytes() == damaged
+    (line,) = caplog.messages
+    assert str(copy) in line
+
+
+def test_damage_before_later_writes_is_left_alone(data_dir):
+    aof = stopped_with_two_writes(data_dir)
+    damaged = aof.read_bytes().replace(b"*1\r\n", bytes(4), 1)
+    aof.write_bytes(damaged)
+    with pytest.raises(Unavailable, match="redis-check-aof"):
+        start(data_dir)
+    assert aof.read_bytes() == damaged
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="prlimit is Linux's")
+def test_a_write_that_the_disk_cannot_take_is_not_acknowledged(data_dir, monkeypatch):
+    aof = stopped_with_two_writes(data_dir)
+    with takeback.connect(data_dir=data_dir, retry_timeout=0.1) as client:
+        writer = client.writer("shop", "a", "1")
+        size = aof.stat().st_size
+        resource.prlimit(server_pid(data_dir), resource.RLIMIT_CORE, (0, 0))
+        resource.prlimit(server_pid(data_dir), resource.RLIMIT_FSIZE, (size + 100, size + 100))
+        with monkeypatch.context() as full_disk:
+            full_disk.setattr(folder, "free_bytes", lambda data_dir: 0)
+            with pytest.raises(Unavailable, match=r"disk .* is full"):
+                writer.set_instance_properties("root", {"text": "third"})
+            reader = client.writer("shop", "reader", "1")
+            assert reader.get_component_tree(lean=False).tree["text"] == "second"
+        writer.set_instance_properties("root", {"text": "fourth"})
+    embedded.stop(data_dir)
+    with takeback.connect(data_dir=data_dir) as client:
+        reader = client.writer("shop", "reader", "1")
+        assert reader.get_component_tree(lean=False).tree["text"] == "fourth"
 
 
 def test_an_old_program_is_passed_over_and_a_failed_install_is_explained(
@@ -161,10 +235,9 @@ def test_an_old_program_is_passed_over_and_a_failed_install_is_explained(
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "cache")
 
-    async def offline(prefix):
-        raise OSError("no network")
-
-    monkeypatch.setattr(program, "_download", offline)
+    (tmp_path / "rattler.py").write_text("raise OSError('no network')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with pytest.raises(ConfigurationError, match=r"no network.*redis_url"):
         embedded.find_server()
     assert "installing Redis" in capsys.readouterr().err
+    assert "rattler" not in sys.modules

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 
 def endings() -> list[signal.Signals]:
     """SIGINT, SIGTERM, and SIGHUP unless it is ignored, as under nohup."""
-    hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
-    return [signal.SIGINT, signal.SIGTERM, *hang_up]
+    if not hasattr(signal, "SIGHUP") or signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        return [signal.SIGINT, signal.SIGTERM]
+    return [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 
 
 def event_set_by_signals() -> asyncio.Event:

@@ -1,7 +1,16 @@
 """A real Redis on a private unix socket, shared by all processes with the same data folder."""
 
-from takeback.embedded.folder import socket_path
-from takeback.embedded.process import connections, ensure_running, running, stop
+from takeback.embedded.folder import free_bytes, socket_path
+from takeback.embedded.process import connections, disk_is_full, ensure_running, running, stop
 from takeback.embedded.program import find_server
 
-__all__ = ["connections", "ensure_running", "find_server", "running", "socket_path", "stop"]
+__all__ = [
+    "connections",
+    "disk_is_full",
+    "ensure_running",
+    "find_server",
+    "free_bytes",
+    "running",
+    "socket_path",
+    "stop",
+]

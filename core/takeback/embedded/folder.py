@@ -3,7 +3,9 @@
 import hashlib
 import json
 import os
+import shutil
 import stat
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,6 +22,11 @@ _LONGEST_SOCKET_PATH = 100
 
 
 def server_folder(data_dir: str | os.PathLike[str]) -> Path:
+    if sys.platform == "win32":
+        raise ConfigurationError(
+            "The embedded server needs Linux, macOS or WSL. Set redis_url (TAKEBACK_REDIS_URL) to "
+            "a Redis server."
+        )
     return Path(data_dir).resolve() / "redis"
 
 
@@ -36,6 +43,10 @@ def prepare(folder: Path) -> None:
         _make_private(shortcut.parent)
         with suppress(FileExistsError):
             shortcut.symlink_to(folder)
+
+
+def free_bytes(data_dir: str | os.PathLike[str]) -> int:
+    return shutil.disk_usage(data_dir).free
 
 
 def remove_shortcut(folder: Path) -> None:
@@ -84,7 +95,7 @@ def _maker(folder: Path) -> Release | None:
 def _shortcut(folder: Path) -> Path | None:
     if len(os.fsencode(folder / SOCKET)) <= _LONGEST_SOCKET_PATH:
         return None
-    # Not TMPDIR, which may itself be long.
+    # The link is in /tmp and not in TMPDIR, whose own path may be too long.
     name = hashlib.sha256(os.fsencode(folder)).hexdigest()[:24]
     return Path(f"/tmp/takeback-{os.getuid()}", name)
 

@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ import platformdirs
 from takeback.errors import ConfigurationError
 
 PINNED_VERSION = "8.8.0"
+_INSTALLER = Path(__file__).with_name("installer.py")
 _OLDEST = (7, 0)
 _LAST_REDIS_THAT_VALKEY_READS = (7, 2)
 
@@ -69,44 +69,21 @@ def _release_of(program: Path) -> Release | None:
 
 
 def _install(prefix: Path) -> None:
-    import asyncio
-
-    from filelock import FileLock
-
-    try:
-        prefix.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(prefix.parent / "install.lock"):
-            if (prefix / "complete").exists():
-                return
-            print(
-                f"takeback: no redis-server 7+ on PATH; installing Redis {PINNED_VERSION} "
-                f"from conda-forge into {prefix}",
-                file=sys.stderr,
-            )
-            shutil.rmtree(prefix, ignore_errors=True)
-            # The caller's thread may be running an event loop already.
-            with ThreadPoolExecutor(1) as thread:
-                thread.submit(asyncio.run, _download(prefix)).result()
-            (prefix / "complete").touch()
-    except Exception as error:  # rattler's errors share no base class
+    print(
+        f"takeback: no redis-server 7+ on PATH; installing Redis {PINNED_VERSION} "
+        f"from conda-forge into {prefix}",
+        file=sys.stderr,
+    )
+    installer = subprocess.run(
+        [sys.executable, "-P", _INSTALLER, PINNED_VERSION, prefix],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    if not (prefix / "complete").exists():
+        cause = installer.stderr.strip().rpartition("\n")[2] or f"exit code {installer.returncode}"
         raise ConfigurationError(
-            f"No redis-server 7+ is on PATH, and installing one failed: {error}. "
+            f"No redis-server 7+ is on PATH, and installing one failed: {cause}. "
             "Install Redis or Valkey, or set redis_url (TAKEBACK_REDIS_URL) to a server."
-        ) from None
-
-
-async def _download(prefix: Path) -> None:
-    import tempfile
-
-    import rattler
-
-    with tempfile.TemporaryDirectory(dir=prefix.parent) as downloads:
-        records = await rattler.solve(
-            ["conda-forge"],
-            [f"redis-server =={PINNED_VERSION}"],
-            gateway=rattler.Gateway(cache_dir=Path(downloads, "index")),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(
-            records, prefix, cache_dir=Path(downloads, "packages"), show_progress=False
         )

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from redis import Redis
 
 from takeback.errors import Unavailable
+from takeback.extras import needs_extra
 from takeback.settings import Settings
 from takeback.transport.delivery import Courier
 from takeback.transport.queue_client import open_queue_client
@@ -25,7 +26,8 @@ class BaseTransport:
         )
         self._memory: MemoryServer | None = None
         if self.in_memory:
-            from takeback.transport import memory
+            with needs_extra("testing", "memory://"):
+                from takeback.transport import memory
 
             self._memory = memory.MemoryServer.named(self.courier.location.name)
 

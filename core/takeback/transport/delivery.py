@@ -69,14 +69,14 @@ class _Patience:
         self._deadline: float | None = None
         self._pause = _FIRST_PAUSE
 
-    def wait(self, where: object, failure: Failure) -> Steps[None]:
+    def wait(self, where: object, cause: str) -> Steps[None]:
         if self._deadline is None:
             # No pause yet: most often a connection went stale while it was idle.
             self._deadline = monotonic() + self._seconds
             return
         left = self._deadline - monotonic()
         if left <= 0:
-            raise Unavailable(f"Redis at {where} is unavailable: {failure}")
+            raise Unavailable(f"Redis at {where} is unavailable: {cause}")
         yield Pause(min(left, self._pause * uniform(0.5, 1)))
         self._pause = min(self._pause * 2, _LONGEST_PAUSE)
 
@@ -113,7 +113,7 @@ class Courier:
                 return
             if not reply.may_pass:
                 raise reply.as_error(node)
-            yield from patience.wait(self.topology, reply)
+            yield from patience.wait(self.topology, self.topology.explain(reply))
 
     def deliver(self, commands: Sequence[Command]) -> Steps[list[Any]]:
         parcels = [_Parcel(command) for command in commands]
@@ -138,7 +138,7 @@ class Courier:
                 first = (stuck or parcels)[0]
                 if first.node and first.reply.code == "READONLY":
                     yield HangUp(first.node)
-                yield from patience.wait(first.node, first.reply)
+                yield from patience.wait(first.node, self.topology.explain(first.reply))
                 yield from self.topology.refresh()
             yield from self._attempt(parcels)
 

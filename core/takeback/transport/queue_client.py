@@ -9,6 +9,7 @@ from redis.retry import Retry
 
 from takeback import embedded
 from takeback.errors import ConfigurationError
+from takeback.extras import needs_extra
 from takeback.settings import Settings
 from takeback.transport.url import Kind, Location
 
@@ -32,7 +33,8 @@ def open_queue_client(kind: Kind, location: Location, settings: Settings) -> red
             "server or a Sentinel group."
         )
     if kind == "memory":
-        from takeback.transport.memory import QueueClient
+        with needs_extra("testing", "memory://"):
+            from takeback.transport.memory import QueueClient
 
         return QueueClient(location.name)
 

@@ -34,6 +34,10 @@ class Topology:
     def primaries(self) -> list[Server]:
         return [self.primary]
 
+    def explain(self, failure: Failure) -> str:
+        """Why a request that kept failing so was given up."""
+        return str(failure)
+
     def discover(self) -> Steps[Failure | None]:
         """Look for the servers. Returns what stood in the way, if anything did."""
         yield from ()
@@ -50,6 +54,15 @@ class Embedded(Topology):
     def __init__(self, location: Location, settings: Settings) -> None:
         super().__init__("embedded", Server(location.path))
         self._settings = settings
+
+    def explain(self, failure: Failure) -> str:
+        data_dir = self._settings.data_dir
+        if embedded.disk_is_full(data_dir):
+            return f"the disk of {data_dir} is full. Free some space on it."
+        # The server exits at a write that does not fit, and a write is stored several times over.
+        if (free := embedded.free_bytes(data_dir)) < 4 * self._settings.max_transaction_bytes:
+            return f"{failure}. The disk of {data_dir} is nearly full, with {free:,} bytes left."
+        return str(failure)
 
     def discover(self) -> Steps[Failure | None]:
         yield Work(partial(embedded.ensure_running, self._settings))

@@ -46,8 +46,11 @@ def gateway(
     port: GatewayPort = None,
 ) -> None:
     """Stand in for Neo.mjs's Neural Link Bridge."""
+    from takeback.extras import needs_extra
     from takeback.settings import load_settings
-    from takeback_workers.gateway import run
+
+    with needs_extra("gateway", "`takeback gateway`"):
+        from takeback_workers.gateway import run
 
     _start_logging()
     settings = load_settings(gateway_port=port)
@@ -60,8 +63,11 @@ def dashboard(
     port: DashboardPort = None,
 ) -> None:
     """Serve the operations dashboard."""
+    from takeback.extras import needs_extra
     from takeback.settings import load_settings
-    from takeback_workers.dashboard import run
+
+    with needs_extra("dashboard", "`takeback dashboard`"):
+        from takeback_workers.dashboard import run
 
     _start_logging()
     settings = load_settings(dashboard_port=port)
@@ -78,8 +84,11 @@ def mcp(
     read_only: Annotated[bool, typer.Option("--read-only", help="Offer no write.")] = False,
 ) -> None:
     """Serve the tools to an agent over MCP."""
+    from takeback.extras import needs_extra
     from takeback.settings import load_settings
-    from takeback_workers.mcp_server import run
+
+    with needs_extra("mcp", "`takeback mcp`"):
+        from takeback_workers.mcp_server import run
 
     _start_logging()
     run(load_settings(), app=app, http=http, host=host, port=port, admin=admin, read_only=read_only)
@@ -93,13 +102,18 @@ def serve(
 ) -> None:
     """Run a worker, the gateway and the dashboard together."""
     import contextlib
+    import importlib
     import time
 
     import takeback
+    from takeback.extras import needs_extra
     from takeback_workers.children import child
     from takeback_workers.signals import interrupted_by_signals
 
-    # A bad setting is reported once, here, rather than by each process.
+    # A missing package or a bad setting is reported once, here, rather than by each process.
+    with needs_extra("gateway,dashboard", "`takeback serve`"):
+        importlib.import_module("takeback_workers.gateway")
+        importlib.import_module("takeback_workers.dashboard")
     with takeback.connect(gateway_port=gateway_port, dashboard_port=dashboard_port) as client:
         settings = client.settings
     listen = ("--host", host, "--port")

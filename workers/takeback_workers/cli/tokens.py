@@ -1,5 +1,6 @@
 """`takeback token ...`"""
 
+import importlib
 import os
 from typing import Annotated
 
@@ -11,6 +12,14 @@ from takeback_workers.cli.exits import Failure
 commands = typer.Typer(help="Make a key, and agents' tokens.", no_args_is_help=True)
 
 _DAY = 86_400
+
+
+@commands.callback()
+def _require_cryptography() -> None:
+    from takeback.extras import needs_extra
+
+    with needs_extra("gateway", "`takeback token`"):
+        importlib.import_module("cryptography")
 
 
 @commands.command()
