@@ -5,7 +5,7 @@ PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 SEED ?= 1
 SOAK ?= --operations 1000000 --faults 200
 
-.PHONY: install demo test lint bench soak docs pins
+.PHONY: install demo test lint bench soak generate pins
 
 install: .venv/.installed
 
@@ -18,6 +18,7 @@ test: .venv/.installed-dev
 lint: .venv/.installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
 bench: .venv/.installed-dev
@@ -26,8 +27,9 @@ bench: .venv/.installed-dev
 soak: .venv/.installed-dev
 	$(BIN)/python -m tests.soak --seed $(SEED) $(if $(SECONDS),--seconds $(SECONDS),$(SOAK))
 
-docs: .venv/.installed
-	$(BIN)/python -m docs.generate
+# Python's typed methods, takeback.results, and the reference pages of tools and settings.
+generate: .venv/.installed-dev
+	$(BIN)/python -m generate
 
 # Pin what is installed, after upgrading it on purpose.
 pins:

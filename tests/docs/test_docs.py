@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from docs.generate import PAGES
 from takeback.model import refusals
 from takeback.settings import load_settings
 
@@ -38,9 +37,8 @@ def python_of(page):
     return "\n".join(blocks)
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_a_generated_page_is_current(page):
-    assert read(ROOT / "docs" / page) == PAGES[page](), "run `make docs`"
+def test_the_generated_files_are_current():
+    subprocess.run([sys.executable, "-m", "generate", "--check"], cwd=ROOT, check=True)
 
 
 @pytest.mark.parametrize("page", ["docs/reference/python.md", "docs/how-to/history.md"])

@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 
 import takeback
 from takeback import Unavailable
+from takeback.jobs import queue_of
 from tests.faults.injection import (
     FaultyAsyncTransport,
     FaultyQueue,
@@ -117,7 +118,7 @@ class Trial:
         client = {"sync": clients.blocking, "local": clients.host}.get(self.route, clients.caller)
         self.caller = self._through(client, self._caller_party)
         self.caller.known, self.caller.abandon_session = self.known, self._abandon_session
-        client._store.queue = FaultyQueue(clients.onlooker._store.queue, self._caller_party)
+        client._store.queue = FaultyQueue(queue_of(clients.onlooker._store), self._caller_party)
 
     def _end_lease(self, party):
         if party is self._host_party:

@@ -4,9 +4,9 @@ import time
 from dataclasses import dataclass
 
 from takeback import Client, ConfigurationError, Unavailable
+from takeback.internal import ServerInfo, inspect_server
 from takeback.jobs.queue import JobQueue, QueueOverview
 from takeback.results import SweepReport
-from takeback.transport.health import ServerInfo, inspect_server
 
 # One sweep may be late, or slow, without anything being wrong.
 _SWEEPS_MISSED, _SWEEP_GRACE_SECONDS = 3, 10

@@ -1,22 +1,19 @@
 """The blocking client. It is safe to share between threads."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Self
 
 from takeback import results
+from takeback.client.dispatch import FollowedJob
 from takeback.client.feed import Event, FeedReader
 from takeback.client.operations import ClientOperations
 from takeback.client.stacks import StackVerbs
-from takeback.client.writer import WriterTools
-from takeback.model.names import new_nonce
+from takeback.client.writer import WriterOperations
 from takeback.settings import Settings, settings_for
-from takeback.store.context import Store
 from takeback.store.flow import SyncDriven
 from takeback.transport import open_transport
 
 
-class ReplayJob(results.Submitted):
+class ReplayJob(FollowedJob):
     _writer: "Writer"
 
     def wait(self, timeout: float | None = None) -> results.Replayed:
@@ -24,34 +21,8 @@ class ReplayJob(results.Submitted):
         return self._writer._run(self._writer._await_replay(self.job_id, timeout))
 
 
-class Writer(WriterTools, SyncDriven):
-    @contextmanager
-    def transaction(self, name: str) -> Iterator[results.Opened]:
-        """Writes in the block undo as one. It commits, or rolls back on an exception."""
-        request_id = new_nonce()
-        try:
-            opened = self.begin_transaction(name, request_id=request_id)
-        except BaseException as error:
-            self._run(self._abandon_begin(name, request_id, error))
-            raise
-        self._block = opened.tx_id
-        try:
-            yield opened
-        except BaseException as error:
-            self._run(self._end_transaction(error))
-            raise
-        self._run(self._end_transaction(None))
-
-    def submit_replay(
-        self,
-        archive_id: str,
-        id_map: dict[str, str] | None = None,
-        *,
-        request_id: str | None = None,
-    ) -> ReplayJob:
-        job = ReplayJob(job_id=self._run(self._submit(archive_id, id_map, request_id)).job_id)
-        job._writer = self
-        return job
+class Writer(WriterOperations[ReplayJob], SyncDriven):
+    _job_type = ReplayJob
 
 
 class Stacks(StackVerbs, SyncDriven):
@@ -68,33 +39,11 @@ class Feed(FeedReader, SyncDriven):
         return event
 
 
-class Client(ClientOperations, SyncDriven):
+class Client(ClientOperations[Writer, Stacks, Feed], SyncDriven):
+    _writer_type, _stacks_type, _feed_type = Writer, Stacks, Feed
+
     def __init__(self, settings: Settings) -> None:
-        self.transport = open_transport(settings)
-        self._store = Store(settings, self.transport)
-
-    def writer(
-        self, app: str, agent_id: str | None = None, session_id: str | None = None
-    ) -> Writer:
-        """A handle on a session. It does no I/O, and any node may make one for the same session."""
-        return self._drive(Writer(self._store, app, agent_id, session_id))
-
-    def stacks(self, app: str) -> Stacks:
-        return self._drive(Stacks(self._store, app))
-
-    def watch(
-        self,
-        app: str,
-        cursor: str | None = None,
-        *,
-        timeout: float | None = None,
-        snapshot: bool = True,
-    ) -> Feed:
-        """A snapshot and then every change, or only the changes after `cursor`.
-
-        Iteration stops after `timeout` seconds without one, and can be taken up again.
-        """
-        return self._drive(Feed(self._store, app, cursor, timeout, snapshot))
+        super().__init__(settings, open_transport(settings))
 
     def close(self) -> None:
         """Close the connections. Sessions go on."""

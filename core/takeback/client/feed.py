@@ -14,7 +14,7 @@ from takeback.model.wording import changes_of
 from takeback.results import Change, Snapshot
 from takeback.store.codec import decode_body
 from takeback.store.context import Store
-from takeback.store.flow import Flow
+from takeback.store.flow import Driven, Flow
 from takeback.store.scripts import milliseconds, unpack
 from takeback.tools.history import entry_of, parse_cursor
 from takeback.tools.routing import reach_tree
@@ -26,7 +26,7 @@ _ENTRIES_PER_READ = b"32"
 _LONGEST_BLOCK = 1.0  # between looks at whether the app is still the same
 
 
-class FeedReader:
+class FeedReader(Driven):
     """After `Unavailable`, iterating again goes on from where it stopped."""
 
     def __init__(

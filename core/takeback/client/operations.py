@@ -1,11 +1,14 @@
-"""What a client does besides handing out writers: apps, archive files and the sweep."""
+"""What a client does for sync and async alike: apps, writers, archive files and the sweep."""
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field
 
 from takeback import results as r
+from takeback.client.feed import FeedReader
+from takeback.client.stacks import StackVerbs
+from takeback.client.writer import WriterOperations
 from takeback.errors import Refused
 from takeback.model.arguments import MAX_PAGE_SIZE, require
 from takeback.model.compiler import Compiler, invalid
@@ -14,10 +17,14 @@ from takeback.model.names import new_nonce, require_name, writer_of, writer_toke
 from takeback.settings import Settings
 from takeback.store import apps, archive_format
 from takeback.store.context import Store
-from takeback.store.flow import Flow, operation
+from takeback.store.flow import Driven, Flow, operation
 from takeback.store.scripts import Message
 from takeback.tools import archives
 from takeback.tools.session import read_stacks
+
+W = TypeVar("W", bound=WriterOperations[Any])
+S = TypeVar("S", bound=StackVerbs)
+F = TypeVar("F", bound=FeedReader)
 
 MAX_LOCKS_LISTED = 10_000
 _ARCHIVES_PER_STORE = 100
@@ -39,14 +46,42 @@ def _with_writer(row: Message) -> Message:
     return {**row, "writer": writer_of(row["writer"])}
 
 
-class ClientOperations:
+class ClientOperations(Driven, Generic[W, S, F]):
     """These raise `Refused` on bad input, and `Unavailable` in an outage."""
 
-    _store: Store
+    _writer_type: type[W]
+    _stacks_type: type[S]
+    _feed_type: type[F]
+
+    def __init__(self, settings: Settings, transport: Any) -> None:
+        self.transport = transport
+        self._store = Store(settings, transport)
 
     @property
     def settings(self) -> Settings:
         return self._store.settings
+
+    def writer(self, app: str, agent_id: str | None = None, session_id: str | None = None) -> W:
+        """A handle on a session. It does no I/O, and any node may make one for the same session."""
+        return self._drive(self._writer_type(self._store, app, agent_id, session_id))
+
+    def stacks(self, app: str) -> S:
+        """Undo and redo stacks alone, for a harness that keeps its own state."""
+        return self._drive(self._stacks_type(self._store, app))
+
+    def watch(
+        self,
+        app: str,
+        cursor: str | None = None,
+        *,
+        timeout: float | None = None,
+        snapshot: bool = True,
+    ) -> F:
+        """A snapshot and then every change, or only the changes after `cursor`.
+
+        Iteration stops after `timeout` seconds without one, and can be taken up again.
+        """
+        return self._drive(self._feed_type(self._store, app, cursor, timeout, snapshot))
 
     @operation
     def create_app(

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from takeback.errors import Refused, Unavailable
+from takeback.model.answers import Model
 from takeback.model.names import is_name, new_nonce, require_name, writer_token
 from takeback.model.ops import Bare
 from takeback.model.values import Json, ValueFault, dumps, encode, size_of
 from takeback.model.wording import whole_ops
-from takeback.results import Model
 from takeback.settings import Settings
 from takeback.store.codec import decode_ops, encode_op
 from takeback.store.context import Call, Store
-from takeback.store.flow import Flow, operation
+from takeback.store.flow import Driven, Flow, operation
 from takeback.store.heads import TX_ID
 from takeback.store.scripts import Message
 
@@ -98,7 +98,7 @@ def _recordable(op: Any, settings: Settings) -> Message:
     return {"op": encode_op(Bare(op["label"], dumps(kept)))}
 
 
-class StackVerbs:
+class StackVerbs(Driven):
     """Bad input gets a negative answer. Only an outage raises: `Unavailable`."""
 
     def __init__(self, store: Store, app: str) -> None:

@@ -8,20 +8,29 @@ transaction and clears the intent in one go, so intent that is left over is take
 import json
 import os
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from takeback.errors import Refused, Unavailable
 from takeback.hosting.effects import perform, steps_of
+from takeback.hosting.facts import Reader
 from takeback.model.ops import Method, Remove, SubtreeOp, TreeOp, with_ids
 from takeback.model.refusals import as_reply
 from takeback.store.codec import WireOp, decode_op, decode_ops, encode_ops
 from takeback.store.scripts import Message
 
-if TYPE_CHECKING:
-    from takeback.hosting.host import Host
-
 # Seconds. People go on editing the tree while Redis stalls or fails over.
 _FACTS_GO_STALE = 0.25
+
+
+class Leaseholder(Protocol):
+    """What an execution needs of its host."""
+
+    reader: Reader
+    keeps_subtrees: bool
+
+    def require_lease(self) -> None: ...
+
+    async def script(self, name: str, request: Message, *extra: bytes) -> Message: ...
 
 
 def target_refusal(error: Exception) -> Refused:
@@ -33,7 +42,7 @@ def target_refusal(error: Exception) -> Refused:
 
 
 class Execution:
-    def __init__(self, host: "Host", request: Message, deadline: int | None) -> None:
+    def __init__(self, host: Leaseholder, request: Message, deadline: int | None) -> None:
         self._host = host
         self._reader = host.reader
         self._deadline = deadline

@@ -20,9 +20,8 @@ from rq.utils import now
 from rq.worker_registration import get_keys as worker_keys
 
 from takeback.errors import Refused, Unavailable
-from takeback.model.names import is_name
+from takeback.model.names import LASTING_PREFIX, is_name
 from takeback.settings import Settings
-from takeback.tools.routing import LASTING_PREFIX
 
 if TYPE_CHECKING:
     from takeback.transport.command import AsyncTransport, Transport

@@ -1,4 +1,8 @@
-"""What each tool takes. Values inside configs and properties are checked as they are encoded."""
+"""The pieces that tools' arguments are made of, and the arguments of single writes.
+
+A single write can also be an op of `apply` or of an archive, so its arguments are declared here.
+Values inside configs and properties are checked later, as they are encoded.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -8,7 +12,6 @@ from typing_extensions import TypedDict
 
 from takeback.errors import Refused
 from takeback.model.names import MAX_NAME_CHARS
-from takeback.settings import MOST_OPS
 
 MAX_PAGE_SIZE = 1000
 MAX_WAIT_SECONDS = 3600
@@ -134,87 +137,9 @@ WriteOp = Annotated[
 ]
 
 
-class Apply(Arguments):
-    ops: list[WriteOp] = Field(max_length=MOST_OPS, fail_fast=True)
-    name: Text | None = None
-    dry_run: DryRun = False
-
-
-class GetComponentTree(Arguments):
-    root_id: Id | None = None
-    depth: int | None = Field(
-        default=None, ge=-1, le=2**31, description="Levels: 1 is the root alone. Default: all."
-    )
-    lean: bool = Field(default=True, description="Ids and types only.")
-
-
-class GetInstanceProperties(Arguments):
-    id: Id
-    properties: Names
-
-
-class FindInstances(Arguments):
-    selector: Object = Field(
-        description="Properties that an instance must have, with their values."
-    )
-    return_properties: Names | None = None
-
-
-class BeginTransaction(Arguments):
-    name: Text | None = Field(default=None, description="What it does, in a few words. Required.")
-
-
-class Rollback(Arguments):
-    force: Force = False
-
-
-class UndoOrRedo(Arguments):
-    force: Force = False
-    dry_run: DryRun = False
-
-
-class DiscardTransaction(Arguments):
-    tx_id: Id
-
-
-class RevertTransaction(UndoOrRedo):
-    tx_id: Id
-
-
-class SaveTransaction(Arguments):
-    tx_id: Id
-    name: Text | None = None
-
-
-class OneArchive(Arguments):
-    archive_id: Id
-
-
 class Page(Arguments):
     cursor: Cursor = None
     limit: Limit = None
-
-
-class ListHistory(Page):
-    component_id: Id | None = None
-    agent_id: Id | None = None
-    tx_id: Id | None = None
-    changes: bool = Field(default=False, description="Add before-and-after values to each entry.")
-
-
-class SubmitReplay(OneArchive):
-    id_map: IdMap = None
-
-
-class ReplayTransaction(SubmitReplay):
-    dry_run: DryRun = False
-
-
-class GetJob(Arguments):
-    job_id: Id
-    wait: float | None = Field(
-        default=None, ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the job's end."
-    )
 
 
 def require(value: Any, kind: Any, field: str) -> None:

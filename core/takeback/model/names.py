@@ -9,6 +9,9 @@ from takeback.errors import Refused
 
 MAX_NAME_CHARS = 256
 
+LASTING_PREFIX = "job:"
+"""A request id that starts so is remembered in the journal too, beyond its session."""
+
 
 def new_nonce() -> str:
     """Starts with the time, so that new ids land beside each other in the journal's index."""

@@ -10,9 +10,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from takeback.errors import Refused
+from takeback.model.answers import SweepReport
 from takeback.model.names import new_nonce
 from takeback.model.refusals import refusal_from
-from takeback.results import SweepReport
 from takeback.store.context import Store
 from takeback.store.flow import Flow
 from takeback.store.keys import Keyspace

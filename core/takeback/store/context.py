@@ -3,8 +3,7 @@
 import hashlib
 import json
 import secrets
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from takeback.model.refusals import refusal_from
 from takeback.settings import Settings
@@ -13,17 +12,24 @@ from takeback.store.keys import Keyspace
 from takeback.store.scripts import Message, Scripts, is_releasing, unpack
 from takeback.transport.command import AsyncTransport, Command, Transport
 
-if TYPE_CHECKING:
-    from takeback.hosting.host import Host
-    from takeback.jobs.queue import JobQueue
-
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False, separators=(",", ":")).encode
 
 
+class LocalHost(Protocol):
+    """The host of an app, where it runs in this process and can be called directly."""
+
+    @property
+    def active(self) -> bool: ...
+
+    async def execute(self, script: str, request: Message) -> Message: ...
+
+
 class Store:
+    """One client's way to what is stored. Its writers, feeds and hosts all share it."""
+
     def __init__(self, settings: Settings, transport: Transport | AsyncTransport) -> None:
         self.settings = settings
-        self._transport = transport
+        self.transport = transport
         self.scripts = Scripts(settings, transport.in_memory)
         self.archives = Keyspace(settings.namespace, "@archives")
         self.catalog = Keyspace(settings.namespace, "@apps")
@@ -31,15 +37,9 @@ class Store:
         """The policy that each app named last. Only a guess: every write has it confirmed."""
         self.compiled: dict[str, tuple[str, list[Any]]] = {}
         """The digest and the ops of archives that were replayed lately, by id."""
-        self.hosts: dict[str, Host] = {}
-
-    @cached_property
-    def queue(self) -> "JobQueue":
-        from takeback.jobs.queue import (
-            JobQueue,  # RQ is slow to import, and most calls never need it
-        )
-
-        return JobQueue(self._transport, self.settings)
+        self.hosts: dict[str, LocalHost] = {}
+        self.queue: Any = None
+        """Opened on first use, by `jobs.queue_of`."""
 
     def keyspace(self, app: Any) -> Keyspace:
         return Keyspace.of_app(self.settings.namespace, app)

@@ -1,15 +1,22 @@
 """Sync and async from one source.
 
-A flow is a generator that does no I/O: it yields what it needs and is sent the result. The two
-drivers here are the only code that tells sync from async.
+A flow is a generator that does no I/O: it yields what it needs and is sent the result. A class with
+flows becomes a blocking one by inheriting `SyncDriven`, or an async one through `AsyncDriven`.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Generator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterator
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    asynccontextmanager,
+    contextmanager,
+)
 from functools import wraps
 from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Self, TypeVar, overload
 
 from takeback.transport.command import AsyncTransport, Command, Transport
+from takeback.transport.drivers import drive, drive_async
 
 R = TypeVar("R")
 P = ParamSpec("P")
@@ -32,6 +39,13 @@ Need = Command | list[Command] | Blocking | Awaiting
 Flow = Generator[Need, Any, R]
 
 
+class Block(NamedTuple, Generic[R]):
+    """The flows at the two ends of a `with` block. `leave` gets the block's exception, if any."""
+
+    enter: Flow[R]
+    leave: Callable[[BaseException | None], Flow[None]]
+
+
 class Driven:
     transport: Any
 
@@ -45,55 +59,82 @@ class SyncDriven(Driven):
     transport: Transport
 
     def _run(self, flow: Flow[R]) -> R:
+        return drive(flow, self._perform)
+
+    def _perform(self, need: Need) -> Any:
+        if isinstance(need, Command):
+            return self.transport.send(need)
+        if isinstance(need, list):
+            return self.transport.send_all(need)
+        return need.function()
+
+    @contextmanager
+    def _within(self, block: Block[R]) -> Iterator[R]:
+        entered = self._run(block.enter)
         try:
-            need = next(flow)
-            while True:
-                try:
-                    if isinstance(need, Command):
-                        result = self.transport.send(need)
-                    elif isinstance(need, list):
-                        result = self.transport.send_all(need)
-                    else:
-                        result = need.function()
-                except Exception as error:
-                    need = flow.throw(error)
-                else:
-                    need = flow.send(result)
-        except StopIteration as stop:
-            return stop.value  # type: ignore[no-any-return]
+            yield entered
+        except BaseException as error:
+            self._run(block.leave(error))
+            raise
+        self._run(block.leave(None))
 
 
 class AsyncDriven(Driven):
     transport: AsyncTransport
 
-    async def _run(self, flow: Flow[R]) -> R:
+    def _run(self, flow: Flow[R]) -> Coroutine[Any, Any, R]:
+        return drive_async(flow, self._perform)
+
+    def _perform(self, need: Need) -> Awaitable[Any]:
+        if isinstance(need, Command):
+            return self.transport.send(need)
+        if isinstance(need, list):
+            return self.transport.send_all(need)
+        if isinstance(need, Blocking):
+            return asyncio.to_thread(need.function)
+        return need.function()
+
+    @asynccontextmanager
+    async def _within(self, block: Block[R]) -> AsyncIterator[R]:
+        entered = await self._run(block.enter)
         try:
-            need = next(flow)
-            while True:
-                try:
-                    if isinstance(need, Command):
-                        result = await self.transport.send(need)
-                    elif isinstance(need, list):
-                        result = await self.transport.send_all(need)
-                    elif isinstance(need, Blocking):
-                        result = await asyncio.to_thread(need.function)
-                    else:
-                        result = await need.function()
-                except Exception as error:
-                    need = flow.throw(error)
-                else:
-                    need = flow.send(result)
-        except StopIteration as stop:
-            return stop.value  # type: ignore[no-any-return]
+            yield entered
+        except BaseException as error:
+            await self._run(block.leave(error))
+            raise
+        await self._run(block.leave(None))
 
 
-class operation(Generic[P, R]):
+class _Method:
+    """Passes what a function returns to the instance's method that `runner` names."""
+
+    runner: str
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.__doc__ = function.__doc__
+        self.__wrapped__ = function
+
+    def _bind(self, instance: Any) -> Any:
+        if instance is None:
+            return self
+        function, run = self.__wrapped__.__get__(instance), getattr(instance, self.runner)
+
+        @wraps(function)
+        def method(*args: Any, **kwargs: Any) -> Any:
+            return run(function(*args, **kwargs))
+
+        # The instance's own attribute is found first from now on.
+        instance.__dict__[function.__name__] = method
+        return method
+
+
+class operation(_Method, Generic[P, R]):
     """Makes a flow a method: plain on a `SyncDriven` object, awaited on an `AsyncDriven` one."""
 
-    def __init__(self, flow: Callable[Concatenate[Any, P], Flow[R]]) -> None:
-        self.flow = flow
-        self.__doc__ = flow.__doc__
-        self.__wrapped__ = flow
+    runner = "_run"
+
+    def __init__(self, function: Callable[Concatenate[Any, P], Flow[R]]) -> None:
+        super().__init__(function)
 
     @overload
     def __get__(self, instance: None, owner: type) -> Self: ...
@@ -104,14 +145,26 @@ class operation(Generic[P, R]):
         self, instance: AsyncDriven, owner: type
     ) -> Callable[P, Coroutine[Any, Any, R]]: ...
     def __get__(self, instance: Any, owner: type) -> Any:
-        if instance is None:
-            return self
-        flow, run = self.flow.__get__(instance), instance._run
+        return self._bind(instance)
 
-        @wraps(flow)
-        def method(*args: Any, **kwargs: Any) -> Any:
-            return run(flow(*args, **kwargs))
 
-        # The instance's own attribute is found first from now on.
-        instance.__dict__[flow.__name__] = method
-        return method
+class block(_Method, Generic[P, R]):
+    """The same for a `Block`, which is then used under `with` or under `async with`."""
+
+    runner = "_within"
+
+    def __init__(self, function: Callable[Concatenate[Any, P], Block[R]]) -> None:
+        super().__init__(function)
+
+    @overload
+    def __get__(self, instance: None, owner: type) -> Self: ...
+    @overload
+    def __get__(
+        self, instance: SyncDriven, owner: type
+    ) -> Callable[P, AbstractContextManager[R]]: ...
+    @overload
+    def __get__(
+        self, instance: AsyncDriven, owner: type
+    ) -> Callable[P, AbstractAsyncContextManager[R]]: ...
+    def __get__(self, instance: Any, owner: type) -> Any:
+        return self._bind(instance)

@@ -8,8 +8,9 @@ import json
 from contextlib import suppress
 
 from takeback.errors import Refused, Unavailable
-from takeback.model import arguments
-from takeback.model.names import writer_of
+from takeback.model.answers import Answer, Model, Previewable, ToolCall, WriterId, Written
+from takeback.model.arguments import Arguments, DryRun, Id, IdMap, Page, Text
+from takeback.model.names import LASTING_PREFIX, writer_of
 from takeback.model.refusals import as_reply, refuse
 from takeback.model.values import Json, dumps
 from takeback.model.wording import whole_ops
@@ -25,8 +26,9 @@ from takeback.store.context import Call, Store
 from takeback.store.flow import Flow
 from takeback.store.heads import COMMITTED_AT, NAME
 from takeback.store.scripts import Message
+from takeback.tools.declaration import tool
 from takeback.tools.history import PAGE_SIZE
-from takeback.tools.routing import LASTING_PREFIX, change, declined
+from takeback.tools.routing import change, declined
 from takeback.tools.writing import checked_name, with_changes
 
 _MOST_ARCHIVES_KEPT, _MOST_CHARS_KEPT = 32, 256 * 1024
@@ -57,7 +59,35 @@ def _from_stored(stored: Message) -> Json:
     return archive
 
 
-def save_transaction(call: Call, args: arguments.SaveTransaction) -> Flow[Json]:
+class SaveTransaction(Arguments):
+    tx_id: Id
+    name: Text | None = None
+
+
+class ArchiveSummary(Model):
+    archive_id: str
+    name: str | None
+    source_tx_id: str
+    op_count: int
+    origin_writer: WriterId
+    committed_at: int
+    archived_at: int
+    replay_count: int = 0
+
+
+class Saved(ArchiveSummary, Answer):
+    saved: bool
+
+
+@tool(
+    Saved,
+    "write-locked",
+    role="composition: copies a committed one to an archive",
+    flag="saved",
+    positional=["name"],
+)
+def save_transaction(call: Call, args: SaveTransaction) -> Flow[Json]:
+    """Keep a committed transaction for good, to replay in any app. Answers its archiveId."""
     name = checked_name(call, args.name)
     receipt = yield from call.remember({"archiveId": f"ar-{call.nonce}"}, needs_app=True)
     if "summary" not in receipt:
@@ -96,17 +126,48 @@ def _archive_of(call: Call, tx_id: str, name: str | None, receipt: Message) -> F
     }
 
 
-def get_archive(call: Call, args: arguments.OneArchive) -> Flow[Json]:
+class OneArchive(Arguments):
+    archive_id: Id
+
+
+class ArchivedOp(Model):
+    forward: ToolCall
+    reverse: ToolCall
+    label: str
+    sequence_id: str
+
+
+class Archive(ArchiveSummary):
+    ops: list[ArchivedOp]
+
+
+class FoundArchive(Answer):
+    archive: Archive
+
+
+@tool(FoundArchive, "read", needs_app=False)
+def get_archive(call: Call, args: OneArchive) -> Flow[Json]:
+    """Read an archive with its ops."""
     yield from call.renew()
     return {"ok": True, "archive": (yield from read_archive(call.store, args.archive_id))}
 
 
-def list_archives(call: Call, args: arguments.Page) -> Flow[Json]:
+class Archives(Answer):
+    archives: list[ArchiveSummary]
+    cursor: str | None
+    total: int
+
+
+@tool(Archives, "read", needs_app=False, positional=["cursor", "limit"])
+def list_archives(call: Call, args: Page) -> Flow[Json]:
+    """List archives, newest first."""
     yield from call.renew()
     return {"ok": True, **(yield from read_page(call.store, args.cursor, args.limit or PAGE_SIZE))}
 
 
-def delete_archive(call: Call, args: arguments.OneArchive) -> Flow[Json]:
+@tool(Answer, "admin", destructive=True)
+def delete_archive(call: Call, args: OneArchive) -> Flow[Json]:
+    """Delete an archive. This cannot be undone."""
     store = call.store
     request = {"verb": "stamp", "id": args.archive_id}
     receipt = yield from call.remember((yield from store.ask("archive", store.archives, request)))
@@ -136,7 +197,28 @@ def _read_compiled(call: Call, archive_id: str) -> Flow[tuple[Json, list[WireOp]
     return archive, ops
 
 
-def replay_transaction(call: Call, args: arguments.ReplayTransaction) -> Flow[Json]:
+class ReplayTransaction(OneArchive):
+    id_map: IdMap = None
+    dry_run: DryRun = False
+
+
+class Replayed(Written, Previewable):
+    replayed: bool
+    ops: int
+    source_archive_id: str
+    id_map: dict[str, str]
+
+
+@tool(
+    Replayed,
+    "write-locked",
+    role="composition: lands as a new one",
+    flag="replayed",
+    destructive=True,
+    positional=["id_map"],
+)
+def replay_transaction(call: Call, args: ReplayTransaction) -> Flow[Json]:
+    """Apply an archive here as one new, undoable transaction. idMap binds another parent."""
     store = call.store
     request: Message = {"verb": "replay", "idMap": args.id_map or {}}
     try:

@@ -3,7 +3,10 @@
 import re
 from typing import Any
 
-from takeback.model import arguments
+from pydantic import Field
+
+from takeback.model.answers import Answer, HistoryEntry
+from takeback.model.arguments import Id, Page
 from takeback.model.compiler import invalid
 from takeback.model.names import escape, writer_of
 from takeback.model.ops import RecordedOp
@@ -13,6 +16,7 @@ from takeback.store.codec import decode_ops
 from takeback.store.context import Call
 from takeback.store.flow import Flow
 from takeback.store.scripts import Message
+from takeback.tools.declaration import tool
 from takeback.tools.session import summary
 
 PAGE_SIZE = 50
@@ -34,7 +38,21 @@ def entry_of(header: list[Any], ops: list[RecordedOp], max_label_chars: int) -> 
     return {**entry, **summary(head, ops, writer, max_label_chars)}
 
 
-def list_history(call: Call, args: arguments.ListHistory) -> Flow[Json]:
+class ListHistory(Page):
+    component_id: Id | None = None
+    agent_id: Id | None = None
+    tx_id: Id | None = None
+    changes: bool = Field(default=False, description="Add before-and-after values to each entry.")
+
+
+class History(Answer):
+    entries: list[HistoryEntry]
+    cursor: str | None
+
+
+@tool(History, "read", positional=["cursor", "limit", "component_id", "agent_id"])
+def list_history(call: Call, args: ListHistory) -> Flow[Json]:
+    """List what every writer did in this app, newest first."""
     filters = {
         "c": args.component_id,
         "a": args.agent_id and escape(args.agent_id),

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Callable, Iterable
 
 from takeback.errors import Refused
+from takeback.model.answers import ToolCall, WriterId
 from takeback.model.names import writer_of
 from takeback.model.ops import Op
 from takeback.model.wording import forward_call
-from takeback.results import ToolCall, WriterId
 from takeback.store.context import Call
 
 Policy = Callable[[WriterId, ToolCall], bool | str | None]

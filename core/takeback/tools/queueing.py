@@ -1,16 +1,20 @@
 """Replays that an RQ worker runs."""
 
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
 
 from takeback.errors import Refused
-from takeback.model import arguments
-from takeback.model.names import writer_of
+from takeback.jobs import queue_of
+from takeback.model.answers import Answer
+from takeback.model.arguments import MAX_WAIT_SECONDS, Arguments, Id, IdMap
+from takeback.model.names import LASTING_PREFIX, writer_of
 from takeback.model.values import Json
 from takeback.store.context import Call
 from takeback.store.flow import Blocking, Flow
-from takeback.tools.archives import replay_transaction
-from takeback.tools.routing import LASTING_PREFIX
+from takeback.tools.archives import OneArchive, ReplayTransaction, replay_transaction
+from takeback.tools.declaration import tool
 
 if TYPE_CHECKING:
     from takeback.jobs.queue import JobState
@@ -19,11 +23,28 @@ if TYPE_CHECKING:
 _WAIT_SLICE = 0.25
 
 
-def submit_replay(call: Call, args: arguments.SubmitReplay) -> Flow[Json]:
+class SubmitReplay(OneArchive):
+    id_map: IdMap = None
+
+
+class Submitted(Answer):
+    job_id: str
+
+
+@tool(
+    Submitted,
+    "write-locked",
+    role="composition: a worker lands it as a new one",
+    destructive=True,
+    positional=["id_map"],
+    starts_job=True,
+)
+def submit_replay(call: Call, args: SubmitReplay) -> Flow[Json]:
+    """Have a worker replay an archive as you. Follow it with get_job."""
     store = call.store
     receipt = yield from call.remember({"jobId": f"replay-{call.nonce}"}, needs_app=True)
     job_id, writer = receipt["jobId"], writer_of(call.writer)
-    queue = yield Blocking(lambda: store.queue)
+    queue = yield Blocking(lambda: queue_of(store))
     answer = (yield from _replay_here(call, job_id)) if queue.in_process else None
     yield Blocking(
         lambda: queue.submit_replay(
@@ -41,7 +62,7 @@ def submit_replay(call: Call, args: arguments.SubmitReplay) -> Flow[Json]:
 
 def _replay_here(call: Call, job_id: str) -> Flow[Json]:
     """No worker can reach a queue in `memory://`, so the submitter does the job."""
-    replay = arguments.ReplayTransaction.model_validate(call.args)
+    replay = ReplayTransaction.model_validate(call.args)
     as_job = Call(
         call.store,
         call.keyspace,
@@ -57,11 +78,27 @@ def _replay_here(call: Call, job_id: str) -> Flow[Json]:
         return {**refusal.answer(), "replayed": False}
 
 
-def get_job(call: Call, args: arguments.GetJob) -> Flow[Json]:
+class GetJob(Arguments):
+    job_id: Id
+    wait: float | None = Field(
+        default=None, ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the job's end."
+    )
+
+
+class Job(Answer):
+    status: Literal["queued", "started", "finished", "failed"]
+    result: Json | None
+    error: str | None = None
+
+
+@tool(Job, "read", needs_app=False, positional=["wait"])
+def get_job(call: Call, args: GetJob) -> Flow[Json]:
+    """Read a replay job's status, and its result once it has finished."""
     give_up = time.monotonic() + (args.wait or 0)
 
     def status() -> "JobState | None":
-        return call.store.queue.status(args.job_id, min(give_up - time.monotonic(), _WAIT_SLICE))
+        wait = min(give_up - time.monotonic(), _WAIT_SLICE)
+        return queue_of(call.store).status(args.job_id, wait)
 
     while True:
         yield from call.renew()

@@ -1,12 +1,16 @@
 """Tools that read the tree."""
 
+from pydantic import Field
+
 from takeback.errors import Refused
-from takeback.model import arguments
+from takeback.model.answers import Answer
+from takeback.model.arguments import Arguments, Id, Names, Object
 from takeback.model.flat import properties_of, unflatten
 from takeback.model.values import Json, ValueFault, encode, quote_text, too_large
 from takeback.store.context import Call
 from takeback.store.flow import Flow
 from takeback.store.scripts import Message, is_releasing
+from takeback.tools.declaration import tool
 from takeback.tools.routing import reach_tree
 
 _TYPES = ("ntype", "className")
@@ -33,13 +37,38 @@ def _named(found: list[str], names: list[str]) -> Json:
     return {name: properties[name] for name in names if name in properties}
 
 
-def get_component_tree(call: Call, args: arguments.GetComponentTree) -> Flow[Json]:
+class GetComponentTree(Arguments):
+    root_id: Id | None = None
+    depth: int | None = Field(
+        default=None, ge=-1, le=2**31, description="Levels: 1 is the root alone. Default: all."
+    )
+    lean: bool = Field(default=True, description="Ids and types only.")
+
+
+class ComponentTree(Answer):
+    tree: Json
+
+
+@tool(ComponentTree, "read", positional=["root_id", "depth", "lean"])
+def get_component_tree(call: Call, args: GetComponentTree) -> Flow[Json]:
+    """Read the tree: ids and types, or with lean false every property."""
     depth = args.depth if args.depth and args.depth > 0 else None
     request = {"verb": "tree", "rootId": args.root_id, "depth": depth, "lean": args.lean}
     return {"ok": True, "tree": unflatten((yield from _read(call, request))["nodes"])}
 
 
-def get_instance_properties(call: Call, args: arguments.GetInstanceProperties) -> Flow[Json]:
+class GetInstanceProperties(Arguments):
+    id: Id
+    properties: Names
+
+
+class Properties(Answer):
+    properties: Json
+
+
+@tool(Properties, "read")
+def get_instance_properties(call: Call, args: GetInstanceProperties) -> Flow[Json]:
+    """Read named properties. Absent ones are left out."""
     request = {
         "verb": "properties",
         "componentId": args.id,
@@ -49,7 +78,20 @@ def get_instance_properties(call: Call, args: arguments.GetInstanceProperties) -
     return {"ok": True, "properties": _named(reply["found"], args.properties)}
 
 
-def find_instances(call: Call, args: arguments.FindInstances) -> Flow[Json]:
+class FindInstances(Arguments):
+    selector: Object = Field(
+        description="Properties that an instance must have, with their values."
+    )
+    return_properties: Names | None = None
+
+
+class Instances(Answer):
+    instances: list[Json]
+
+
+@tool(Instances, "read", positional=["return_properties"])
+def find_instances(call: Call, args: FindInstances) -> Flow[Json]:
+    """Find the instances whose properties equal the selector's."""
     settings = call.store.settings
     nesting, room = settings.max_nesting + 1, settings.max_op_payload_bytes
     try:

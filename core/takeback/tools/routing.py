@@ -4,6 +4,7 @@ from functools import partial
 
 from takeback.errors import Refused
 from takeback.hosting import mailbox
+from takeback.model.names import LASTING_PREFIX
 from takeback.model.ops import with_ids
 from takeback.model.refusals import as_reply, refusal_from
 from takeback.store.codec import decode_ops
@@ -12,9 +13,6 @@ from takeback.store.flow import Awaiting, Flow
 from takeback.store.keys import Keyspace
 from takeback.store.scripts import Message, limits_of, unpack
 from takeback.tools.policy import consult
-
-LASTING_PREFIX = "job:"
-"""A request id that starts so is remembered in the journal too, beyond its session."""
 
 
 def reach_tree(store: Store, keyspace: Keyspace, script: str, request: Message) -> Flow[Message]:

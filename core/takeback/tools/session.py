@@ -1,9 +1,12 @@
 """Tools for a writer's stacks, locks and session. None of them touches the tree."""
 
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import Field
 
 from takeback.errors import Refused
-from takeback.model import arguments
+from takeback.model.answers import Answer, Provenance, Written
+from takeback.model.arguments import Arguments, Id, NoArguments, Text
 from takeback.model.names import writer_of
 from takeback.model.ops import RecordedOp
 from takeback.model.values import Json
@@ -14,6 +17,7 @@ from takeback.store.flow import Flow
 from takeback.store.heads import head_fields
 from takeback.store.keys import Keyspace
 from takeback.store.scripts import Message
+from takeback.tools.declaration import tool
 from takeback.tools.writing import checked_name
 
 
@@ -21,7 +25,17 @@ def _transition(call: Call, verb: str, **fields: Any) -> Flow[Message]:
     return call.ask("transition", call.signed({"verb": verb, **fields}))
 
 
-def begin_transaction(call: Call, args: arguments.BeginTransaction) -> Flow[Json]:
+class BeginTransaction(Arguments):
+    name: Text | None = Field(default=None, description="What it does, in a few words. Required.")
+
+
+class Opened(Written):
+    opened: bool
+
+
+@tool(Opened, "write-locked", role="opens one", flag="opened", required=["name"])
+def begin_transaction(call: Call, args: BeginTransaction) -> Flow[Json]:
+    """Open a named transaction: the writes until commit_transaction undo as one."""
     name = checked_name(call, args.name)
     if not name:
         raise Refused("name-required", "name: give the transaction a name that says what it does.")
@@ -29,30 +43,72 @@ def begin_transaction(call: Call, args: arguments.BeginTransaction) -> Flow[Json
     return {"ok": True, "opened": True, "txId": reply["txId"]}
 
 
-def commit_transaction(call: Call, args: arguments.NoArguments) -> Flow[Json]:
+class Committed(Written):
+    committed: bool
+    ops: int
+
+
+@tool(Committed, "write-locked", role="commits the open one, and clears redo", flag="committed")
+def commit_transaction(call: Call, args: NoArguments) -> Flow[Json]:
+    """Close the open transaction and put it on your undo stack."""
     reply = yield from _transition(call, "commit")
     return {"ok": True, "committed": True, "txId": reply["txId"], "ops": reply["ops"]}
 
 
-def abort_transaction(call: Call, args: arguments.NoArguments) -> Flow[Json]:
+class Aborted(Written):
+    aborted: bool
+    kept: int
+
+
+@tool(
+    Aborted,
+    "write-locked",
+    role="drops the open one; its changes stay",
+    flag="aborted",
+    destructive=True,
+)
+def abort_transaction(call: Call, args: NoArguments) -> Flow[Json]:
+    """Drop the open transaction but KEEP its changes. To take them back, roll back instead."""
     reply = yield from _transition(call, "abort")
     return {"ok": True, "aborted": True, "txId": reply["txId"], "kept": reply["ops"]}
 
 
-def discard_transaction(call: Call, args: arguments.DiscardTransaction) -> Flow[Json]:
+class DiscardTransaction(Arguments):
+    tx_id: Id
+
+
+@tool(Written, "write-locked", role="drops an entry from the stacks", destructive=True)
+def discard_transaction(call: Call, args: DiscardTransaction) -> Flow[Json]:
+    """Drop an entry that cannot be undone from your stacks, leaving the tree as it is."""
     return {"ok": True, **(yield from _transition(call, "discard", txId=args.tx_id))}
 
 
-def release_locks(call: Call, args: arguments.NoArguments) -> Flow[Json]:
+class Released(Answer):
+    released: int
+
+
+@tool(Released, "write-locked")
+def release_locks(call: Call, args: NoArguments) -> Flow[Json]:
+    """Let other writers change what you have written. Call it when you are done."""
     return {"ok": True, **(yield from _transition(call, "release"))}
 
 
-def heartbeat(call: Call, args: arguments.NoArguments) -> Flow[Json]:
+@tool(Answer, "read")
+def heartbeat(call: Call, args: NoArguments) -> Flow[Json]:
+    """Keep your session alive. It does not extend locks."""
     yield from call.ask("session", {"verb": "heartbeat"})
     return {"ok": True}
 
 
-def disconnect(call: Call, args: arguments.NoArguments) -> Flow[Json]:
+class Disconnected(Released):
+    swept: bool
+
+
+@tool(
+    Disconnected, "write-locked", role="drops the stacks, and aborts the open one", destructive=True
+)
+def disconnect(call: Call, args: NoArguments) -> Flow[Json]:
+    """End your session: your locks and stacks go, and the tree stays."""
     return {"ok": True, **(yield from call.ask("session", call.signed({"verb": "disconnect"})))}
 
 
@@ -64,7 +120,23 @@ def summary(head: list[Any], ops: list[RecordedOp], writer: str, max_label_chars
     return {**fields, "labels": [label_of(op, max_label_chars) for op in ops]}
 
 
-def list_transactions(call: Call, args: arguments.NoArguments) -> Flow[Json]:
+class TransactionSummary(Provenance):
+    tx_id: str
+    name: str | None
+    status: Literal["open", "committed", "undone"]
+    op_count: int
+    labels: list[str]
+
+
+class Transactions(Answer):
+    open: TransactionSummary | None
+    committed: list[TransactionSummary]
+    redo: list[TransactionSummary]
+
+
+@tool(Transactions, "read")
+def list_transactions(call: Call, args: NoArguments) -> Flow[Json]:
+    """List your open transaction, undo stack and redo stack, newest last."""
     return read_stacks(call.store, call.keyspace, call.writer, renew=True)
 
 

@@ -1,4 +1,4 @@
-"""The sync driver: each call borrows a connection for one send and one read."""
+"""The sync transport: each call borrows a connection for one send and one read."""
 
 import time
 from collections import defaultdict
@@ -13,9 +13,21 @@ from takeback.settings import Settings
 from takeback.transport.base import BaseTransport
 from takeback.transport.command import Command
 from takeback.transport.delivery import Courier, request_for
+from takeback.transport.drivers import drive
 from takeback.transport.failures import Failure, discard_unsent_on_close, no_reply
 from takeback.transport.greeting import check_greeting, greeting
-from takeback.transport.steps import Exchange, HangUp, Pause, Request, Server, Steps, T, Work, pack
+from takeback.transport.steps import (
+    Exchange,
+    HangUp,
+    Pause,
+    Request,
+    Server,
+    Step,
+    Steps,
+    T,
+    Work,
+    pack,
+)
 
 _CONNECTION_ERRORS = (redis.RedisError, OSError, Failure)
 
@@ -117,24 +129,21 @@ class BlockingTransport(BaseTransport):
         for node in list(self._free):
             self._hang_up(node)
 
-    def run(self, flow: Steps[T]) -> T:
-        outcome = None
-        while True:
-            try:
-                step = flow.send(outcome)
-            except StopIteration as end:
-                return end.value  # type: ignore[no-any-return]
-            self._check_open()
-            outcome = None
-            match step:
-                case Exchange():
-                    outcome = self._exchange(*step)
-                case Pause():
-                    time.sleep(step.seconds)
-                case HangUp():
-                    self._hang_up(step.node)
-                case Work():
-                    step.function()
+    def run(self, steps: Steps[T]) -> T:
+        return drive(steps, self._perform)
+
+    def _perform(self, step: Step) -> Any:
+        self._check_open()
+        match step:
+            case Exchange():
+                return self._exchange(*step)
+            case Pause():
+                time.sleep(step.seconds)
+            case HangUp():
+                self._hang_up(step.node)
+            case Work():
+                step.function()
+        return None
 
     def _exchange(self, node: Server, requests: Sequence[Request], blocks: float) -> list[Any]:
         link = None

@@ -1,4 +1,4 @@
-"""The async driver: one shared stream to each server, and spare ones for commands that block."""
+"""The async transport: one shared stream to each server, and spare ones for commands that block."""
 
 import asyncio
 from collections import defaultdict
@@ -9,8 +9,9 @@ from takeback.settings import Settings
 from takeback.transport.base import BaseTransport
 from takeback.transport.command import Command
 from takeback.transport.delivery import request_for
+from takeback.transport.drivers import drive_async
 from takeback.transport.failures import Failure, no_reply
-from takeback.transport.steps import Exchange, HangUp, Pause, Request, Server, Steps, T, Work
+from takeback.transport.steps import Exchange, HangUp, Pause, Request, Server, Step, Steps, T, Work
 from takeback.transport.stream import Broken, Stream
 
 
@@ -63,24 +64,21 @@ class PipelinedTransport(BaseTransport):
         # The loop closes the sockets on its next turn.
         await asyncio.sleep(0)
 
-    async def run(self, flow: Steps[T]) -> T:
-        outcome = None
-        while True:
-            try:
-                step = flow.send(outcome)
-            except StopIteration as end:
-                return end.value  # type: ignore[no-any-return]
-            self._check_open()
-            outcome = None
-            match step:
-                case Exchange():
-                    outcome = await self._exchange(*step)
-                case Pause():
-                    await asyncio.sleep(step.seconds)
-                case HangUp():
-                    self._hang_up(step.node)
-                case Work():
-                    await asyncio.to_thread(step.function)
+    async def run(self, steps: Steps[T]) -> T:
+        return await drive_async(steps, self._perform)
+
+    async def _perform(self, step: Step) -> Any:
+        self._check_open()
+        match step:
+            case Exchange():
+                return await self._exchange(*step)
+            case Pause():
+                await asyncio.sleep(step.seconds)
+            case HangUp():
+                self._hang_up(step.node)
+            case Work():
+                await asyncio.to_thread(step.function)
+        return None
 
     async def _exchange(
         self, node: Server, requests: Sequence[Request], blocks: float

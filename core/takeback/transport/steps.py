@@ -1,4 +1,4 @@
-"""The I/O that a flow may ask of its driver."""
+"""The I/O that it takes to deliver a command."""
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
@@ -57,4 +57,5 @@ class Work(NamedTuple):
 
 
 T = TypeVar("T")
-Steps = Generator[Exchange | Pause | HangUp | Work, Any, T]
+Step = Exchange | Pause | HangUp | Work
+Steps = Generator[Step, Any, T]

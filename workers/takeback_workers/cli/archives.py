@@ -45,7 +45,7 @@ def list_archives(
     as_json: AsJson = False,
 ) -> None:
     """List archives, newest first."""
-    from takeback.model.arguments import MAX_PAGE_SIZE
+    from takeback.internal import MAX_PAGE_SIZE
     from takeback_workers.cli.drawing import when, who
     from takeback_workers.cli.terminal import say, show_json, show_table
 

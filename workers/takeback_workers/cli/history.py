@@ -60,7 +60,7 @@ def history(
 def _newest_first(
     reader: "Writer", page_size: int, filters: dict[str, Any], cursor: str | None = None
 ) -> Iterator["HistoryEntry"]:
-    from takeback.model.arguments import MAX_PAGE_SIZE
+    from takeback.internal import MAX_PAGE_SIZE
 
     while True:
         page = reader.list_history(cursor, min(page_size, MAX_PAGE_SIZE), **filters)

@@ -18,7 +18,7 @@ def demo(
     ] = None,
 ) -> None:
     """Show the main job on a real Redis, with a real worker."""
-    from takeback_workers.demo import run
+    from takeback_workers.cli.demo import run
 
     run(None if tree is None else common.read_tree(tree))
 
@@ -110,7 +110,7 @@ def stop(
     force: Annotated[bool, typer.Option("--force", help="Even while it is in use.")] = False,
 ) -> None:
     """Stop the embedded server. Its data stays, and the next use starts it again."""
-    from takeback import embedded
+    from takeback.internal import embedded
     from takeback.settings import load_settings
     from takeback_workers.cli.terminal import say
     from takeback_workers.text import count

@@ -51,7 +51,7 @@ def sign(
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
     from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-    from takeback.model.names import require_name
+    from takeback.internal import require_name
     from takeback_workers.web.tokens import sign_token
 
     try:

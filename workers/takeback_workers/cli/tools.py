@@ -11,7 +11,7 @@ from takeback_workers.cli.exits import ExitCode, Failure
 from takeback_workers.operators import NO_APP, write_and_step_aside
 
 if TYPE_CHECKING:
-    from takeback.tools.registry import Tool
+    from takeback.internal import Tool
 
 commands = typer.Typer()
 
@@ -31,7 +31,7 @@ def call(
     as_json: Annotated[bool, typer.Option("--json", help="Changes nothing: it is JSON.")] = True,
 ) -> None:
     """Call any tool, and print its answer as JSON."""
-    from takeback.tools.registry import TOOLS
+    from takeback.internal import TOOLS
     from takeback_workers.cli.terminal import show_json
 
     known = TOOLS.get(tool)
@@ -65,7 +65,7 @@ def tools(
     as_json: AsJson = False,
 ) -> None:
     """List the tools that `call` reaches, with their arguments."""
-    from takeback.tools.registry import TOOLS
+    from takeback.internal import TOOLS
     from takeback_workers.cli.terminal import say, show_json, show_table
 
     if name is not None and name not in TOOLS:

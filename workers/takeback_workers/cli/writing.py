@@ -142,7 +142,7 @@ def _write(
 
 def _job_id(client: "Client", writer: "Writer", request_id: str) -> str:
     """A request id is one writer's own and may be any text. A job's id is neither."""
-    from takeback.model.names import require_name
+    from takeback.internal import require_name
 
     owner = [client.settings.namespace, writer.app, writer.agent_id, writer.session_id]
     request = json.dumps([*owner, require_name(request_id, "--request-id")])
@@ -171,8 +171,8 @@ def _replay_as_job(
     import time
 
     from takeback import Unavailable
+    from takeback.internal import require_name
     from takeback.jobs.queue import JobQueue
-    from takeback.model.names import require_name
     from takeback_workers.cli.terminal import console, warn
 
     queue = JobQueue(client.transport, client.settings)

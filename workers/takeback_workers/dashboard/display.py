@@ -11,7 +11,7 @@ from flask import Flask, request, url_for
 from markupsafe import Markup
 
 from takeback import WriterId
-from takeback.model.flat import Tree
+from takeback.internal import Tree
 from takeback_workers.dashboard.backend import backend
 from takeback_workers.dashboard.outline import outline
 from takeback_workers.dashboard.urls import to_segment

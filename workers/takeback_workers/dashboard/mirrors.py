@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import islice
 
 from takeback import Client, FellBehind, Mirror
-from takeback.client.blocking import Feed
+from takeback.internal import Feed
 from takeback.results import AppInfo
 
 _APPS_KEPT = 8

@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-from takeback.model.flat import Tree
+from takeback.internal import Tree
 
 CHILDREN_PER_PAGE = 200
 _CHILDREN_FURTHER_DOWN = 25

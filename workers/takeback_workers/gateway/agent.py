@@ -11,7 +11,7 @@ from websockets.asyncio.server import ServerConnection
 
 from takeback.aio import AsyncClient, AsyncWriter
 from takeback.errors import TakebackError, Unavailable
-from takeback.tools.registry import TOOLS
+from takeback.internal import TOOLS
 from takeback_workers.gateway import stock
 from takeback_workers.gateway.directory import Directory, app_message
 from takeback_workers.neo.frames import (

@@ -12,7 +12,7 @@ from websockets.asyncio.server import ServerConnection
 
 from takeback.aio import AsyncClient
 from takeback.errors import Refused, Unavailable
-from takeback.hosting.host import Host
+from takeback.internal import Host
 from takeback_workers.gateway import passthrough
 from takeback_workers.gateway.access import Denied, PageCaller
 from takeback_workers.gateway.directory import Event

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from takeback.errors import ConfigurationError, Refused
-from takeback.model.names import require_name
+from takeback.internal import require_name
 from takeback.settings import Settings
 from takeback_workers.mcp_server.catalog import Offer
 from takeback_workers.mcp_server.http import serve_http

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from takeback.model.values import dumps
+from takeback.internal import dumps
 from takeback.results import Json
 
 # The levels that a JSON-RPC message puts around an answer, and one to spare.

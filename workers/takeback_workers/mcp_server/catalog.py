@@ -8,9 +8,8 @@ import mcp.types as types
 from pydantic import Field
 
 from takeback.errors import Refused
-from takeback.model.arguments import NoArguments
+from takeback.internal import TOOLS, NoArguments, Tool
 from takeback.results import Answer
-from takeback.tools.registry import TOOLS, Tool
 from takeback_workers.mcp_server.schemas import input_schema, output_schema
 
 LIST_APPS = "list_apps"

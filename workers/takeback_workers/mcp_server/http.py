@@ -17,10 +17,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from takeback.aio import AsyncClient, AsyncWriter
 from takeback.errors import ConfigurationError
-from takeback.model.names import MAX_NAME_CHARS, is_name
+from takeback.internal import MAX_NAME_CHARS, Tool, is_name, open_async_transport
 from takeback.settings import Settings
-from takeback.tools.registry import Tool
-from takeback.transport import open_async_transport
 from takeback_workers.mcp_server.catalog import Offer
 from takeback_workers.mcp_server.server import Context, build_server
 from takeback_workers.web.origins import host_allowed, origin_allowed, url_host

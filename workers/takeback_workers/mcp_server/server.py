@@ -9,9 +9,8 @@ from mcp.server import Server, ServerRequestContext
 
 from takeback.aio import AsyncClient, AsyncWriter
 from takeback.errors import Refused, TakebackError, Unavailable
-from takeback.model.names import require_name
+from takeback.internal import Tool, require_name
 from takeback.results import Json
-from takeback.tools.registry import Tool
 from takeback_workers.mcp_server.answers import tool_result
 from takeback_workers.mcp_server.catalog import LIST_APPS, Offer
 from takeback_workers.operators import NO_APP

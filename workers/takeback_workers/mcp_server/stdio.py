@@ -10,10 +10,8 @@ from mcp.server.stdio import stdio_server
 
 from takeback.aio import AsyncClient, AsyncWriter
 from takeback.errors import TakebackError
-from takeback.model.names import new_nonce
+from takeback.internal import Tool, new_nonce, open_async_transport
 from takeback.settings import Settings
-from takeback.tools.registry import Tool
-from takeback.transport import open_async_transport
 from takeback_workers.mcp_server.catalog import Offer
 from takeback_workers.mcp_server.pipes import Pipes
 from takeback_workers.mcp_server.server import Context, build_server

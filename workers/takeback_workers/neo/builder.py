@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from takeback.errors import Refused
-from takeback.hosting.target import Tree
+from takeback.internal import Tree
 from takeback_workers.neo.describer import AS_BUILT, VOLATILE, Describer
 from takeback_workers.neo.instances import Child, Instances, results
 from takeback_workers.neo.link import PageError, result_of

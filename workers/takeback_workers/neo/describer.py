@@ -8,7 +8,7 @@ what Neo.mjs derives, and not what follows the focus, the scroll position or the
 import asyncio
 from typing import Any
 
-from takeback.hosting.target import Tree
+from takeback.internal import Tree
 from takeback_workers.neo.frames import Json
 from takeback_workers.neo.instances import Instances, NeoClass
 from takeback_workers.neo.link import PageError

@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
+from takeback import Update
 from takeback.errors import Refused
-from takeback.hosting.target import Update
 from takeback_workers.neo.describer import watched
 from takeback_workers.neo.drawing import Pacing, crowded, draw, drawing_whole
 from takeback_workers.neo.frames import Json

@@ -6,8 +6,9 @@ from contextlib import asynccontextmanager
 from itertools import accumulate
 from typing import Any
 
+from takeback import Located, Target, Update
 from takeback.errors import Refused, Unavailable
-from takeback.hosting.target import Located, Target, Tree, Update
+from takeback.internal import Tree
 from takeback_workers.neo.builder import Builder, check_buildable, ids_in, ids_outside_items
 from takeback_workers.neo.describer import Describer
 from takeback_workers.neo.drawing import Pacing, crowded, drawing_whole

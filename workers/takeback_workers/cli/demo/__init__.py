@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from takeback_workers.demo.stage import stage
-from takeback_workers.demo.story import SHOP, tell
+from takeback_workers.cli.demo.stage import stage
+from takeback_workers.cli.demo.story import SHOP, tell
 
 __all__ = ["run"]
 

@@ -1,13 +1,10 @@
-"""Write the reference pages from the code: `make docs`."""
+"""The reference pages of tools and settings."""
 
-from pathlib import Path
-
-from takeback.results import Answer
+from takeback.model.answers import Answer
 from takeback.settings import MIB, Settings
 from takeback.tools.registry import TOOLS
 
-DOCS = Path(__file__).parent
-NOTE = "<!-- Written by `make docs`. Change the code, not this page. -->"
+NOTE = "<!-- Written by `make generate`. Change the code, not this page. -->"
 
 
 def table(header, rows):
@@ -102,10 +99,3 @@ the process that makes it, so give all nodes and workers the same ones.
 
 {table(["Setting", "Default", "Meaning"], rows)}
 """
-
-
-PAGES = {"reference/tools.md": tools_page, "reference/settings.md": settings_page}
-
-if __name__ == "__main__":
-    for page, text in PAGES.items():
-        (DOCS / page).write_text(text(), encoding="utf-8")

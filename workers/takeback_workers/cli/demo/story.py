@@ -4,10 +4,10 @@ from typing import Any
 from uuid import uuid4
 
 from takeback import Writer
-from takeback.transport.health import inspect_server
+from takeback.internal import inspect_server
+from takeback_workers.cli.demo.screen import Screen
+from takeback_workers.cli.demo.stage import Stage
 from takeback_workers.cli.exits import ExitCode, Failure
-from takeback_workers.demo.screen import Screen
-from takeback_workers.demo.stage import Stage
 
 Json = dict[str, Any]
 

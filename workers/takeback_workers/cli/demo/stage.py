@@ -12,10 +12,9 @@ from uuid import uuid4
 
 from rq import Queue, Worker
 
-from takeback import Client, embedded
+from takeback import Client
+from takeback.internal import Command, Keyspace, embedded
 from takeback.settings import Settings, load_settings
-from takeback.store.keys import Keyspace
-from takeback.transport import Command
 from takeback_workers.children import child, python_child
 from takeback_workers.signals import ignore_signals, interrupted_by_signals
 from takeback_workers.worker.transitions import sweep_timer_key

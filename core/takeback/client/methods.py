@@ -1,0 +1,306 @@
+# Written by `make generate`. Change the declarations in `tools/`, not this file.
+"""A typed method for each tool."""
+
+from typing import Any
+
+from takeback import results as r
+from takeback.client.dispatch import Dispatcher, J
+from takeback.results import Json
+from takeback.store.flow import Flow, operation
+
+
+class ToolMethods(Dispatcher[J]):
+    @operation
+    def create_component(
+        self,
+        parent_id: str,
+        config: Json,
+        index: int | None = None,
+        *,
+        request_id: str | None = None,
+    ) -> Flow[r.Created]:
+        """Add a component, with any children in config.items, to a parent. Answers its id."""
+        return self._typed(
+            r.Created,
+            "create_component",
+            {"parentId": parent_id, "config": config, "index": index},
+            request_id,
+        )
+
+    @operation
+    def create_instance(
+        self,
+        ntype: str | None = None,
+        config: Json | None = None,
+        parent_id: str | None = None,
+        *,
+        class_name: str | None = None,
+        request_id: str | None = None,
+    ) -> Flow[r.Created]:
+        """Create an instance by ntype or className. It needs no parent: a store, for example."""
+        return self._typed(
+            r.Created,
+            "create_instance",
+            {"ntype": ntype, "className": class_name, "config": config, "parentId": parent_id},
+            request_id,
+        )
+
+    @operation
+    def remove_component(
+        self, component_id: str, *, request_id: str | None = None
+    ) -> Flow[r.Written]:
+        """Remove a component with everything in it. Undo brings it all back."""
+        return self._typed(r.Written, "remove_component", {"componentId": component_id}, request_id)
+
+    @operation
+    def move_component(
+        self,
+        component_id: str,
+        parent_id: str,
+        index: int | None = None,
+        *,
+        request_id: str | None = None,
+    ) -> Flow[r.Written]:
+        """Move a component to a parent. index is its place afterwards."""
+        return self._typed(
+            r.Written,
+            "move_component",
+            {"componentId": component_id, "parentId": parent_id, "index": index},
+            request_id,
+        )
+
+    @operation
+    def set_instance_properties(
+        self,
+        id: str,
+        properties: Json | None = None,
+        unset: list[str] | None = None,
+        *,
+        request_id: str | None = None,
+    ) -> Flow[r.Written]:
+        """Set properties of an instance, and delete those named in unset."""
+        return self._typed(
+            r.Written,
+            "set_instance_properties",
+            {"id": id, "properties": properties, "unset": unset},
+            request_id,
+        )
+
+    @operation
+    def call_method(
+        self, id: str, method: str, args: list[Any] | None = None, *, request_id: str | None = None
+    ) -> Flow[r.MethodCalled]:
+        """Call a method of an instance in a hosted app. Only add and destroy can be undone."""
+        return self._typed(
+            r.MethodCalled, "call_method", {"id": id, "method": method, "args": args}, request_id
+        )
+
+    @operation
+    def apply(
+        self,
+        ops: list[Json],
+        name: str | None = None,
+        *,
+        dry_run: bool = False,
+        request_id: str | None = None,
+    ) -> Flow[r.Applied]:
+        """Run many writes in one call, all or nothing. One undo takes them all back."""
+        return self._typed(
+            r.Applied, "apply", {"ops": ops, "name": name, "dryRun": dry_run}, request_id
+        )
+
+    @operation
+    def undo(
+        self, force: bool = False, *, dry_run: bool = False, request_id: str | None = None
+    ) -> Flow[r.Undone]:
+        """Take back your newest transaction. Refused if that would lose someone's later change.
+        On `nothing-to-undo`, the result is falsy.
+        """
+        return self._typed(r.Undone, "undo", {"force": force, "dryRun": dry_run}, request_id)
+
+    @operation
+    def redo(
+        self, force: bool = False, *, dry_run: bool = False, request_id: str | None = None
+    ) -> Flow[r.Redone]:
+        """Apply again the transaction that you undid last. On `nothing-to-redo`, the result is
+        falsy.
+        """
+        return self._typed(r.Redone, "redo", {"force": force, "dryRun": dry_run}, request_id)
+
+    @operation
+    def rollback_transaction(
+        self, force: bool = False, *, request_id: str | None = None
+    ) -> Flow[r.RolledBack]:
+        """Drop the open transaction and take its changes back."""
+        return self._typed(r.RolledBack, "rollback_transaction", {"force": force}, request_id)
+
+    @operation
+    def revert_transaction(
+        self,
+        tx_id: str,
+        force: bool = False,
+        *,
+        dry_run: bool = False,
+        request_id: str | None = None,
+    ) -> Flow[r.Reverted]:
+        """Take back any transaction in the history, whoever made it, as a new undoable one."""
+        return self._typed(
+            r.Reverted,
+            "revert_transaction",
+            {"txId": tx_id, "force": force, "dryRun": dry_run},
+            request_id,
+        )
+
+    @operation
+    def get_component_tree(
+        self, root_id: str | None = None, depth: int | None = None, lean: bool = True
+    ) -> Flow[r.ComponentTree]:
+        """Read the tree: ids and types, or with lean false every property."""
+        return self._typed(
+            r.ComponentTree,
+            "get_component_tree",
+            {"rootId": root_id, "depth": depth, "lean": lean},
+            None,
+        )
+
+    @operation
+    def get_instance_properties(self, id: str, properties: list[str]) -> Flow[r.Properties]:
+        """Read named properties. Absent ones are left out."""
+        return self._typed(
+            r.Properties, "get_instance_properties", {"id": id, "properties": properties}, None
+        )
+
+    @operation
+    def find_instances(
+        self, selector: Json, return_properties: list[str] | None = None
+    ) -> Flow[r.Instances]:
+        """Find the instances whose properties equal the selector's."""
+        return self._typed(
+            r.Instances,
+            "find_instances",
+            {"selector": selector, "returnProperties": return_properties},
+            None,
+        )
+
+    @operation
+    def begin_transaction(self, name: str, *, request_id: str | None = None) -> Flow[r.Opened]:
+        """Open a named transaction: the writes until commit_transaction undo as one."""
+        return self._typed(r.Opened, "begin_transaction", {"name": name}, request_id)
+
+    @operation
+    def commit_transaction(self, *, request_id: str | None = None) -> Flow[r.Committed]:
+        """Close the open transaction and put it on your undo stack."""
+        return self._typed(r.Committed, "commit_transaction", {}, request_id)
+
+    @operation
+    def abort_transaction(self, *, request_id: str | None = None) -> Flow[r.Aborted]:
+        """Drop the open transaction but KEEP its changes. To take them back, roll back instead."""
+        return self._typed(r.Aborted, "abort_transaction", {}, request_id)
+
+    @operation
+    def discard_transaction(self, tx_id: str, *, request_id: str | None = None) -> Flow[r.Written]:
+        """Drop an entry that cannot be undone from your stacks, leaving the tree as it is."""
+        return self._typed(r.Written, "discard_transaction", {"txId": tx_id}, request_id)
+
+    @operation
+    def release_locks(self, *, request_id: str | None = None) -> Flow[r.Released]:
+        """Let other writers change what you have written. Call it when you are done."""
+        return self._typed(r.Released, "release_locks", {}, request_id)
+
+    @operation
+    def heartbeat(self) -> Flow[r.Answer]:
+        """Keep your session alive. It does not extend locks."""
+        return self._typed(r.Answer, "heartbeat", {}, None)
+
+    @operation
+    def disconnect(self, *, request_id: str | None = None) -> Flow[r.Disconnected]:
+        """End your session: your locks and stacks go, and the tree stays."""
+        return self._typed(r.Disconnected, "disconnect", {}, request_id)
+
+    @operation
+    def list_transactions(self) -> Flow[r.Transactions]:
+        """List your open transaction, undo stack and redo stack, newest last."""
+        return self._typed(r.Transactions, "list_transactions", {}, None)
+
+    @operation
+    def save_transaction(
+        self, tx_id: str, name: str | None = None, *, request_id: str | None = None
+    ) -> Flow[r.Saved]:
+        """Keep a committed transaction for good, to replay in any app. Answers its archiveId."""
+        return self._typed(r.Saved, "save_transaction", {"txId": tx_id, "name": name}, request_id)
+
+    @operation
+    def get_archive(self, archive_id: str) -> Flow[r.FoundArchive]:
+        """Read an archive with its ops."""
+        return self._typed(r.FoundArchive, "get_archive", {"archiveId": archive_id}, None)
+
+    @operation
+    def list_archives(
+        self, cursor: str | None = None, limit: int | None = None
+    ) -> Flow[r.Archives]:
+        """List archives, newest first."""
+        return self._typed(r.Archives, "list_archives", {"cursor": cursor, "limit": limit}, None)
+
+    @operation
+    def delete_archive(self, archive_id: str, *, request_id: str | None = None) -> Flow[r.Answer]:
+        """Delete an archive. This cannot be undone."""
+        return self._typed(r.Answer, "delete_archive", {"archiveId": archive_id}, request_id)
+
+    @operation
+    def replay_transaction(
+        self,
+        archive_id: str,
+        id_map: dict[str, str] | None = None,
+        *,
+        dry_run: bool = False,
+        request_id: str | None = None,
+    ) -> Flow[r.Replayed]:
+        """Apply an archive here as one new, undoable transaction. idMap binds another parent."""
+        return self._typed(
+            r.Replayed,
+            "replay_transaction",
+            {"archiveId": archive_id, "idMap": id_map, "dryRun": dry_run},
+            request_id,
+        )
+
+    @operation
+    def list_history(
+        self,
+        cursor: str | None = None,
+        limit: int | None = None,
+        component_id: str | None = None,
+        agent_id: str | None = None,
+        *,
+        tx_id: str | None = None,
+        changes: bool = False,
+    ) -> Flow[r.History]:
+        """List what every writer did in this app, newest first."""
+        return self._typed(
+            r.History,
+            "list_history",
+            {
+                "cursor": cursor,
+                "limit": limit,
+                "componentId": component_id,
+                "agentId": agent_id,
+                "txId": tx_id,
+                "changes": changes,
+            },
+            None,
+        )
+
+    @operation
+    def submit_replay(
+        self,
+        archive_id: str,
+        id_map: dict[str, str] | None = None,
+        *,
+        request_id: str | None = None,
+    ) -> Flow[J]:
+        """Have a worker replay an archive as you. Follow it with get_job."""
+        return self._submit("submit_replay", {"archiveId": archive_id, "idMap": id_map}, request_id)
+
+    @operation
+    def get_job(self, job_id: str, wait: float | None = None) -> Flow[r.Job]:
+        """Read a replay job's status, and its result once it has finished."""
+        return self._typed(r.Job, "get_job", {"jobId": job_id, "wait": wait}, None)

@@ -1,0 +1,132 @@
+"""The answers that several tools share, and those of the client and the feed."""
+
+import json
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from takeback.model.values import Json
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, defer_build=True)
+
+    def model_dump_json(
+        self, *, indent: int | None = None, ensure_ascii: bool = False, **options: Any
+    ) -> str:
+        """Pydantic's own encoder takes neither a deep tree nor half of a surrogate pair."""
+        text = json.dumps(
+            self.model_dump(**options),
+            indent=indent,
+            ensure_ascii=ensure_ascii,
+            separators=(",", ":") if indent is None else None,
+        )
+        return text.encode(errors="backslashreplace").decode()
+
+
+class WriterId(Model):
+    agent_id: str
+    session_id: str
+
+
+class ToolCall(Model):
+    tool: str
+    args: Json
+
+
+class Answer(Model):
+    ok: bool = True
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+class Previewable(Answer):
+    changes: list[Json] | None = Field(default=None, description="With dryRun: what would change.")
+
+
+class Written(Answer):
+    tx_id: str
+
+
+class Provenance(Model):
+    """Where a replay or a revert came from."""
+
+    replay_of: str | None = None
+    replay_writer: WriterId | None = None
+    source_tx_id: str | None = None
+    source_writer: WriterId | None = None
+    revert_of: str | None = None
+
+
+class HistoryEntry(Provenance):
+    event: str
+    tx_id: str | None
+    name: str | None
+    writer: WriterId
+    at: int
+    labels: list[str]
+    changes: list[Json] | None = None
+
+
+class Snapshot(Model):
+    """The feed's first event. `instances` are those that were created without a parent."""
+
+    kind: Literal["snapshot"] = "snapshot"
+    cursor: str
+    tree: Json
+    instances: list[Json]
+
+
+class Change(HistoryEntry):
+    """Every later event. `write` is one inside an open transaction; its commit changes nothing."""
+
+    kind: Literal["change"] = "change"
+    cursor: str
+    changes: list[Json]
+
+
+class AppInfo(Model):
+    name: str
+    hosted: bool
+    online: bool
+    root_id: str | None = None
+    policy: str | None = None
+    created_at: int
+    components: int | None = None
+    sessions: int
+    locks: int
+    journal_entries: int
+    journal_bytes: int
+
+
+class WriterInfo(Model):
+    writer: WriterId
+    expires_at: int
+    open_tx_id: str | None = None
+    committed: int
+    redo: int
+    locks: int
+
+
+class LockInfo(Model):
+    writer: WriterId
+    path: list[str]
+    """From the root to the locked component."""
+    expires_at: int
+
+
+class SweepReport(Model):
+    at: int
+    apps: int
+    retired: int = 0
+    released: int = 0
+    timed_out: int = 0
+    apps_deleted: int = 0
+
+
+class Imported(Model):
+    archive_ids: list[str]
+    stored: int
+    """How many of them were not there yet."""
