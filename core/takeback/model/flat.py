@@ -108,8 +108,14 @@ def properties_of(lines: str) -> dict[str, Any]:
     return properties
 
 
+def every_properties(nodes: Nodes) -> list[dict[str, Any]]:
+    """The properties of each node. One call of the decoder is much quicker than many."""
+    every: list[dict[str, Any]] = json.loads("[" + ",".join(map(_as_object, nodes[2::3])) + "]")
+    return every
+
+
 def unflatten(nodes: Nodes) -> Tree:
-    every = json.loads("[" + ",".join(map(_as_object, nodes[2::3])) + "]")
+    every = every_properties(nodes)
     latest: dict[int, Tree] = {}
     for (component_id, depth, lines), properties in zip(triples(nodes), every, strict=True):
         latest[depth] = component = {"id": component_id, **properties}

@@ -1,0 +1,21 @@
+"""List entries that are not components, such as `"->"`, or an id that has no component yet.
+
+Each is stored as a node, so that it keeps its place while its neighbours come and go. Its id
+follows from its value and its parent, so reading the same config twice gives the same nodes.
+"""
+
+import hashlib
+
+ENTRY_PREFIX = "tb-entry:"
+ENTRY_VALUE = "value"
+"""The one property of an entry's node."""
+
+
+def entry_id(parent_id: str, text: str, earlier: int = 0) -> str:
+    """`text` is the entry as JSON, and `earlier` counts the equal entries before it."""
+    digest = hashlib.sha256(f"{earlier}:{text}".encode(errors="surrogatepass")).hexdigest()
+    return f"{ENTRY_PREFIX}{digest[:12]}:{parent_id}"
+
+
+def is_entry(node_id: str) -> bool:
+    return node_id.startswith(ENTRY_PREFIX)
