@@ -1,7 +1,5 @@
 import json
 import re
-import shlex
-from pathlib import Path
 
 import pytest
 
@@ -277,21 +275,6 @@ def test_the_embedded_server_stops_and_keeps_its_data(cli, monkeypatch):
             assert not takeback.embedded.running(user.settings.data_dir)
     finally:
         cli("stop", "--force")
-
-
-def test_the_documented_session(cli):
-    page = (Path(__file__).parents[2] / "docs/reference/cli.md").read_text()
-    (session,) = re.findall(r"```console\n(.*?)```", page, re.DOTALL)
-    real_ids = {}
-    for command, shown in re.findall(r"^\$ takeback (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE):
-        outcome = cli(*(real_ids.get(word, word) for word in shlex.split(command)))
-        made_up = r"\b(?:tx|ar)-[0-9a-f]{16,}"
-        real_ids.update(
-            zip(re.findall(made_up, shown), re.findall(made_up, outcome.out), strict=True)
-        )
-        assert outcome.code == 0
-        assert re.sub(made_up, "", outcome.out) == re.sub(made_up, "", shown)
-    assert real_ids
 
 
 def test_a_token_is_signed_with_a_new_key(cli, tmp_path):

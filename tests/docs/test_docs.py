@@ -1,17 +1,19 @@
 """The docs are current, their examples run, and their links lead somewhere."""
 
-import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+import takeback
+from takeback.embedded import find_server
 from takeback.model import refusals
 from takeback.settings import load_settings
+from tests.docs.examples import ROOT, Example, Reader, examples_of, listens
+from tests.support.servers import HOST, free_port
+from tests.support.waiting import wait_for
 
-ROOT = Path(__file__).parents[2]
 ALL_PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
@@ -19,40 +21,75 @@ def read(path):
     return path.read_text(encoding="utf-8")
 
 
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
 @pytest.fixture
-def run_python(redis_url, namespace, tmp_path):
-    """Runs a program with a real worker beside it, and returns what it printed."""
-    variables = os.environ | {"TAKEBACK_REDIS_URL": redis_url, "TAKEBACK_NAMESPACE": namespace}
-    command = [sys.executable, "-m", "takeback_workers", "worker"]
-    with subprocess.Popen(command, env=variables) as worker:
-        yield lambda code: subprocess.check_output(
-            [sys.executable, "-"], input=code, env=variables, cwd=tmp_path, encoding="utf-8"
-        )
-        worker.terminate()
-
-
-def python_of(page):
-    blocks = re.findall(r"^```python\n(.*?)^```", read(ROOT / page), re.MULTILINE | re.DOTALL)
-    assert blocks
-    return "\n".join(blocks)
+def reader(redis_url, namespace, tmp_path):
+    variables = {
+        "TAKEBACK_REDIS_URL": redis_url,
+        "TAKEBACK_NAMESPACE": namespace,
+        "TAKEBACK_DATA_DIR": str(tmp_path / "data"),
+    }
+    with Reader(tmp_path, variables) as reader:
+        yield reader
 
 
 def test_the_generated_files_are_current():
     subprocess.run([sys.executable, "-m", "generate", "--check"], cwd=ROOT, check=True)
 
 
-@pytest.mark.parametrize("page", ["docs/reference/python.md", "docs/how-to/history.md"])
-def test_a_pages_examples_run(run_python, page):
-    run_python(python_of(page))
+@pytest.mark.parametrize("page", [page for page in ALL_PAGES if examples_of(page)], ids=name_of)
+def test_a_pages_examples_run(reader, page):
+    examples = examples_of(page)
+    if any("submit_replay(" in each.code and not each.how for each in examples):
+        reader.start("takeback", "worker")
+    for example in examples:
+        assert example.language not in ("bash", "shell", "py"), "Write python, sh or console."
+        if example.how.startswith("tests/"):
+            assert page.name in read(ROOT / example.how), "That test does not read this page."
+        else:
+            assert example.how.partition(" ")[0] in ("", "file", "server")
+        reader.follow(example)
 
 
-def test_the_readmes_example_prints_what_the_readme_says(run_python):
-    promised = re.search(r"^```text\n(.*?)^```", read(ROOT / "README.md"), re.MULTILINE | re.DOTALL)
-    assert run_python(python_of("README.md")) == promised[1]
+@pytest.mark.parametrize(
+    "example",
+    [
+        Example("python", "assert False", None, ""),
+        Example("python", "print(1)", "2", ""),
+        Example("sh", "false\ntrue", None, ""),
+        Example("console", "$ echo one\ntwo\n", None, ""),
+        Example("console", "$ false\n", None, ""),
+    ],
+)
+def test_a_wrong_example_is_noticed(reader, example):
+    with pytest.raises(AssertionError):
+        reader.follow(example)
 
 
-def test_the_example_target_runs(run_python):
-    assert run_python(read(ROOT / "examples/own_target.py")) == "created: ['sale']\nundone:  []\n"
+def test_the_readmes_make_commands_exist():
+    """`make test` cannot run inside itself, and `tests/cli/test_demo.py` runs the demo."""
+    targets = set(re.findall(r"(?m)(?:^|`)make (\w+)", read(ROOT / "README.md")))
+    planned = subprocess.check_output(["make", "--dry-run", *targets], cwd=ROOT, text=True)
+    assert "takeback demo" in planned
+    assert "pytest" in planned
+
+
+def test_the_documented_redis_server_starts(reader):
+    (command,) = re.findall(r"(?m)^redis-server .*", read(ROOT / "docs/how-to/redis.md"))
+    words = command.replace("config/", f"{ROOT}/config/").replace("/var/lib/redis", ".").split()
+    port = free_port()
+    reader.start(find_server(), *words[1:], "--port", str(port))
+    wait_for(lambda: listens(port))
+    with takeback.connect(f"redis://{HOST}:{port}") as client:
+        assert client.create_app("shop")
+
+
+def test_the_example_target_runs(reader):
+    code = read(ROOT / "examples/own_target.py")
+    reader.follow(Example("python", code, "created: ['sale']\nundone:  []", ""))
 
 
 def test_the_example_settings_load():
@@ -67,7 +104,7 @@ def test_every_reason_that_the_library_gives_is_documented():
     assert {each for each in raised | from_scripts if f"`{each}`" not in documented} == set()
 
 
-@pytest.mark.parametrize("page", ALL_PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", ALL_PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", read(page)):
         linked = page.parent / target if target else page
