@@ -2,7 +2,7 @@
 
 from takeback import aio, results
 from takeback.client.blocking import Client, Writer, connect
-from takeback.client.feed import Mirror
+from takeback.client.mirror import Mirror
 from takeback.errors import (
     ConfigurationError,
     FellBehind,

@@ -8,8 +8,8 @@ from pydantic import NonNegativeFloat
 
 from takeback.errors import FellBehind
 from takeback.model.arguments import require
-from takeback.model.compiler import invalid
-from takeback.model.flat import Tree, unflatten
+from takeback.model.flat import unflatten
+from takeback.model.ops import as_seen, tree_ops
 from takeback.model.wording import changes_of
 from takeback.results import Change, Snapshot
 from takeback.store.codec import decode_body
@@ -65,10 +65,12 @@ class FeedReader(Driven):
 
     def _snapshot(self) -> Flow[Snapshot]:
         reply = yield from reach_tree(self._store, self._keyspace, "read", {"verb": "snapshot"})
-        trees = {nodes[0]: unflatten(nodes) for nodes in reply["trees"]}
+        trees = sorted(reply["trees"], key=lambda nodes: nodes[0] != reply["root"])
         self.cursor, self._confirmed = reply["cursor"], True
-        tree = trees.pop(reply["root"])
-        return Snapshot(cursor=reply["cursor"], tree=tree, instances=list(trees.values()))
+        tree, *instances = map(unflatten, trees)
+        snapshot = Snapshot(cursor=reply["cursor"], tree=tree, instances=instances)
+        snapshot._trees = trees
+        return snapshot
 
     def _confirm_cursor(self) -> Flow[None]:
         app = yield from self._store.ask("app", self._keyspace, {"verb": "describe"})
@@ -103,69 +105,12 @@ class FeedReader(Driven):
         ops = decode_body(body)
         entry = entry_of(header, ops, self._store.settings.max_label_chars)
         changes = changes_of(ops) if changed else []
-        return Change.model_validate({**entry, "cursor": self.cursor, "changes": changes})
+        change = Change.model_validate({**entry, "cursor": self.cursor, "changes": changes})
+        change._ops = list(map(as_seen, tree_ops(ops))) if changed else []
+        return change
 
     def _fell_behind(self) -> FellBehind:
         return FellBehind(
             f"The journal of {self._keyspace.name!r} no longer has what follows {self.cursor}."
             " Watch again without a cursor, for a new snapshot."
         )
-
-
-class Mirror:
-    """A local copy of an app's tree, kept current by applying each event of its feed."""
-
-    def __init__(self) -> None:
-        self.tree: Tree = {}
-        self.instances: list[Tree] = []
-        self._by_id: dict[str, Tree] = {}
-
-    def apply(self, event: Event) -> None:
-        if isinstance(event, Snapshot):
-            self._by_id.clear()
-            self.tree = self._adopt(event.tree)
-            self.instances = [self._adopt(each) for each in event.instances]
-            return
-        if not isinstance(event, Change):
-            raise invalid("event", "must be a Snapshot or a Change, as `watch` gives them")
-        for change in event.changes:
-            component_id = change["id"]
-            match change["kind"]:
-                case "set" if "after" in change:
-                    self._by_id[component_id][change["property"]] = change["after"]
-                case "set":
-                    self._by_id[component_id].pop(change["property"], None)
-                case "insert":
-                    self._attach(self._adopt(change["after"]), change)
-                case "remove":
-                    self._forget(self._detach(component_id, change))
-                case "move":
-                    self._attach(self._detach(component_id, change["before"]), change["after"])
-
-    def _adopt(self, tree: Tree) -> Tree:
-        self._by_id[tree["id"]] = copy = dict(tree)
-        if "items" in tree:
-            copy["items"] = [self._adopt(child) for child in tree["items"]]
-        return copy
-
-    def _forget(self, tree: Tree) -> None:
-        del self._by_id[tree["id"]]
-        for child in tree.get("items", ()):
-            self._forget(child)
-
-    def _attach(self, component: Tree, place: dict[str, Any]) -> None:
-        if place["parentId"] is None:
-            self.instances.insert(max(place["index"] - 1, 0), component)  # the root comes first
-        else:
-            self._by_id[place["parentId"]].setdefault("items", []).insert(place["index"], component)
-
-    def _detach(self, component_id: str, place: dict[str, Any]) -> Tree:
-        component = self._by_id[component_id]
-        if place["parentId"] is None:
-            self.instances.remove(component)
-            return component
-        parent = self._by_id[place["parentId"]]
-        del parent["items"][place["index"]]
-        if not parent["items"]:
-            del parent["items"]
-        return component

@@ -3,9 +3,11 @@
 import json
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 from pydantic.alias_generators import to_camel
 
+from takeback.model.flat import Nodes
+from takeback.model.ops import TreeOp
 from takeback.model.values import Json
 
 
@@ -77,6 +79,8 @@ class Snapshot(Model):
     cursor: str
     tree: Json
     instances: list[Json]
+    _trees: list[Nodes] = PrivateAttr(default_factory=list)
+    """The same in the flat form, with the root's first."""
 
 
 class Change(HistoryEntry):
@@ -85,6 +89,7 @@ class Change(HistoryEntry):
     kind: Literal["change"] = "change"
     cursor: str
     changes: list[Json]
+    _ops: list[TreeOp] = PrivateAttr(default_factory=list)
 
 
 class AppInfo(Model):

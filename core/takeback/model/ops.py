@@ -183,6 +183,18 @@ def invert(ops: Sequence[TreeOp]) -> list[TreeOp]:
     return [op.inverse() for op in reversed(ops)]
 
 
+def as_seen(op: TreeOp) -> TreeOp:
+    """An applied op with the values that a hosted tree read back, not those it was given."""
+    if isinstance(op, Set) and op.seen:
+        changes = [
+            (name, old, new) for (name, old, _), new in zip(op.changes, op.seen, strict=True)
+        ]
+        return replace(op, changes=changes, seen=None)
+    if isinstance(op, SubtreeOp) and op.seen:
+        return replace(op, nodes=op.seen, seen=None)
+    return op
+
+
 def tree_ops(ops: Iterable[RecordedOp]) -> list[TreeOp]:
     return [op for op in ops if not isinstance(op, Bare)]
 
