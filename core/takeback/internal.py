@@ -9,6 +9,7 @@ from takeback.hosting.host import Host
 from takeback.model.arguments import MAX_PAGE_SIZE, NoArguments
 from takeback.model.flat import Tree
 from takeback.model.names import MAX_NAME_CHARS, is_name, new_nonce, require_name
+from takeback.model.shapes.deltas import LiveDocument
 from takeback.model.values import dumps
 from takeback.store.keys import Keyspace
 from takeback.tools.declaration import Tool
@@ -24,6 +25,7 @@ __all__ = [
     "Feed",
     "Host",
     "Keyspace",
+    "LiveDocument",
     "NoArguments",
     "ServerInfo",
     "Tool",

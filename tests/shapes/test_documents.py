@@ -1,17 +1,15 @@
 """Documents into nodes and back, without a server."""
 
 import copy
-import itertools
 import json
 
 import pytest
 
-from takeback import Refused, Settings
+from takeback import Refused
 from takeback.model.flat import slot_of
 from takeback.model.shapes import (
     NEO,
     flatten,
-    flatten_document,
     is_entry,
     shape_of,
     stored_shape,
@@ -20,19 +18,18 @@ from takeback.model.shapes import (
 )
 from takeback.model.shapes.linking import dangling
 from takeback.model.shapes.recognition import recognise, undeclared_slots
-from tests.support.documents import A2UI, BLOCKS, CARD, EVERY, JSON_RENDER, TOOLBAR
-
-SETTINGS = Settings()
-ROOM = 10**7
-
-
-def new_ids():
-    numbers = itertools.count(1)
-    return lambda: f"new-{next(numbers)}"
-
-
-def load(document, shape):
-    return flatten_document(document, "tree", SETTINGS, ROOM, new_ids(), shape_of(shape))
+from tests.support.documents import (
+    A2UI,
+    BLOCKS,
+    CARD,
+    EVERY,
+    JSON_RENDER,
+    ROOM,
+    SETTINGS,
+    TOOLBAR,
+    load,
+    new_ids,
+)
 
 
 def refusal(document, shape):

@@ -1,5 +1,10 @@
 """A small document in each shape, with the oddities that its format allows."""
 
+import itertools
+
+from takeback import Settings
+from takeback.model.shapes import flatten_document, shape_of
+
 CARD = {
     "type": "AdaptiveCard",
     "id": "card",
@@ -94,3 +99,14 @@ EVERY = {
     "blocks": (BLOCKS_SHAPE, BLOCKS),
     "neo": ("neo", TOOLBAR),
 }
+SETTINGS = Settings()
+ROOM = 10**7
+
+
+def new_ids():
+    numbers = itertools.count(1)
+    return lambda: f"new-{next(numbers)}"
+
+
+def load(document, shape):
+    return flatten_document(document, "tree", SETTINGS, ROOM, new_ids(), shape_of(shape))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from takeback.model.flat import Nodes, every_properties
+from takeback.model.flat import Nodes, every_properties, slot_of, triples
 from takeback.model.shapes.entries import is_entry
 from takeback.model.shapes.linking import is_flat_document
 from takeback.model.shapes.shape import ENVELOPE, NAMED_SHAPES, UNATTACHED, Shape
@@ -32,27 +32,26 @@ def _lists_components(document: dict[str, Any], shape: Shape) -> bool:
     )
 
 
+def unattached(nodes: Nodes) -> list[str]:
+    """The components of a flat document that nothing refers to."""
+    return [node_id for node_id, _, lines in triples(nodes) if slot_of(lines) == UNATTACHED]
+
+
 def undeclared_slots(nodes: Nodes, shape: Shape) -> dict[str, bool]:
     """Where plain properties seem to hold components, and whether each place is a list."""
-    unattached = {
-        node_id
-        for node_id, lines in zip(nodes[::3], nodes[2::3], strict=True)
-        if lines.startswith(UNATTACHED)
-    }
+    loose = set(unattached(nodes))
     found: dict[str, bool] = {}
     for node_id, properties in zip(nodes[::3], every_properties(nodes), strict=True):
         for name, value in properties.items():
             if not (is_entry(node_id) or name in (ENVELOPE, shape.key)):
-                found.update(_slots_in(value, as_step(name), shape, unattached))
+                found.update(_slots_in(value, as_step(name), shape, loose))
     return {slot: is_list for slot, is_list in found.items() if not shape.holds(slot)}
 
 
-def _slots_in(
-    value: Any, slot: str, shape: Shape, unattached: set[str]
-) -> Iterator[tuple[str, bool]]:
+def _slots_in(value: Any, slot: str, shape: Shape, loose: set[str]) -> Iterator[tuple[str, bool]]:
     def is_component(each: Any, in_list: bool) -> bool:
         if shape.flat:
-            return isinstance(each, str) and each in unattached
+            return isinstance(each, str) and each in loose
         if not isinstance(each, dict):
             return False
         has_id = isinstance(each.get(shape.id), str)
@@ -66,7 +65,7 @@ def _slots_in(
         # Declaring this slot uncovers the components in it, and so their slots too.
         for each in value if is_list else [value]:
             for name, inner in each.items() if isinstance(each, dict) else ():
-                yield from _slots_in(inner, as_step(name), shape, unattached)
+                yield from _slots_in(inner, as_step(name), shape, loose)
     elif isinstance(value, dict) and slot.count("/") + 1 < _DEEPEST_SLOT:
         for name, inner in value.items():
-            yield from _slots_in(inner, f"{slot}/{as_step(name)}", shape, unattached)
+            yield from _slots_in(inner, f"{slot}/{as_step(name)}", shape, loose)

@@ -59,8 +59,11 @@ class Shape(BaseModel):
     @cached_property
     def declared(self) -> str | dict[str, Any]:
         """What `create_app` takes for this shape: its name, if it has one."""
-        members = self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-        return next((name for name, each in NAMED_SHAPES.items() if each == self), members)
+        return next((name for name, each in NAMED_SHAPES.items() if each == self), self.declaration)
+
+    @property
+    def declaration(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
     @cached_property
     def text(self) -> str:
