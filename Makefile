@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 
+JOBS ?= auto
+PYTEST := $(BIN)/pytest --numprocesses $(JOBS) --maxprocesses 8 --dist worksteal
+
 SEED ?= 1
 SOAK ?= --operations 1000000 --faults 200
 
-.PHONY: install demo test lint bench soak generate pins
+.PHONY: install demo test check quick-tests lint bench soak generate pins
 
 install: .venv/.installed
 
@@ -13,7 +16,16 @@ demo: .venv/.installed
 	$(BIN)/takeback demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest
+	$(PYTEST)
+
+check: .venv/.installed-dev
+	$(MAKE) --jobs 2 --output-sync lint quick-tests
+
+# The library alone, on one real Redis, with fewer cases for the property tests.
+quick-tests: .venv/.installed-dev
+	$(BIN)/python -m generate --check
+	$(PYTEST) --quiet --examples 10 -k "not fakeredis and not cluster" \
+		$(addprefix tests/,model shapes store stored rules hosting client)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check
