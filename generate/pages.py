@@ -48,11 +48,12 @@ Every interface reaches these tools, under the same [rules](../explanation/rules
 
 ## Capability matrix
 
-- **Tier.** `read` changes nothing. `write-locked` acts as a writer, and whatever it does to a tree
-  passes locks and policy. `admin` cannot be undone.
-- **Firewall.** Whether a generated payload, such as a model's tool call, may drive the tool. Saving
-  and replaying only compose what is allowed anyway. MCP hides admin tools unless they are switched
-  on, and an `apply` or an archive can hold only writes that are recorded.
+- **Tier.** A `read` tool changes nothing. A `write-locked` tool acts as a writer, and whatever it
+  does to a tree must pass the locks and the app's policy. An `admin` tool cannot be undone.
+- **Firewall.** The firewall is the line between what a model may ask for and what only trusted code
+  may. "Yes" means that generated input, such as a model's tool call, may drive the tool. MCP hides
+  the other tools unless they are switched on. An `apply` or an archive can hold only writes that
+  can be undone, so saving and replaying allow nothing that single writes would not.
 
 {table(["Tool", "Contract", "Tier", "Part in transactions", "Firewall"], matrix)}
 

@@ -1,4 +1,4 @@
-"""Writing for someone who does not stay: a command or a click."""
+"""Writing for a person's single command or click, after which no lock should be left."""
 
 import logging
 from collections.abc import Callable
@@ -14,7 +14,11 @@ log = logging.getLogger("takeback.operators")
 
 
 def write_and_step_aside(writer: "Writer", write: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """Also after Ctrl-C or an outage, when it may have gone through. A refusal changes nothing."""
+    """Make the write, then release the writer's locks.
+
+    They are also released after Ctrl-C or an outage, since the write may have gone through. After a
+    refusal they are not, because a refusal changes nothing.
+    """
     from takeback import TakebackError
 
     refused = False

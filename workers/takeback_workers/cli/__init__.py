@@ -23,7 +23,7 @@ def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
 
 
 def _open_closed_streams() -> None:
-    """As the null device, before a socket can take a standard stream's number."""
+    """Open each closed standard stream as the null device, so that no socket takes its number."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             descriptor = os.open(os.devnull, os.O_RDWR)

@@ -86,7 +86,7 @@ def _operator_id() -> str:
 
 
 def operator(client: "Client", app: str = NO_APP) -> "Writer":
-    """For looking, which must not keep an agent's session alive. Archives need no real app."""
+    """The writer to read as. Reading as an agent would keep that agent's session alive."""
     return client.writer(app, _operator_id(), OPERATOR_SESSION)
 
 

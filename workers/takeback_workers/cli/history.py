@@ -72,7 +72,7 @@ def _newest_first(
 def _follow(
     client: "Client", reader: "Writer", limit: int, filters: dict[str, Any]
 ) -> Iterator["HistoryEntry"]:
-    """The feed tells that there is an entry; the history, whether it passes the filters."""
+    """The feed has no filters, so each new entry is looked up in the history, which has."""
     from takeback import Change, Unavailable
     from takeback_workers.cli.terminal import warn
 

@@ -1,4 +1,4 @@
-"""`takeback call` and `takeback tools`: the registry, as it is."""
+"""`takeback call` runs any tool by name, and `takeback tools` lists them."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated, Any

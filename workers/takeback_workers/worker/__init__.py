@@ -20,7 +20,7 @@ def run(client: Client, burst: bool = False) -> None:
             "A worker cannot reach memory://, which lives inside one process and runs its own "
             "jobs. Set redis_url to a server, or leave it unset for the embedded one."
         )
-    # Only its start raises. That gets the patience of any other call.
+    # A running worker waits out any outage. One that cannot start gives up after retry_timeout.
     give_up = time.monotonic() + client.settings.retry_timeout
     while True:
         try:

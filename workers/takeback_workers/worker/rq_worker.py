@@ -36,7 +36,7 @@ class _OutOfTime(BaseException):
 
 
 class Worker(SimpleWorker):
-    """RQ supplies its record, signals, remote shutdown and time limits."""
+    """From RQ it keeps the worker's record in Redis, signals, remote shutdown and time limits."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -51,7 +51,8 @@ class Worker(SimpleWorker):
             default_result_ttl=math.ceil(self._settings.job_result_ttl),
         )
         self._transitions = Transitions(self._queue, self.name)
-        # Read at each beat: RQ's own listener thread can hold up a stop for a minute.
+        # Remote commands are read at each heartbeat, since RQ's own listener thread can hold up a
+        # stop for a minute.
         self._commands = self.connection.pubsub(ignore_subscribe_messages=True)
         self._in_hand: Claim | None = None
         self._ended = threading.Event()
@@ -113,7 +114,7 @@ class Worker(SimpleWorker):
         try:
             job = self._read(claim)
             if claim.workers_lost >= MAX_WORKERS_LOST:
-                job.meta = {}  # Nothing of the job's own may keep it from ending now.
+                job.meta = {}  # Its meta may be what kills workers, so end it without.
                 raise BadJob(
                     f"{claim.workers_lost} workers died or stalled on this job. {_UNKNOWN}"
                 )

@@ -19,7 +19,8 @@ from takeback_workers.children import child, python_child
 from takeback_workers.signals import ignore_signals, interrupted_by_signals
 from takeback_workers.worker.transitions import sweep_timer_key
 
-# Standard input ends once the demo and its worker are both gone. Until then it imports nothing.
+# A small process that clears up if the demo is killed. It waits for the end of its standard input,
+# which comes once the demo and its worker are both gone.
 _JANITOR = f"""
 import pathlib, sys
 sys.stdin.read()
@@ -47,7 +48,7 @@ def stage() -> Iterator[Stage]:
     with interrupted_by_signals(), ExitStack() as clean_up:
         try:
             folder = Path(tempfile.mkdtemp(prefix="takeback-"))
-            # It acts only if this process is killed, and so cannot end the janitor first.
+            # On any ordinary exit, this process clears up by itself and ends the janitor.
             janitor = clean_up.enter_context(
                 python_child("-c", _JANITOR, str(folder), own["namespace"])
             )
@@ -75,7 +76,7 @@ def stage() -> Iterator[Stage]:
 
 
 def clear_away(folder: Path, settings: Settings) -> None:
-    """The demo's folder, and its own server or else its namespace on the given one."""
+    """Remove the demo's folder. Stop its own server, or empty its namespace on a given one."""
     try:
         if settings.redis_url is None:
             embedded.stop(folder)
