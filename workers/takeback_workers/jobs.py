@@ -25,6 +25,8 @@ class _Replay(BaseModel):
     session_id: str
     archive_id: str
     id_map: dict[str, str] | None = None
+    force: bool = False
+    based_on: int | None = None
     release_locks: bool = False
 
 
@@ -44,12 +46,15 @@ def replay(client: Client, job: Job, /, **arguments: Any) -> dict[str, Any]:
         writer={"agentId": wanted.agent_id, "sessionId": wanted.session_id},
     )
     writer = client.writer(wanted.app, wanted.agent_id, wanted.session_id)
-    # The app remembers this id with its answer, a refusal too, so every delivery gets the same one.
-    answer = writer.call(
-        "replay_transaction",
-        {"archiveId": wanted.archive_id} | ({"idMap": wanted.id_map} if wanted.id_map else {}),
-        request_id=request_id_of(job.id),
-    )
+    args: dict[str, Any] = {"archiveId": wanted.archive_id}
+    if wanted.id_map:
+        args["idMap"] = wanted.id_map
+    if wanted.force:
+        args["force"] = True
+    if wanted.based_on is not None:
+        args["basedOn"] = wanted.based_on
+    # The app keeps the answer under this id, even a refusal, so every delivery gets the same one.
+    answer = writer.call("replay_transaction", args, request_id=request_id_of(job.id))
     if answer["ok"] and (wanted.release_locks or was_left(job)):
         writer.step_aside()
     if answer["ok"]:

@@ -108,6 +108,8 @@ class JobQueue:
         session_id: str,
         archive_id: str,
         id_map: dict[str, str] | None,
+        force: bool = False,
+        based_on: int | None = None,
         release_locks: bool = False,
         answer: dict[str, Any] | None = None,
     ) -> None:
@@ -121,9 +123,14 @@ class JobQueue:
             "session_id": session_id,
             "archive_id": archive_id,
         }
+        options: dict[str, Any] = {"id_map": id_map or None, "release_locks": release_locks}
+        if force:
+            options["force"] = True
+        if based_on is not None:
+            options["based_on"] = based_on
         job = self._queue.create_job(
             REPLAY_JOB,
-            kwargs={**who_and_what, "id_map": id_map or None, "release_locks": release_locks},
+            kwargs=who_and_what | options,
             job_id=job_id,
             description=describe_replay(**who_and_what),
             result_ttl=self.result_ttl,
