@@ -97,7 +97,8 @@ def test_the_base_install_runs_the_demo(run_with):
 @pytest.mark.parametrize(
     ("extra", "module"),
     [
-        ("mcp", "takeback_workers.mcp_server"),
+        ("mcp", "takeback_workers.mcp_server.stdio"),
+        ("api", "takeback_workers.web.server"),
         ("gateway", "takeback_workers.gateway"),
         ("dashboard", "takeback_workers.dashboard"),
         ("testing", "takeback.transport.memory"),
@@ -112,6 +113,7 @@ def test_an_extra_is_enough_for_its_feature(run_with, extra, module):
     ("command", "extra"),
     [
         ("mcp", "mcp"),
+        ("api", "api"),
         ("gateway", "gateway"),
         ("dashboard", "dashboard"),
         ("serve", "gateway,dashboard"),

@@ -12,6 +12,7 @@ from takeback.errors import (
     Unavailable,
 )
 from takeback.hosting.target import Located, Target, Update
+from takeback.model.scope import Scope
 from takeback.model.values import parse_json
 from takeback.results import Change, Snapshot, ToolCall, WriterId
 from takeback.settings import Settings
@@ -27,6 +28,7 @@ __all__ = [
     "Mirror",
     "Policy",
     "Refused",
+    "Scope",
     "Settings",
     "Snapshot",
     "TakebackError",

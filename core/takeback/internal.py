@@ -5,14 +5,20 @@ The workers may also import `takeback.jobs`, which is kept apart because RQ is s
 
 from takeback import embedded
 from takeback.client.blocking import Feed
+from takeback.client.mirror import ops_of, tree_of
 from takeback.hosting.host import Host
 from takeback.model.arguments import MAX_PAGE_SIZE, NoArguments
 from takeback.model.flat import Tree
+from takeback.model.lines import Mismatch
 from takeback.model.names import MAX_NAME_CHARS, is_name, new_nonce, require_name
+from takeback.model.ops import invert
+from takeback.model.schemas import resolved, schema_of
+from takeback.model.shapes import NEO
 from takeback.model.shapes.deltas import LiveDocument
 from takeback.model.values import dumps
 from takeback.store.keys import Keyspace
 from takeback.tools.declaration import Tool
+from takeback.tools.history import parse_cursor
 from takeback.tools.registry import TOOLS
 from takeback.transport import Command, open_async_transport
 from takeback.transport.health import ServerInfo, inspect_server
@@ -20,12 +26,14 @@ from takeback.transport.health import ServerInfo, inspect_server
 __all__ = [
     "MAX_NAME_CHARS",
     "MAX_PAGE_SIZE",
+    "NEO",
     "TOOLS",
     "Command",
     "Feed",
     "Host",
     "Keyspace",
     "LiveDocument",
+    "Mismatch",
     "NoArguments",
     "ServerInfo",
     "Tool",
@@ -33,8 +41,14 @@ __all__ = [
     "dumps",
     "embedded",
     "inspect_server",
+    "invert",
     "is_name",
     "new_nonce",
     "open_async_transport",
+    "ops_of",
+    "parse_cursor",
     "require_name",
+    "resolved",
+    "schema_of",
+    "tree_of",
 ]

@@ -128,7 +128,7 @@ class Settings(BaseSettings):
     )
     token_public_key: str | None = Field(
         default=None,
-        description="Ed25519 public key (PEM) for agents' tokens: gateway and MCP over HTTP.",
+        description="Ed25519 public key (PEM) for agents' tokens: API, gateway, MCP over HTTP.",
     )
     allowed_origins: list[str] = Field(
         default=[], description="Web origins, beyond loopback, whose pages may connect."
@@ -136,7 +136,11 @@ class Settings(BaseSettings):
     allowed_hosts: list[str] = Field(
         default=[], description="Host names, beyond loopback, that the HTTP servers answer to."
     )
-    max_frame_bytes: Bytes = Field(default=32 * MIB, description="One frame at the gateway.")
+    max_frame_bytes: Bytes = Field(
+        default=32 * MIB, description="One frame at the gateway, or one HTTP request's body."
+    )
+    max_event_streams: Count = Field(default=10_000, description="Event streams on one API node.")
+    api_port: Port = Field(default=8780, description="Where the API listens.")
     gateway_port: Port = Field(default=8081, description="Where the gateway listens.")
     dashboard_port: Port = Field(default=9181, description="Where the dashboard listens.")
     dashboard_user: str = Field(default="operator", description="The dashboard's login.")

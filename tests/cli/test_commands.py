@@ -6,7 +6,7 @@ import pytest
 import takeback
 from takeback.jobs.queue import JobQueue
 from takeback.tools.registry import TOOLS
-from takeback_workers.web.tokens import verify_token
+from takeback_workers.web.tokens import load_public_key, verify_token
 from tests.support.hosting import HostedTree, hosting
 from tests.support.waiting import wait_for
 
@@ -283,7 +283,10 @@ def test_a_token_is_signed_with_a_new_key(cli, tmp_path):
     assert key.stat().st_mode & 0o777 == 0o600
     assert cli("token", "keygen", key).code == 2
     assert (
-        verify_token(cli("token", "sign", "planner", "--key", key).out.strip(), public) == "planner"
+        verify_token(
+            cli("token", "sign", "planner", "--key", key).out.strip(), load_public_key(public)
+        ).agent_id
+        == "planner"
     )
     wrong_half = cli("token", "sign", "planner", "--key", "-", stdin=public.encode())
     assert wrong_half.code == 2

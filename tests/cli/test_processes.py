@@ -13,6 +13,7 @@ import pytest
 from takeback.jobs.queue import JobQueue
 from tests.support.servers import free_port
 from tests.support.waiting import wait_for
+from tests.support.web import PUBLIC_KEY
 
 ROOT = Path(__file__).parents[2]
 
@@ -39,13 +40,17 @@ def running(real_client, ports):
 
 def test_honcho_starts_the_procfile_and_ctrl_c_ends_it(spawn, running, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.delenv("HOST", raising=False)
+    web_port = free_port()
+    monkeypatch.setenv("PORT", str(web_port))
     honcho = spawn("start", program=(sys.executable, "-m", "honcho", "--env", os.devnull), cwd=ROOT)
-    wait_for(lambda: all(running()), timeout=60)
+    wait_for(lambda: all(running()) and listening(web_port), timeout=60)
     os.killpg(honcho.pid, signal.SIGINT)
     output = "".join(honcho.communicate(timeout=30))
     assert sorted(re.findall(r"(\w+)\.1 stopped \(rc=0\)", output)) == [
         "dashboard",
         "gateway",
+        "web",
         "worker",
     ]
     assert "Traceback" not in output
@@ -62,6 +67,15 @@ def test_serve_runs_all_three_and_ends_them(spawn, running, send, ending):
     assert "Traceback" not in serve.communicate(timeout=30)[1]
     assert serve.returncode == 0
     assert not any(running())
+
+
+def test_serve_adds_the_api_when_a_key_is_set(spawn, running, monkeypatch):
+    monkeypatch.setenv("TAKEBACK_TOKEN_PUBLIC_KEY", PUBLIC_KEY)
+    serve = spawn("serve", "--api-port", str(port := free_port()))
+    wait_for(lambda: all(running()) and listening(port), timeout=60)
+    serve.terminate()
+    assert "Traceback" not in serve.communicate(timeout=30)[1]
+    assert not listening(port)
 
 
 def test_serve_ends_when_one_cannot_start(spawn, running, ports):

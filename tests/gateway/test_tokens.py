@@ -17,9 +17,8 @@ def signed(claims):
     return ".".join(base64.urlsafe_b64encode(p).decode() for p in (payload, KEY.sign(payload)))
 
 
-@pytest.mark.parametrize("key", [KEY.public_key(), public_pem(KEY)])
-def test_the_identity_is_the_signed_one(key):
-    assert verify_token(sign_token("planner é", KEY), key) == "planner é"
+def test_the_identity_is_the_signed_one():
+    assert verify_token(sign_token("planner é", KEY), KEY.public_key()).agent_id == "planner é"
 
 
 @pytest.mark.parametrize(
@@ -52,3 +51,11 @@ def test_a_bad_token_is_refused(token, cause):
 def test_a_bad_key_names_its_setting(text):
     with pytest.raises(ConfigurationError, match="token_public_key"):
         load_public_key(text)
+
+
+@pytest.mark.parametrize("scope", [None, [], {"apps": [5]}, {"readOnly": 1}, {"tools": ["undo"]}])
+def test_a_scope_that_is_not_understood_is_not_taken_for_no_limit(scope):
+    payload = json.dumps({"agentId": "a", "expiresAt": 10**14, "scope": scope}).encode()
+    parts = (base64.urlsafe_b64encode(part).decode() for part in (payload, KEY.sign(payload)))
+    with pytest.raises(InvalidToken, match="scope"):
+        verify_token(".".join(parts), KEY.public_key())

@@ -4,20 +4,18 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 
+import httpx2
 import jsonschema
 import mcp
+import pytest
 from anyio.from_thread import start_blocking_portal
+from mcp.client.streamable_http import streamable_http_client
+
+from tests.support.web import variables
 
 TAKEBACK = [sys.executable, "-m", "takeback_workers"]
-
-
-def variables(settings):
-    return {
-        f"TAKEBACK_{name.upper()}": value if isinstance(value, str) else json.dumps(value)
-        for name, value in settings.items()
-    }
 
 
 def takeback_command(settings, *arguments, **options):
@@ -52,6 +50,11 @@ class Agent:
         jsonschema.validate(arguments, self.tools[tool].input_schema)
         return answer
 
+    def protocol_error(self, tool):
+        with pytest.raises(mcp.MCPError) as caught:
+            self.portal.call(self.client.call_tool, tool, {})
+        return caught.value
+
     def refused(self, reason, tool, **arguments):
         answer = self.answer(tool, **arguments)
         assert (answer["ok"], answer.get("reason")) == (False, reason), answer
@@ -63,6 +66,15 @@ def agent_on(transport, mode="auto"):
     client = mcp.Client(transport, mode=mode, read_timeout_seconds=30)
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(client):
         yield Agent(portal, client)
+
+
+@asynccontextmanager
+async def over_http(address, headers):
+    async with (
+        httpx2.AsyncClient(headers=headers, trust_env=False) as http,
+        streamable_http_client(address, http_client=http) as streams,
+    ):
+        yield streams
 
 
 def stdio_agent(settings, *options, mode="auto"):

@@ -101,7 +101,6 @@ def test_a_refusal_has_its_details_and_what_to_do(agent, shop):
         ({"force": "yes"}, "force"),
         ({"agentId": "neighbour"}, "agentId"),
         ({"app": ["shop"]}, "app"),
-        ({"app": ""}, "app"),
         ({"requestId": 7}, "requestId"),
     ],
 )
@@ -110,8 +109,93 @@ def test_a_bad_argument_is_named(agent, shop, arguments, field):
     assert (refusal["field"], refusal["undone"]) == (field, False)
 
 
-def test_a_misspelt_tool_gets_a_hint(agent):
-    assert "Did you mean undo?" in agent.refused("unknown-tool", "undoo")["message"]
+def test_an_unknown_tool_is_a_protocol_error_with_a_hint(agent):
+    error = agent.protocol_error("undoo")
+    assert error.code == -32602
+    assert "Did you mean undo?" in error.message
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "advice"),
+    [
+        ("remove_component", {"id": "title"}, "Did you mean componentId?"),
+        ("set_instance_properties", {"componentId": "title"}, "Did you mean id?"),
+        ("undo", {"dry_run": True}, "Did you mean dryRun?"),
+        ("get_component_tree", {"levels": 2}, "The arguments are rootId, depth"),
+        ("apply", {"ops": [{"tool": "remove_component", "args": {"id": "x"}}]}, "componentId?"),
+    ],
+)
+def test_a_wrong_name_is_answered_with_the_right_one(agent, shop, tool, arguments, advice):
+    assert advice in agent.refused("invalid-arguments", tool, **arguments)["message"]
+
+
+@pytest.mark.parametrize("absent", [None, ""])
+def test_null_and_empty_mean_absent_but_not_inside_a_value(agent, shop, absent):
+    def filled_in(tool, **arguments):
+        names = agent.tools[tool].input_schema["properties"]
+        return agent.answer(tool, **dict.fromkeys(names, absent) | arguments)
+
+    config = {"id": "new", "ntype": "label", "text": absent}
+    create = {"parentId": "root", "config": config, "index": absent}
+    assert filled_in("apply", ops=[{"tool": "create_component", "args": create}])["ok"]
+    assert filled_in("get_component_tree", lean=False)["tree"]["items"][-1] == config
+    assert len(filled_in("list_history")["entries"]) == 1
+    assert filled_in("undo")["undone"]
+    assert filled_in("remove_component")["field"] == "componentId"
+    assert filled_in("begin_transaction")["reason"] == "name-required"
+
+
+def test_an_object_may_come_as_json_text(agent, shop):
+    agent("set_instance_properties", id="title", properties='{"text": "{}"}')
+    args = json.dumps({"id": "title", "properties": {"cls": "big"}})
+    agent("apply", ops=[{"tool": "set_instance_properties", "args": args}])
+    read = shop.get_instance_properties("title", ["text", "cls"])
+    assert read.properties == {"text": "{}", "cls": "big"}
+    refusal = agent.refused("invalid-arguments", "create_component", parentId="root", config="{")
+    assert "must be an object" in refusal["message"]
+
+
+def test_one_request_id_for_every_undo_is_never_told_of_a_second(agent, shop):
+    for text in ("one", "two"):
+        agent("set_instance_properties", id="title", properties={"text": text})
+    first = agent("undo", requestId="1")
+    again = agent.refused("request-id-reused", "undo", requestId="1")
+    assert (again["undone"], again["firstAnswer"]) == (False, first)
+    assert "leave requestId out" in again["message"]
+    assert shop.get_instance_properties("title", ["text"]).properties == {"text": "one"}
+    assert agent("undo")["txId"] != first["txId"]
+
+
+def test_a_repeated_write_says_that_it_did_nothing_new(agent, shop):
+    create = {"parentId": "root", "config": {"ntype": "label"}, "requestId": "2"}
+    first, again = (agent.result("create_component", **create) for _ in range(2))
+    assert again.structured_content == first.structured_content
+    assert len(first.content) == 1
+    assert "did nothing" in again.content[1].text
+
+
+def test_an_answer_over_the_clients_limit_is_refused_and_the_session_lives(shared_settings, shop):
+    # A quote takes six bytes of the message: two in the structure, and four in the text.
+    shop.set_instance_properties("title", {"a": '"' * 1_700_000, "b": "é" * 50_000})
+    with Piped(shared_settings) as server:
+        server.start("get_instance_properties", id="title", properties=["a"])
+        line = server.process.stdout.readline()
+        assert 9 * 2**20 < len(line) < 10 * 2**20
+        assert json.loads(line)["result"]["isError"] is False
+        refusal = server("get_component_tree", lean=False)
+        assert refusal["reason"] == "answer-too-large"
+        assert "rootId" in refusal["message"]
+        assert server("get_component_tree")["ok"]
+
+
+def test_an_oversized_refusal_keeps_its_reason(agent, shop):
+    agent("set_instance_properties", id="title", properties={"text": "a" * 3_000_000})
+    agent("release_locks")
+    shop.set_instance_properties("title", {"text": "b" * 3_000_000})
+    shop.release_locks()
+    result = agent.result("undo")
+    assert result.structured_content["reason"] == "changed-since"
+    assert len(result.model_dump_json()) < 10 * 2**20
 
 
 def test_the_app_is_never_guessed(agent, real_client):
@@ -133,8 +217,7 @@ def test_a_server_for_one_app_reaches_no_other(shared_settings, shop, real_clien
         assert agent("list_apps")["apps"] == ["shop"]
         agent("remove_component", componentId="title")
         agent("undo", app="shop")
-        refusal = agent.refused("invalid-arguments", "get_component_tree", app="other")
-        assert "'shop'" in refusal["message"]
+        agent.refused("unknown-app", "get_component_tree", app="other")
 
 
 def test_a_write_whose_answer_was_lost_is_retried_by_its_request_id(tmp_path):

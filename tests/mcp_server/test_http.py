@@ -5,22 +5,19 @@ import socket
 import subprocess
 import sys
 import uuid
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
 import mcp
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
-from mcp.client.streamable_http import streamable_http_client
 
 import takeback
-from takeback_workers.web.tokens import sign_token, verify_token
-from tests.mcp_server.clients import TAKEBACK, agent_on, takeback_command, variables
+from takeback_workers.web.tokens import load_public_key, verify_token
+from tests.mcp_server.clients import TAKEBACK, agent_on, over_http, takeback_command, variables
+from tests.support.web import PUBLIC_KEY, bearer
 
-KEY = Ed25519PrivateKey.generate()
-PUBLIC_KEY = KEY.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
 SET = {"id": "title", "properties": {"text": "Mine"}}
 
 
@@ -62,19 +59,6 @@ def real_client(settings):
         client.delete_app("shop")
 
 
-def bearer(agent_id, key=KEY, lifetime=60):
-    return {"Authorization": f"Bearer {sign_token(agent_id, key, lifetime)}"}
-
-
-@asynccontextmanager
-async def transport(address, headers):
-    async with (
-        httpx2.AsyncClient(headers=headers, trust_env=False) as http,
-        streamable_http_client(address, http_client=http) as streams,
-    ):
-        yield streams
-
-
 def post_write(address, headers, arguments=SET):
     params = {"name": "set_instance_properties", "arguments": arguments}
     body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
@@ -86,8 +70,8 @@ def post_write(address, headers, arguments=SET):
 def test_the_token_says_who_writes(address, shop, mode):
     same_session = {"Takeback-Session": "s1"}
     with (
-        agent_on(transport(address, bearer("ann") | same_session), mode) as ann,
-        agent_on(transport(address, bearer("bob") | same_session), mode) as bob,
+        agent_on(over_http(address, bearer("ann") | same_session), mode) as ann,
+        agent_on(over_http(address, bearer("bob") | same_session), mode) as bob,
     ):
         values = {"ratio": 1.0, "big": 2**63, "none": None, "empty": {}}
         tx_id = ann("set_instance_properties", id="title", properties=values)["txId"]
@@ -104,12 +88,12 @@ def test_the_token_says_who_writes(address, shop, mode):
 def test_a_session_outlives_its_token_and_its_server(settings, address, shop):
     with (
         serving(settings, signal.SIGINT) as other,
-        agent_on(transport(other, bearer("ann"))) as ann,
+        agent_on(over_http(other, bearer("ann"))) as ann,
     ):
         tx_id = ann("set_instance_properties", **SET)["txId"]
-    with agent_on(transport(address, bearer("ann") | {"Takeback-Session": "other"})) as ann:
+    with agent_on(over_http(address, bearer("ann") | {"Takeback-Session": "other"})) as ann:
         ann.refused("nothing-to-undo", "undo")
-    with agent_on(transport(address, bearer("ann", lifetime=90))) as ann:
+    with agent_on(over_http(address, bearer("ann", lifetime=90))) as ann:
         assert ann("undo")["txId"] == tx_id
 
 
@@ -118,7 +102,7 @@ def test_a_session_outlives_its_token_and_its_server(settings, address, shop):
     [
         ({"Authorization": ""}, 401, "required"),
         ({"Authorization": "Bearer nonsense"}, 401, "malformed"),
-        (bearer("ann", Ed25519PrivateKey.generate()), 401, "known key"),
+        (bearer("ann", key=Ed25519PrivateKey.generate()), 401, "known key"),
         (bearer("ann", lifetime=-1), 401, "expired"),
         ({"Origin": "https://elsewhere.example"}, 403, "allowed_origins"),
         ({"Origin": "null"}, 403, "allowed_origins"),
@@ -134,7 +118,7 @@ def test_a_request_is_turned_away(address, shop, real_client, headers, status, w
 
 
 def test_the_client_is_told_why(address):
-    with pytest.raises(ExceptionGroup) as caught, agent_on(transport(address, {})):
+    with pytest.raises(ExceptionGroup) as caught, agent_on(over_http(address, {})):
         pass
     assert caught.group_contains(mcp.MCPError, match="A token is required")
 
@@ -142,6 +126,19 @@ def test_the_client_is_told_why(address):
 def test_listed_hosts_and_origins_get_in(address, shop):
     listed = {"Host": "mcp.example", "Origin": "https://console.example"}
     assert post_write(address, bearer("ann") | listed).json()["result"]["isError"] is False
+
+
+@pytest.mark.parametrize(("origin", "status"), [("console.example", 200), ("other.example", 403)])
+def test_a_preflight_needs_no_token(address, origin, status):
+    headers = {
+        "Origin": f"https://{origin}",
+        "Access-Control-Request-Method": "POST",
+        "Access-Control-Request-Headers": "authorization, mcp-protocol-version",
+    }
+    response = httpx2.options(address, headers=headers, trust_env=False)
+    assert response.status_code == status
+    allowed = response.headers.get("access-control-allow-origin")
+    assert allowed == (headers["Origin"] if status == 200 else None)
 
 
 def test_a_body_has_a_limit(address, shop):
@@ -170,4 +167,7 @@ def test_the_manual_makes_a_key_and_a_token(tmp_path):
     script = "".join(code for _, code in blocks if code.startswith("takeback token"))
     variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     token = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, env=variables, text=True)
-    assert verify_token(token.strip(), (tmp_path / "agents.pub").read_text()) == "planner"
+    assert (
+        verify_token(token.strip(), load_public_key((tmp_path / "agents.pub").read_text())).agent_id
+        == "planner"
+    )

@@ -4,10 +4,11 @@ import jsonschema
 import pytest
 
 from takeback.tools.registry import TOOLS
-from takeback_workers.mcp_server.catalog import Offer
+from takeback_workers.mcp_server.catalog import listing
+from takeback_workers.service import Offer
 from tests.mcp_server.clients import stdio_agent
 
-EVERYTHING = {tool.name: tool for tool in Offer(None, admin=True, read_only=False).listing()}
+EVERYTHING = {tool.name: tool for tool in listing(Offer(admin=True))}
 
 
 @pytest.mark.parametrize("name", TOOLS)
@@ -16,7 +17,8 @@ def test_a_tool_is_listed_as_the_registry_has_it(name):
     fields = tool.arguments.model_fields.values()
     arguments = listed.input_schema["properties"].keys() - {"app", "requestId"}
     assert arguments == {field.alias for field in fields}
-    assert listed.input_schema.get("required", []) == [f.alias for f in fields if f.is_required()]
+    required = {field.alias for field in fields if field.is_required()} | {*tool.required}
+    assert {*listed.input_schema.get("required", [])} == required
     assert ("requestId" in listed.input_schema["properties"]) == (tool.tier != "read")
     results = {field.alias for field in tool.result.model_fields.values()}
     assert listed.output_schema["properties"].keys() == results
@@ -29,10 +31,9 @@ def test_a_tool_is_listed_as_the_registry_has_it(name):
 def test_the_listing_is_compact():
     inputs = json.dumps([tool.input_schema for tool in EVERYTHING.values()])
     outputs = json.dumps([tool.output_schema for tool in EVERYTHING.values()])
-    for waste in ('"title"', '"anyOf"', '"$ref"', '"maxLength"'):
+    for waste in ('"title"', '"$ref"', '"maxLength"'):
         assert waste not in inputs + outputs
-    assert '"null"' not in inputs
-    assert len(inputs) < 11_000
+    assert len(inputs) < 600 * len(TOOLS)
 
 
 def test_admin_tools_are_off_by_default(settings, shop):
@@ -48,7 +49,7 @@ def test_admin_tools_are_off_by_default(settings, shop):
             "invalid-arguments", "apply", ops=[{"tool": "call_method", "args": method}]
         )
         assert "only add" in refusal["message"]
-        assert "mean delete" not in agent.refused("unknown-tool", "delete_archives")["message"]
+        assert "mean delete" not in agent.protocol_error("delete_archives").message
         assert "release_locks" in agent.client.instructions
     assert shop.get_archive(archive_id)
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from rq.exceptions import DeserializationError
 from rq.job import Job
 
-from takeback import Client, TakebackError
+from takeback import Client, Refused, Scope, TakebackError
 from takeback.jobs.queue import REPLAY_JOB, describe_replay, request_id_of, was_left
 
 SWEEP_JOB = "takeback_workers.jobs.sweep"
@@ -28,12 +28,16 @@ class _Replay(BaseModel):
     force: bool = False
     based_on: int | None = None
     release_locks: bool = False
+    scope: dict[str, Any] | None = None
 
 
 def replay(client: Client, job: Job, /, **arguments: Any) -> dict[str, Any]:
     """Replay `archive_id` on `app` as `agent_id` and `session_id`."""
     try:
         wanted = _Replay(**arguments)
+        scope = Scope.from_json(wanted.scope or {})
+    except Refused as refusal:
+        raise BadJob(f"Bad job arguments. {refusal.message}") from None
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         raise BadJob(f"Bad job arguments. {'; '.join(faults)}.") from None
@@ -45,7 +49,7 @@ def replay(client: Client, job: Job, /, **arguments: Any) -> dict[str, Any]:
         archiveId=wanted.archive_id,
         writer={"agentId": wanted.agent_id, "sessionId": wanted.session_id},
     )
-    writer = client.writer(wanted.app, wanted.agent_id, wanted.session_id)
+    writer = client.writer(wanted.app, wanted.agent_id, wanted.session_id, scope=scope)
     args: dict[str, Any] = {"archiveId": wanted.archive_id}
     if wanted.id_map:
         args["idMap"] = wanted.id_map

@@ -8,13 +8,17 @@ from pydantic import ValidationError
 from takeback.errors import Refused, Unavailable
 from takeback.model.arguments import refusal_for
 from takeback.model.names import new_nonce, require_name, writer_token
+from takeback.model.scope import Scope
 from takeback.results import Answer, Json, Submitted
 from takeback.store.context import Call, Store
 from takeback.store.flow import Driven, Flow
+from takeback.tools.declaration import Tool
 from takeback.tools.registry import TOOLS
 
 A = TypeVar("A", bound=Answer)
 J = TypeVar("J", bound="FollowedJob")
+
+_STAND_IN_APP = "@out-of-scope"
 
 
 class FollowedJob(Submitted):
@@ -34,17 +38,20 @@ class Dispatcher(Driven, Generic[J]):
     _job_type: type[J]
 
     def __init__(
-        self, store: Store, app: str, agent_id: str | None, session_id: str | None
+        self, store: Store, app: str, agent_id: str | None, session_id: str | None, scope: Scope
     ) -> None:
         self.app = app
         self.agent_id = agent_id
         self.session_id = session_id
+        self.scope = scope
         self._store = store
         self._block: str | None = None
         self._fault: Refused | None = None
         try:
             self._token = writer_token(agent_id, session_id)
-            self._keyspace = store.keyspace(app)
+            self._in_scope = scope.covers(require_name(app, "app"))
+            # Tools that need no app still renew a session, which must not be one in a foreign app.
+            self._keyspace = store.keyspace(app if self._in_scope else _STAND_IN_APP)
         except Refused as refusal:
             self._fault = refusal
 
@@ -60,9 +67,10 @@ class Dispatcher(Driven, Generic[J]):
             try:
                 checked = tool.arguments.__pydantic_validator__.validate_python(args)
             except ValidationError as error:
-                raise refusal_for(error) from None
+                raise refusal_for(error, model=tool.arguments) from None
+            self._hold_to_scope(tool)
             call = Call(self._store, self._keyspace, self._token, name, args, request_id, nonce)
-            call.within = self._block
+            call.within, call.scope = self._block, self.scope
             return (yield from tool.flow(call, checked))
         except Refused as refusal:
             if tool.flag:
@@ -70,6 +78,16 @@ class Dispatcher(Driven, Generic[J]):
             raise
         except Unavailable as outage:
             raise Unavailable(str(outage), request_id) from outage
+
+    def _hold_to_scope(self, tool: Tool) -> None:
+        """The rest needs stored data: the engine checks `subtree`, archives and jobs their app."""
+        if tool.needs_app and not self._in_scope:
+            raise self._store.unknown_app(self.app)
+        if self.scope.read_only and tool.tier != "read":
+            raise self.scope.refusal(tool.name)
+        # Only a method's call is bound to a component. Other admin tools delete what all share.
+        if self.scope.subtree and tool.tier == "admin" and tool.name != "call_method":
+            raise self.scope.refusal(tool.name)
 
     def _typed(self, result: type[A], tool: str, args: Json, request_id: str | None) -> Flow[A]:
         """What every typed method does. An argument that is None was left out."""

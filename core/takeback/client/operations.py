@@ -14,6 +14,7 @@ from takeback.model.arguments import MAX_PAGE_SIZE, require
 from takeback.model.compiler import Compiler, invalid
 from takeback.model.flat import Tree, flatten
 from takeback.model.names import new_nonce, require_name, writer_of, writer_token
+from takeback.model.scope import UNLIMITED, Scope
 from takeback.settings import Settings
 from takeback.store import apps, archive_format
 from takeback.store.context import Store
@@ -61,9 +62,16 @@ class ClientOperations(Driven, Generic[W, S, F]):
     def settings(self) -> Settings:
         return self._store.settings
 
-    def writer(self, app: str, agent_id: str | None = None, session_id: str | None = None) -> W:
+    def writer(
+        self,
+        app: str,
+        agent_id: str | None = None,
+        session_id: str | None = None,
+        *,
+        scope: Scope = UNLIMITED,
+    ) -> W:
         """A handle on a session. It does no I/O, and any node may make one for the same session."""
-        return self._drive(self._writer_type(self._store, app, agent_id, session_id))
+        return self._drive(self._writer_type(self._store, app, agent_id, session_id, scope))
 
     def stacks(self, app: str) -> S:
         """Undo and redo stacks alone, for a harness that keeps its own state."""
@@ -109,8 +117,8 @@ class ClientOperations(Driven, Generic[W, S, F]):
         )
 
     @operation
-    def list_apps(self) -> Flow[list[str]]:
-        return apps.names(self._store)
+    def list_apps(self, *, scope: Scope = UNLIMITED) -> Flow[list[str]]:
+        return apps.names(self._store, scope)
 
     @operation
     def delete_app(self, name: str) -> Flow[bool]:
@@ -118,14 +126,21 @@ class ClientOperations(Driven, Generic[W, S, F]):
         return (yield from apps.delete(self._store, self._store.keyspace(name)))
 
     @operation
-    def describe_app(self, name: str) -> Flow[r.AppInfo]:
+    def describe_app(self, name: str, *, scope: Scope = UNLIMITED) -> Flow[r.AppInfo]:
+        if not scope.covers(require_name(name, "app")):
+            raise self._store.unknown_app(name)
         reply = yield from self._store.ask("app", self._store.keyspace(name), {"verb": "describe"})
         return r.AppInfo.model_validate({**reply, "name": name})
 
     @operation
-    def describe_apps(self, names: Iterable[str] | None = None) -> Flow[list[r.AppInfo]]:
+    def describe_apps(
+        self, names: Iterable[str] | None = None, *, scope: Scope = UNLIMITED
+    ) -> Flow[list[r.AppInfo]]:
         """Those of the named apps that exist, or all of them."""
-        listed = (yield from apps.names(self._store)) if names is None else _names(names, "names")
+        if names is None:
+            listed = yield from apps.names(self._store, scope)
+        else:
+            listed = list(filter(scope.covers, _names(names, "names")))
         keyspaces = map(self._store.keyspace, listed)
         replies = yield from apps.describe_each(self._store, keyspaces)
         return [

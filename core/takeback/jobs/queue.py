@@ -21,6 +21,7 @@ from rq.worker_registration import get_keys as worker_keys
 
 from takeback.errors import Refused, Unavailable
 from takeback.model.names import LASTING_PREFIX, is_name
+from takeback.model.scope import UNLIMITED, Scope
 from takeback.settings import Settings
 
 if TYPE_CHECKING:
@@ -111,6 +112,7 @@ class JobQueue:
         force: bool = False,
         based_on: int | None = None,
         release_locks: bool = False,
+        scope: Scope = UNLIMITED,
         answer: dict[str, Any] | None = None,
     ) -> None:
         """Queue the replay, unless it is there already. With `answer`, store it as finished.
@@ -128,6 +130,8 @@ class JobQueue:
             options["force"] = True
         if based_on is not None:
             options["based_on"] = based_on
+        if scope != UNLIMITED:
+            options["scope"] = scope.as_json()
         job = self._queue.create_job(
             REPLAY_JOB,
             kwargs=who_and_what | options,
@@ -155,9 +159,11 @@ class JobQueue:
 
         self._resending(mark)
 
-    def status(self, job_id: str, wait: float = 0) -> JobState | None:
+    def status(self, job_id: str, wait: float = 0, scope: Scope = UNLIMITED) -> JobState | None:
         """The job's state as soon as it has ended, or after `wait` seconds. None: no such job."""
         if not JOB_ID_PATTERN.fullmatch(job_id):
+            return None
+        if scope.apps is not None and not scope.covers(self._resending(lambda: self._app(job_id))):
             return None
         deadline = time.monotonic() + wait
         state, newest = self._resending(lambda: self._read(job_id))
@@ -167,6 +173,14 @@ class JobQueue:
 
     def overview(self) -> QueueOverview:
         return self._resending(self._count)
+
+    def _app(self, job_id: str) -> str | None:
+        try:
+            arguments = Job.fetch(job_id, self._redis, JSONSerializer).kwargs
+        except (NoSuchJobError, DeserializationError):
+            return None
+        app = arguments.get("app") if isinstance(arguments, dict) else None
+        return app if isinstance(app, str) else None
 
     def _enqueue_once(self, job: Job) -> None:
         try:

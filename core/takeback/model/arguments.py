@@ -4,6 +4,7 @@ A single write can also be an op of `apply` or of an archive, so its arguments a
 Values inside configs and properties are checked later, as they are encoded.
 """
 
+import difflib
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, with_config
@@ -12,6 +13,7 @@ from typing_extensions import TypedDict
 
 from takeback.errors import Refused
 from takeback.model.names import MAX_NAME_CHARS
+from takeback.model.schemas import names_at
 
 MAX_PAGE_SIZE = 1000
 MAX_WAIT_SECONDS = 3600
@@ -150,8 +152,10 @@ def require(value: Any, kind: Any, field: str) -> None:
         raise refusal_for(error, field) from None
 
 
-def refusal_for(error: ValidationError, prefix: str = "") -> Refused:
-    """The first fault that pydantic found, naming its field."""
+def refusal_for(
+    error: ValidationError, prefix: str = "", model: type[BaseModel] | None = None
+) -> Refused:
+    """The first fault that pydantic found, naming its field. `model` lets it name the right one."""
     faults = error.errors(include_url=False, include_input=False)
     # A misspelt name also shows as a missing one, and is the better clue.
     fault = next((each for each in faults if each["type"] == "extra_forbidden"), faults[0])
@@ -164,7 +168,7 @@ def refusal_for(error: ValidationError, prefix: str = "") -> Refused:
     field = field.lstrip(".")[:MAX_NAME_CHARS] or "args"
     reason, problem = "invalid-arguments", fault["msg"]
     if fault["type"] == "extra_forbidden":
-        problem = "no such argument"
+        problem = "no such argument" + (_right_name(model, fault["loc"], faults) if model else "")
     elif fault["type"] in ("model_type", "dict_type"):
         problem = "must be an object"
     elif fault["type"] == "union_tag_invalid":
@@ -173,6 +177,22 @@ def refusal_for(error: ValidationError, prefix: str = "") -> Refused:
     elif fault["type"] == "too_long" and fault["loc"] == ("ops",):
         reason = "max-ops-per-transaction"
     return Refused(reason, f"{field}: {problem}.", field=field)
+
+
+def _right_name(model: type[BaseModel], location: tuple[str | int, ...], faults: list[Any]) -> str:
+    """A name that is spelt much the same, or else the one that is missing; then all of them."""
+    parent, wrong = location[:-1], to_camel(str(location[-1])[:MAX_NAME_CHARS])
+    if not (names := names_at(model, parent)):
+        return ""
+    missing = [
+        each["loc"][-1]
+        for each in faults
+        if each["type"] == "missing" and each["loc"][:-1] == parent
+    ]
+    close = difflib.get_close_matches(wrong, names, 1, cutoff=0.75)
+    meant = close or (missing if len(missing) == 1 else [])
+    hint = f" Did you mean {meant[0]}?" if meant else ""
+    return f".{hint} The arguments are {', '.join(names)}"
 
 
 # Pydantic puts the tool's name into the location of a fault in an op.

@@ -13,6 +13,7 @@ from takeback.errors import Refused
 from takeback.model.answers import SweepReport
 from takeback.model.names import new_nonce
 from takeback.model.refusals import refusal_from
+from takeback.model.scope import Scope
 from takeback.store.context import Store
 from takeback.store.flow import Flow
 from takeback.store.keys import Keyspace
@@ -74,8 +75,8 @@ def _listed(store: Store) -> Flow[list[Keyspace]]:
     return [store.keyspace(name.decode()) for name in sorted(listed)]
 
 
-def names(store: Store) -> Flow[list[str]]:
-    keyspaces = yield from _listed(store)
+def names(store: Store, scope: Scope) -> Flow[list[str]]:
+    keyspaces = [each for each in (yield from _listed(store)) if scope.covers(each.name)]
     exist = yield [
         Command((b"HEXISTS", keyspace.meta, b"app"), keyspace.meta) for keyspace in keyspaces
     ]

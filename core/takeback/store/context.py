@@ -5,7 +5,9 @@ import json
 import secrets
 from typing import Any, Protocol
 
+from takeback.errors import Refused
 from takeback.model.refusals import refusal_from
+from takeback.model.scope import UNLIMITED
 from takeback.settings import Settings
 from takeback.store.flow import Flow
 from takeback.store.keys import Keyspace
@@ -43,6 +45,10 @@ class Store:
 
     def keyspace(self, app: Any) -> Keyspace:
         return Keyspace.of_app(self.settings.namespace, app)
+
+    def unknown_app(self, app: str) -> Refused:
+        """What an app outside the caller's scope answers: the same as one that does not exist."""
+        return refusal_from({"reason": "unknown-app"}, app, self.settings)
 
     def run(
         self,
@@ -89,7 +95,7 @@ class Store:
 class Call:
     """One tool call. `nonce` is new each time, and names what the call creates."""
 
-    __slots__ = ("args", "id", "keyspace", "nonce", "store", "tool", "within", "writer")
+    __slots__ = ("args", "id", "keyspace", "nonce", "scope", "store", "tool", "within", "writer")
 
     def __init__(
         self,
@@ -108,6 +114,7 @@ class Call:
         self.args = args
         self.id = id
         self.nonce = nonce
+        self.scope = UNLIMITED
         self.within: str | None = None
         """The transaction of the `with` block that the call is made in."""
 

@@ -165,7 +165,7 @@ def list_archives(call: Call, args: Page) -> Flow[Json]:
     return {"ok": True, **(yield from read_page(call.store, args.cursor, args.limit or PAGE_SIZE))}
 
 
-@tool(Answer, "admin", destructive=True)
+@tool(Answer, "admin", destructive=True, needs_app=False)
 def delete_archive(call: Call, args: OneArchive) -> Flow[Json]:
     """Delete an archive. This cannot be undone."""
     store = call.store

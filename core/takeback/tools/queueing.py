@@ -54,6 +54,7 @@ def submit_replay(call: Call, args: SubmitReplay) -> Flow[Json]:
             session_id=writer["sessionId"],
             archive_id=args.archive_id,
             id_map=args.id_map,
+            scope=call.scope,
             answer=answer,
         )
     )
@@ -72,6 +73,7 @@ def _replay_here(call: Call, job_id: str) -> Flow[Json]:
         LASTING_PREFIX + job_id,
         call.nonce,
     )
+    as_job.scope = call.scope
     try:
         return (yield from replay_transaction(as_job, replay))
     except Refused as refusal:
@@ -98,7 +100,7 @@ def get_job(call: Call, args: GetJob) -> Flow[Json]:
 
     def status() -> "JobState | None":
         wait = min(give_up - time.monotonic(), _WAIT_SLICE)
-        return queue_of(call.store).status(args.job_id, wait)
+        return queue_of(call.store).status(args.job_id, wait, call.scope)
 
     while True:
         yield from call.renew()

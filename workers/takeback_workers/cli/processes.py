@@ -19,6 +19,8 @@ def _port(about: str) -> object:
 
 GatewayPort = Annotated[int | None, _port("Default: the gateway_port setting, 8081.")]
 DashboardPort = Annotated[int | None, _port("Default: the dashboard_port setting, 9181.")]
+ApiPort = Annotated[int | None, _port("Default: the api_port setting, 8780.")]
+Admin = Annotated[bool, typer.Option("--admin", help="Offer the admin tools too.")]
 
 
 def _start_logging() -> None:
@@ -80,18 +82,62 @@ def mcp(
     http: Annotated[bool, typer.Option("--http", help="Streamable HTTP, not stdio.")] = False,
     host: Host = "127.0.0.1",
     port: Annotated[int, _port("Port to listen on, with --http.")] = 8765,
-    admin: Annotated[bool, typer.Option("--admin", help="Offer the admin tools too.")] = False,
+    admin: Admin = False,
     read_only: Annotated[bool, typer.Option("--read-only", help="Offer no write.")] = False,
 ) -> None:
     """Serve the tools to an agent over MCP."""
+    from takeback import ConfigurationError, Refused
     from takeback.extras import needs_extra
+    from takeback.internal import require_name
     from takeback.settings import load_settings
+    from takeback_workers.service import Offer
 
     with needs_extra("mcp", "`takeback mcp`"):
-        from takeback_workers.mcp_server import run
+        from takeback_workers.mcp_server import stdio
+        from takeback_workers.web import server
 
     _start_logging()
-    run(load_settings(), app=app, http=http, host=host, port=port, admin=admin, read_only=read_only)
+    settings = load_settings()
+    names = {"app": app, "agent_id": settings.agent_id, "session_id": settings.session_id}
+    try:
+        for field, name in names.items():
+            if name is not None:
+                require_name(name, field)
+    except Refused as refusal:
+        raise ConfigurationError(refusal.message) from None
+    offer = Offer(app, admin, read_only)
+    if http:
+        server.require_key(settings)
+        server.run(settings, offer, host, port, only_mcp=True)
+    else:
+        stdio.run(settings, offer)
+
+
+@commands.command()
+def api(
+    host: Host = "127.0.0.1",
+    port: ApiPort = None,
+    admin: Admin = False,
+    locked_without_key: Annotated[
+        bool,
+        typer.Option(
+            "--locked-without-key", help="With no token_public_key, start and let nobody in."
+        ),
+    ] = False,
+) -> None:
+    """Serve the HTTP API: the tools, live events, and MCP."""
+    from takeback.extras import needs_extra
+    from takeback.settings import load_settings
+    from takeback_workers.service import Offer
+
+    with needs_extra("api", "`takeback api`"):
+        from takeback_workers.web import server
+
+    _start_logging()
+    settings = load_settings(api_port=port)
+    if not locked_without_key:
+        server.require_key(settings)
+    server.run(settings, Offer(admin=admin), host, settings.api_port)
 
 
 @commands.command()
@@ -99,8 +145,9 @@ def serve(
     host: Host = "127.0.0.1",
     gateway_port: GatewayPort = None,
     dashboard_port: DashboardPort = None,
+    api_port: ApiPort = None,
 ) -> None:
-    """Run a worker, the gateway and the dashboard together."""
+    """Run a worker, the gateway, the dashboard and, if a key is set, the API."""
     import contextlib
     import importlib
     import time
@@ -114,18 +161,26 @@ def serve(
     with needs_extra("gateway,dashboard", "`takeback serve`"):
         importlib.import_module("takeback_workers.gateway")
         importlib.import_module("takeback_workers.dashboard")
-    with takeback.connect(gateway_port=gateway_port, dashboard_port=dashboard_port) as client:
+    with takeback.connect(
+        gateway_port=gateway_port, dashboard_port=dashboard_port, api_port=api_port
+    ) as client:
         settings = client.settings
-    listen = ("--host", host, "--port")
+    ports = {"gateway": settings.gateway_port, "dashboard": settings.dashboard_port}
+    if settings.token_public_key:
+        with needs_extra("api", "`takeback serve` with a key"):
+            importlib.import_module("takeback_workers.web.server")
+        ports["api"] = settings.api_port
     with (
         contextlib.suppress(KeyboardInterrupt),
         interrupted_by_signals(),
-        child("gateway", *listen, str(settings.gateway_port)) as the_gateway,
-        child("dashboard", *listen, str(settings.dashboard_port)) as the_dashboard,
-        # Stopped first, while the job that it drains can still reach its page.
-        child("worker") as the_worker,
+        contextlib.ExitStack() as children,
     ):
-        running = {"worker": the_worker, "gateway": the_gateway, "dashboard": the_dashboard}
+        running = {
+            name: children.enter_context(child(name, "--host", host, "--port", str(port)))
+            for name, port in ports.items()
+        }
+        # Stopped first, while the job that it drains can still reach its page.
+        running["worker"] = children.enter_context(child("worker"))
         while not (ended := [name for name, each in running.items() if each.poll() is not None]):
             time.sleep(0.1)
         raise Failure(f"The {ended[0]} ended, so the others were stopped.", ExitCode.REFUSED)

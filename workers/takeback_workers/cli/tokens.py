@@ -45,12 +45,21 @@ def sign(
     lifetime: Annotated[
         int, typer.Option(min=1, max=3650 * _DAY, metavar="SECONDS", help="How long it is good.")
     ] = _DAY,
+    apps: Annotated[
+        list[str] | None,
+        typer.Option("--app", metavar="PATTERN", help="Only apps like this: 'acme-*'. Repeatable."),
+    ] = None,
+    subtree: Annotated[
+        str | None, typer.Option(metavar="ID", help="Write only in this component.")
+    ] = None,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Write nothing.")] = False,
 ) -> None:
-    """Print an agent's token, for the gateway or MCP over HTTP."""
+    """Print an agent's token, for the API, the gateway or MCP over HTTP."""
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
     from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
+    from takeback import Scope
     from takeback.internal import require_name
     from takeback_workers.web.tokens import sign_token
 
@@ -60,4 +69,5 @@ def sign(
         private_key = None
     if not isinstance(private_key, Ed25519PrivateKey):
         raise Failure(f"--key: {key} is not an unencrypted Ed25519 private key in PEM.")
-    print(sign_token(require_name(agent, "AGENT"), private_key, lifetime))
+    scope = Scope(apps or None, subtree, read_only)
+    print(sign_token(require_name(agent, "AGENT"), private_key, lifetime, scope))

@@ -8,10 +8,11 @@ from urllib.parse import parse_qsl
 from websockets.asyncio.server import ServerConnection
 from websockets.http11 import Request, Response
 
+from takeback import Scope
 from takeback.errors import ConfigurationError, TakebackError
 from takeback.settings import Settings
 from takeback_workers.web.origins import host_allowed, is_loopback, origin_allowed
-from takeback_workers.web.tokens import load_public_key, verify_token
+from takeback_workers.web.tokens import Caller, load_public_key, verify_token
 
 STOCK_KEY_VARIABLE = "NEO_FLEET_BRIDGE_PUBLIC_KEY"
 LONGEST_NAME = 200
@@ -31,6 +32,7 @@ class AgentCaller(NamedTuple):
     claimed_id: str
     """The address's `id`. With a token it proves nothing, but still tells processes apart."""
     session_id: str | None
+    scope: Scope
 
 
 class Access:
@@ -66,12 +68,15 @@ class Access:
                 raise Denied(f"{name} must be at most {LONGEST_NAME} printable characters.")
         match query.get("role", "app"):
             case "agent" | "test":
-                agent_id = verify_token(query.get("token"), self._key) if self._key else claimed_id
-                return AgentCaller(agent_id, claimed_id, query.get("sessionId"))
+                key = self._key
+                agent = verify_token(query.get("token"), key) if key else Caller(claimed_id)
+                return AgentCaller(agent.agent_id, claimed_id, query.get("sessionId"), agent.scope)
             case "app":
                 # Behind a proxy every peer is local, and only Host tells that the page is not.
                 hosts = request.headers.get_all("Host")
                 if self._key and not (is_loopback(address) and all(map(host_allowed, hosts))):
-                    verify_token(query.get("token"), self._key)
+                    scope = verify_token(query.get("token"), self._key).scope
+                    if scope.limits_writes or not scope.covers(claimed_id):
+                        raise Denied("This token's scope does not allow hosting this app.")
                 return PageCaller(claimed_id, query.get("appName", "Unknown"))
         raise Denied("role must be agent or app.")

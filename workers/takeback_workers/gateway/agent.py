@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from websockets import CloseCode, ConnectionClosed
 from websockets.asyncio.server import ServerConnection
 
+from takeback import Scope
 from takeback.aio import AsyncClient, AsyncWriter
 from takeback.errors import TakebackError, Unavailable
 from takeback.internal import TOOLS
@@ -30,6 +31,8 @@ log = logging.getLogger("takeback.gateway")
 
 MOST_CALLS_IN_FLIGHT = 64
 OWN_TOOLS = TOOLS.keys() - stock.READ_BY_THE_PAGE
+# Any other method of a page may change any part of it.
+PAGE_READS = ("get_", "find_", "query_", "inspect_", "list_", "check_", "verify_", "observe_")
 CLEAN_CLOSES = (CloseCode.NORMAL_CLOSURE, CloseCode.GOING_AWAY, CloseCode.NO_STATUS_RCVD)
 
 
@@ -42,6 +45,7 @@ class Agent:
     def __init__(
         self,
         who: tuple[str, str],
+        scope: Scope,
         connection: ServerConnection,
         client: AsyncClient,
         directory: Directory,
@@ -50,12 +54,17 @@ class Agent:
         self.who = who
         self.connection = connection
         self.identity = {"agentId": who[0], "sessionId": who[1]}
+        self._scope = scope
         self._client = client
         self._directory = directory
         self._pass_through = pass_through
         self._longest_backlog = client.settings.max_frame_bytes
         self._lanes: dict[str, tuple[asyncio.Lock, AsyncWriter]] = {}
         self._calls: set[asyncio.Task[None]] = set()
+
+    def may_hear(self, frame: Json) -> bool:
+        """News of a page is for those who may reach it. Another agent may be another tenant's."""
+        return frame.get("agentId") == self.who[0] or self._scope.covers(frame.get("appWorkerId"))
 
     def tell(self, frame: str) -> None:
         if self.connection.transport.get_write_buffer_size() > self._longest_backlog:
@@ -103,7 +112,7 @@ class Agent:
         await asyncio.gather(*map(call, apps))
 
     def _writer(self, app: str) -> AsyncWriter:
-        return self._client.writer(app, agent_id=self.who[0], session_id=self.who[1])
+        return self._client.writer(app, *self.who, scope=self._scope)
 
     async def _answer(self, app: str, message: Json) -> None:
         try:
@@ -123,8 +132,11 @@ class Agent:
         params = {} if params is None else params
         if not (isinstance(method, str) and isinstance(params, dict)):
             return failure(INVALID_REQUEST, "method must be a string, and params an object.")
-        if app not in self._directory.pages:
+        if app not in self._directory.pages or not self._scope.covers(app):
             return failure(UNREACHABLE, f"Target App [{app}] not found")
+        if self._scope.limits_writes and not (method in OWN_TOOLS or method.startswith(PAGE_READS)):
+            refusal = self._scope.refusal(method[:100])
+            return failure(INTERNAL_ERROR, str(refusal), refusal.answer())
         if app not in self._lanes:
             self._lanes[app] = asyncio.Lock(), self._writer(app)
         lane, writer = self._lanes[app]

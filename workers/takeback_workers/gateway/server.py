@@ -139,12 +139,14 @@ class Gateway:
         who = caller.agent_id, await self._session_for(caller)
         if self._stopping.is_set():
             return
-        agent = Agent(who, connection, self._client, self._directory, self._pass_through)
+        agent = Agent(
+            who, caller.scope, connection, self._client, self._directory, self._pass_through
+        )
         agent.tell(encode(BRIDGE_INFO | agent.identity))
         self._agents[who] = agent
         try:
             self._peers.announce(["agent", *who])
-            for frame in self._directory.greeting():
+            for frame in filter(agent.may_hear, self._directory.greeting()):
                 agent.tell(encode(frame))
             if said_goodbye := await agent.serve():
                 await agent.end("disconnect")
@@ -214,7 +216,8 @@ class Gateway:
     def _tell_agents(self, frame: Json) -> None:
         text = encode(frame)
         for agent in self._agents.values():
-            agent.tell(text)
+            if agent.may_hear(frame):
+                agent.tell(text)
 
     async def _renew_sessions(self) -> None:
         while True:

@@ -1,49 +1,86 @@
-"""JSON schemas of the registry's models, without what would only fill a model's context."""
+"""JSON schemas of the tools: short, and in a form that each model vendor's converter keeps usable.
+
+- OpenAI's strict converter makes every argument required, so optional ones also take null.
+- It closes an object that does not say that it is open, and Gemini's fails on the plain
+  `additionalProperties: true`. So an open object gives a schema for its members.
+- Anthropic's closes every object, so an open one may also be sent as JSON text.
+- Gemini and Anthropic need a type on every value, the items of a list included.
+"""
 
 from collections.abc import Container
 from typing import Any
 
 from pydantic import BaseModel
 
+from takeback.internal import Tool, resolved, schema_of
 from takeback.results import Json
 
 # A refusal names any bound that is left out here.
 _KEPT = ("type", "enum", "description", "required", "minimum")
 _LARGEST_BOUND_WORTH_TELLING = 10_000
+_NULL = {"type": "null"}
+_ANY_MEMBER = {"description": "Any JSON."}
+_ALL_BUT_LISTS = ["string", "number", "boolean", "object", "null"]
 
 
-def input_schema(model: type[BaseModel], tools: Container[str]) -> Json:
+def input_schema(tool: Tool, tools: Container[str]) -> Json:
     """`tools` are those on offer: no other is shown as an op of `apply`."""
-    schema = model.model_json_schema()
-    return _Compactor(schema, tools).compact(schema)
+    schema = schema_of(tool.arguments)
+    if insisted_on := [tool.arguments.model_fields[name].alias for name in tool.required]:
+        schema = schema | {"required": [*schema.get("required", ()), *insisted_on]}
+    return _InputCompactor(schema, tools).compact(schema)
 
 
 def output_schema(model: type[BaseModel]) -> Json:
     """Only `ok` is required, since some clients check a refusal against this schema too."""
-    schema = model.model_json_schema()
-    compact = _Compactor(schema, ()).compact(schema)
-    return {**compact, "properties": compact["properties"] | _OK, "required": ["ok"]}
+    schema = schema_of(model)
+    compact = _Compactor(schema).compact(schema)
+    properties = compact["properties"] | {"ok": {"type": "boolean"}}
+    return {**compact, "properties": properties, "required": ["ok"]}
 
 
-_OK = {"ok": {"type": "boolean"}}
+def is_open_object(schema: Json) -> bool:
+    return schema.get("type") == "object" and "properties" not in schema
+
+
+def _also(schema: Json, kind: str) -> Json:
+    """The schema, with one more type allowed."""
+    if "anyOf" in schema:
+        return schema | {"anyOf": [*schema["anyOf"], {"type": kind}]}
+    if "type" not in schema or kind in schema["type"]:
+        return schema
+    kinds = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
+    return schema | {"type": [*kinds, kind]}
+
+
+def _any_value(list_levels: int = 2) -> Json:
+    schema = {"type": _ALL_BUT_LISTS, "additionalProperties": _ANY_MEMBER}
+    return (
+        _also(schema, "array") | {"items": _any_value(list_levels - 1)} if list_levels else schema
+    )
 
 
 class _Compactor:
-    def __init__(self, root: Json, tools: Container[str]) -> None:
-        self._definitions = root.get("$defs", {})
-        self._tools = tools
+    def __init__(self, root: Json) -> None:
+        self._root = root
 
-    def compact(self, schema: Json, optional: bool = False) -> Json:
-        if "$ref" in schema:
-            return self.compact(self._definitions[schema["$ref"].rpartition("/")[2]])
-        if "discriminator" in schema:
-            return self._op(schema["discriminator"]["mapping"])
+    def compact(self, given: Json, optional: bool = False) -> Json:
+        schema = resolved(given, self._root)
+        compact = self._without_waste(schema)
+        if self._takes_null(schema, _NULL in given.get("anyOf", ()), optional):
+            compact = _also(compact, "null")
+            return compact | {"enum": [*compact["enum"], None]} if "enum" in compact else compact
+        return compact
+
+    def _takes_null(self, schema: Json, declared: bool, optional: bool) -> bool:
+        return declared
+
+    def _without_waste(self, schema: Json) -> Json:
         compact: dict[str, Any] = {name: schema[name] for name in _KEPT if name in schema}
+        if "const" in schema:
+            compact["enum"] = [schema["const"]]
         if "anyOf" in schema:
-            (choice,) = (each for each in schema["anyOf"] if each != {"type": "null"})
-            compact = self.compact(choice) | compact
-            if not optional:
-                compact["type"] = [compact["type"], "null"]
+            compact["anyOf"] = [self.compact(each) for each in schema["anyOf"]]
         if "properties" in schema:
             compact["properties"] = {
                 name: self.compact(field, optional=name not in schema.get("required", ()))
@@ -59,13 +96,31 @@ class _Compactor:
             compact["default"] = schema["default"]
         return compact
 
+
+class _InputCompactor(_Compactor):
+    def __init__(self, root: Json, tools: Container[str]) -> None:
+        super().__init__(root)
+        self._tools = tools
+
+    def _takes_null(self, schema: Json, declared: bool, optional: bool) -> bool:
+        # Gemini takes only text in an enum. A model can send the default instead.
+        return optional and "enum" not in schema
+
+    def _without_waste(self, schema: Json) -> Json:
+        if "discriminator" in schema:
+            return self._op(schema["discriminator"]["mapping"])
+        compact = super()._without_waste(schema)
+        if is_open_object(schema):
+            return _also({"additionalProperties": _ANY_MEMBER} | compact, "string")
+        return compact if compact.keys() & {"type", "anyOf"} else _any_value() | compact
+
     def _op(self, names: list[str]) -> Json:
         """Each tool's arguments are in the listing already."""
         return {
             "type": "object",
             "properties": {
                 "tool": {"type": "string", "enum": [each for each in names if each in self._tools]},
-                "args": {"type": "object", "description": "As that tool takes them."},
+                "args": self.compact({"type": "object", "description": "As that tool takes them."}),
             },
             "required": ["tool", "args"],
         }

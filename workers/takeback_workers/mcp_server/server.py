@@ -1,133 +1,111 @@
-"""The MCP server: it finds a call's app and writer, and hands the call to the library."""
+"""The MCP server: it hands a model's call to the library, and words the answer for a model."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from importlib.metadata import version
 from typing import Any
 
 import mcp.types as types
+from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
 
-from takeback.aio import AsyncClient, AsyncWriter
-from takeback.errors import Refused, TakebackError, Unavailable
-from takeback.internal import Tool, require_name
+from takeback import Refused, TakebackError
+from takeback.aio import AsyncWriter
+from takeback.internal import TOOLS, Tool, require_name
 from takeback.results import Json
-from takeback_workers.mcp_server.answers import tool_result
-from takeback_workers.mcp_server.catalog import LIST_APPS, Offer
-from takeback_workers.operators import NO_APP
+from takeback_workers.mcp_server.answers import tool_result, within_limit
+from takeback_workers.mcp_server.arguments import ABSENT, as_meant
+from takeback_workers.mcp_server.catalog import DEFAULT_ARGUMENTS, instructions, listing
+from takeback_workers.mcp_server.memory import is_answered_again
+from takeback_workers.service import LIST_APPS, Identity, Service, answer_for
 
 Context = ServerRequestContext[Any]
-WriterFor = Callable[[Context, str, Tool], AsyncWriter]
-"""Gives the caller's writer in an app, for a call of a tool."""
-OnJob = Callable[[str], None]
-"""Is told the id of each job that is submitted."""
 
-_MOST_APPS_IN_A_REFUSAL = 20
+# With the same arguments, each call of these is meant to go one step further.
+_STEPWISE = ("undo", "redo", "revert_work")
+_REPEATED = (
+    "This call did nothing: an earlier one had the same requestId and arguments, and was applied."
+    " To do it again, leave requestId out."
+)
 
 
-def build_server(
-    client: AsyncClient, offer: Offer, writer_for: WriterFor, on_job: OnJob | None = None
-) -> Server[Any]:
+class Sessions(ABC):
+    """What differs between stdio and HTTP."""
+
+    @abstractmethod
+    def identity(self, context: Context) -> Identity: ...
+
+    def before_write(self, app: str) -> None:  # noqa: B027
+        """The session is about to write in this app."""
+
+    def after_submit(self, job_id: str) -> None:  # noqa: B027
+        """The session has left this job to a worker."""
+
+
+def build_server(service: Service, sessions: Sessions) -> Server[Any]:
     """On the SDK's low-level server, which does not parse a string that looks like JSON."""
-    listing = offer.listing()
-    adapter = _Adapter(client, offer, writer_for, on_job)
+    tools = listing(service.offer)
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=listing)
+        return types.ListToolsResult(tools=tools)
 
     server = Server(
         "takeback",
         version=version("takeback"),
-        instructions=offer.instructions,
-        get_tool_input_schema={tool.name: tool.input_schema for tool in listing}.get,
+        instructions=instructions(service.offer),
+        get_tool_input_schema={tool.name: tool.input_schema for tool in tools}.get,
         on_list_tools=list_tools,
     )
+    adapter = _Adapter(service, sessions)
     server.add_request_handler("tools/call", types.CallToolRequestParams, adapter.call_tool)
     return server
 
 
 class _Adapter:
-    def __init__(
-        self, client: AsyncClient, offer: Offer, writer_for: WriterFor, on_job: OnJob | None
-    ) -> None:
-        self._client = client
-        self._offer = offer
-        self._writer_for = writer_for
-        self._on_job = on_job
+    def __init__(self, service: Service, sessions: Sessions) -> None:
+        self._service = service
+        self._sessions = sessions
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> Json:
-        tool = self._offer.tools.get(params.name)
+        name, args, offer = params.name, dict(params.arguments or {}), self._service.offer
+        if name != LIST_APPS and name not in TOOLS:
+            raise MCPError(types.INVALID_PARAMS, offer.refusal_of(name).message)
+        who, tool, request_id = self._sessions.identity(context), offer.tools.get(name), None
         try:
-            if tool:
-                return tool_result(await self._call(context, tool, dict(params.arguments or {})))
-            if params.name == LIST_APPS:
-                return tool_result(await self._list_apps())
-            refusal = self._offer.refusal_of(params.name)
-        except Refused as refused:
-            refusal = refused
-        except Unavailable as outage:
-            refusal = _advice_after(outage, tool)
+            if name == LIST_APPS:
+                return tool_result(within_limit(await self._service.list_apps(who), False))
+            if tool is None:
+                raise offer.refusal_of(name)
+            request_id = _take_name(args, "requestId")
+            writer = await self._service.writer(who, tool, _take_name(args, "app"))
+            return await self._call(writer, tool, args, request_id)
         except TakebackError as error:
-            refusal = Refused("server-error", f"{error} Tell the user.")
-        flag = {tool.flag: False} if tool and tool.flag else {}
-        return tool_result(refusal.answer() | flag)
+            return tool_result(answer_for(error, tool, request_id, "this requestId"))
 
-    async def _call(self, context: Context, tool: Tool, args: Json) -> Json:
-        if (request_id := args.pop("requestId", None)) is not None:
-            require_name(request_id, "requestId")
-        try:
-            app = await self._app(tool, args.pop("app", None))
-        except Unavailable as outage:
-            # This may be a retry, whose first attempt can still have been applied.
-            raise Unavailable(str(outage), request_id) from outage
-        writer = self._writer_for(context, app, tool)
+    async def _call(
+        self, writer: AsyncWriter, tool: Tool, given: Json, request_id: str | None
+    ) -> Json:
+        args = DEFAULT_ARGUMENTS.get(tool.name, {}) | as_meant(given, tool.arguments)
+        writes = tool.tier != "read" and not args.get("dryRun")
+        if tool.tier != "read":
+            self._sessions.before_write(writer.app)
         answer = await writer.call(tool.name, args, request_id=request_id)
-        if self._on_job and tool.name == "submit_replay" and answer["ok"]:
-            self._on_job(answer["jobId"])
-        return answer
-
-    async def _app(self, tool: Tool, named: Any) -> str:
-        if only := self._offer.app:
-            if named not in (None, only):
-                message = f"app: this server works on {only!r} alone. Leave app out."
-                raise Refused("invalid-arguments", message, field="app")
-            return only
-        if named is not None:
-            return require_name(named, "app")
-        if not tool.needs_app:
-            return NO_APP
-        match await self._client.list_apps():
-            case [sole]:
-                return sole
-            case []:
-                raise Refused(
-                    "unknown-app",
-                    "There is no app yet. Ask the user to run `takeback app create NAME`,"
-                    " or to connect a page to the gateway.",
-                )
-            case apps:
-                raise Refused(
-                    "invalid-arguments",
-                    f"app: there are {len(apps)} apps, so name one. See list_apps.",
-                    field="app",
-                    apps=apps[:_MOST_APPS_IN_A_REFUSAL],
-                )
-
-    async def _list_apps(self) -> Json:
-        apps = await self._client.describe_apps([self._offer.app] if self._offer.app else None)
-        return {
-            "ok": True,
-            "apps": [app.name for app in apps],
-            "offline": [app.name for app in apps if not app.online],
-        }
+        if tool.starts_job and answer["ok"]:
+            self._sessions.after_submit(answer["jobId"])
+        answer = within_limit(answer, changed_something=writes)
+        result = tool_result(answer)
+        # A model that must fill in every argument may send one requestId with every call.
+        if (
+            writes
+            and request_id
+            and answer["ok"]
+            and await is_answered_again(self._service.client, writer, request_id, answer)
+        ):
+            if tool.name in _STEPWISE:
+                raise Refused("request-id-reused", _REPEATED, firstAnswer=answer)
+            result["content"].append({"type": "text", "text": _REPEATED})
+        return result
 
 
-def _advice_after(outage: Unavailable, tool: Tool | None) -> Refused:
-    cause = str(outage).rstrip(".")
-    if tool is None or tool.tier == "read" or outage.request_id is None:
-        return Refused("unavailable", f"{cause}. Nothing was changed. Try again shortly.")
-    return Refused(
-        "unavailable",
-        f"{cause}. The call may or may not have been applied. Send it again shortly, with the same"
-        " arguments and this requestId: it is applied only once.",
-        requestId=outage.request_id,
-    )
+def _take_name(args: Json, field: str) -> str | None:
+    value = args.pop(field, None)
+    return None if value in ABSENT else require_name(value, field)

@@ -8,13 +8,15 @@ from typing import Any, cast
 import anyio
 from mcp.server.stdio import stdio_server
 
-from takeback.aio import AsyncClient, AsyncWriter
+from takeback import Scope
+from takeback.aio import AsyncClient
 from takeback.errors import TakebackError
-from takeback.internal import Tool, new_nonce, open_async_transport
+from takeback.internal import new_nonce, open_async_transport
 from takeback.settings import Settings
-from takeback_workers.mcp_server.catalog import Offer
 from takeback_workers.mcp_server.pipes import Pipes
-from takeback_workers.mcp_server.server import Context, build_server
+from takeback_workers.mcp_server.server import Context, Sessions, build_server
+from takeback_workers.service import Identity, Offer, Service
+from takeback_workers.signals import event_set_by_signals
 
 DEFAULT_AGENT = "mcp"
 _LONGEST_HEARTBEAT_PAUSE = 60
@@ -22,11 +24,17 @@ _LONGEST_HEARTBEAT_PAUSE = 60
 log = logging.getLogger(__name__)
 
 
-async def serve_stdio(settings: Settings, offer: Offer, stop: asyncio.Event) -> None:
+def run(settings: Settings, offer: Offer) -> None:
+    """Serve until a signal, or the end of standard input."""
+    asyncio.run(_serve(settings, offer))
+
+
+async def _serve(settings: Settings, offer: Offer) -> None:
+    stop = event_set_by_signals()
     pipes = cast(Any, Pipes())  # the SDK asks for files, but only iterates, writes and flushes
     async with AsyncClient(settings, await open_async_transport(settings)) as client:
         session = _Session(client, offer.app)
-        server = build_server(client, offer, session.writer_for, session.job_ids.append)
+        server = build_server(Service(client, offer), session)
 
         async def serve() -> None:
             async with stdio_server(pipes, pipes) as (incoming, outgoing):
@@ -41,7 +49,7 @@ async def serve_stdio(settings: Settings, offer: Offer, stop: asyncio.Event) -> 
         await session.leave()
 
 
-class _Session:
+class _Session(Sessions):
     def __init__(self, client: AsyncClient, only_app: str | None) -> None:
         self._client = client
         self._only_app = only_app
@@ -50,14 +58,18 @@ class _Session:
             client.settings.agent_id or DEFAULT_AGENT,
             client.settings.session_id or new_nonce(),
         )
-        self._writing_in: dict[str, AsyncWriter] = {}
-        self.job_ids: list[str] = []
+        self._writing_in: set[str] = set()
+        self._job_ids: list[str] = []
 
-    def writer_for(self, context: Context, app: str, tool: Tool) -> AsyncWriter:
-        writer = self._writing_in.get(app) or self._client.writer(app, *self._identity)
-        if tool.tier != "read":  # a read starts no session
-            self._writing_in[app] = writer
-        return writer
+    def identity(self, context: Context) -> Identity:
+        return Identity(*self._identity, Scope())
+
+    def before_write(self, app: str) -> None:
+        if self._only_app in (None, app):
+            self._writing_in.add(app)
+
+    def after_submit(self, job_id: str) -> None:
+        self._job_ids.append(job_id)
 
     async def keep_alive(self) -> None:
         pause = min(self._client.settings.session_ttl / 4, _LONGEST_HEARTBEAT_PAUSE)
@@ -73,7 +85,7 @@ class _Session:
         tool = "release_locks" if self._resumable else "disconnect"
         try:
             try:
-                if self.job_ids:
+                if self._job_ids:
                     await asyncio.to_thread(self._leave_jobs)
             finally:
                 await self._call_in_each(self._writing_in, tool)
@@ -85,7 +97,7 @@ class _Session:
             JobQueue,  # RQ is slow to import, and most sessions need none
         )
 
-        JobQueue(self._client.transport, self._client.settings).leave(self.job_ids)
+        JobQueue(self._client.transport, self._client.settings).leave(self._job_ids)
 
     async def _apps_with_stacks(self) -> Iterable[str]:
         """A resumed session may have stacks in apps that this process has not touched yet."""

@@ -1,22 +1,39 @@
 """Agents' tokens, in the form that Neo.mjs's fleet mints.
 
 A token is `base64url(payload).base64url(signature)`: an Ed25519 signature over the JSON
-`{agentId, expiresAt}`, with the time in milliseconds since the epoch.
+`{agentId, expiresAt}`, with the time in milliseconds since the epoch. A token that is limited also
+has `scope`: `{apps, subtree, readOnly}`.
 """
 
 import base64
 import json
+import math
 import time
+from typing import Any, NamedTuple
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
-from takeback.errors import ConfigurationError, TakebackError
+from takeback import ConfigurationError, Refused, Scope, TakebackError
 
 
 class InvalidToken(TakebackError):
     """A token is missing, forged, malformed or expired. The text never holds the token."""
+
+
+class Caller(NamedTuple):
+    """Who has been authenticated, and what they may reach."""
+
+    agent_id: str
+    scope: Scope = Scope()
+    expires_at: float = math.inf
+    """In seconds since the epoch. An event stream ends then."""
+
+    def require_unexpired(self) -> "Caller":
+        if not time.time() < self.expires_at:
+            raise InvalidToken("The token has expired.")
+        return self
 
 
 def load_public_key(pem: str, source: str = "token_public_key") -> Ed25519PublicKey:
@@ -30,10 +47,8 @@ def load_public_key(pem: str, source: str = "token_public_key") -> Ed25519Public
     return key
 
 
-def verify_token(token: str | None, public_key: Ed25519PublicKey | str) -> str:
-    """The agent id that was signed into `token`. Raises `InvalidToken`."""
-    if isinstance(public_key, str):
-        public_key = load_public_key(public_key)
+def verify_token(token: str | None, public_key: Ed25519PublicKey) -> Caller:
+    """What was signed into `token`. Raises `InvalidToken`."""
     if not token:
         raise InvalidToken("A token is required.")
     try:
@@ -44,15 +59,30 @@ def verify_token(token: str | None, public_key: Ed25519PublicKey | str) -> str:
         raise InvalidToken("The token is malformed, or was not signed by the known key.") from None
     match claims:
         case {"agentId": str(agent_id), "expiresAt": int(expiry) | float(expiry)} if agent_id:
-            if time.time() * 1000 < expiry:
-                return agent_id
-            raise InvalidToken("The token has expired.")
+            return Caller(agent_id, _scope_in(claims), expiry / 1000).require_unexpired()
     raise InvalidToken("The token lacks agentId or expiresAt.")
 
 
-def sign_token(agent_id: str, private_key: Ed25519PrivateKey, lifetime: float = 3600) -> str:
+def _scope_in(claims: dict[str, Any]) -> Scope:
+    try:
+        return Scope.from_json(claims.get("scope", {}))
+    except Refused as refusal:
+        raise InvalidToken(f"The token's scope is bad: {refusal.message}") from None
+
+
+def sign_token(
+    agent_id: str,
+    private_key: Ed25519PrivateKey,
+    lifetime: float = 3600,
+    scope: Scope | None = None,
+) -> str:
     """A token for `agent_id` that is good for `lifetime` seconds."""
-    claims = {"agentId": agent_id, "expiresAt": int((time.time() + lifetime) * 1000)}
+    claims: dict[str, Any] = {
+        "agentId": agent_id,
+        "expiresAt": int((time.time() + lifetime) * 1000),
+    }
+    if scope and (limits := scope.as_json()):
+        claims["scope"] = limits
     payload = json.dumps(claims).encode()
     parts = (payload, private_key.sign(payload))
     return ".".join(base64.urlsafe_b64encode(part).rstrip(b"=").decode() for part in parts)
