@@ -17,10 +17,11 @@ from takeback.model.shapes import NEO
 from takeback.model.shapes.deltas import LiveDocument
 from takeback.model.values import dumps
 from takeback.store.keys import Keyspace
+from takeback.store.recovery import relist_apps, unlisted_apps
 from takeback.tools.declaration import Tool
 from takeback.tools.history import parse_cursor
 from takeback.tools.registry import TOOLS
-from takeback.transport import Command, open_async_transport
+from takeback.transport import Command, open_async_transport, permissions
 from takeback.transport.health import ServerInfo, inspect_server
 
 __all__ = [
@@ -47,8 +48,11 @@ __all__ = [
     "open_async_transport",
     "ops_of",
     "parse_cursor",
+    "permissions",
+    "relist_apps",
     "require_name",
     "resolved",
     "schema_of",
     "tree_of",
+    "unlisted_apps",
 ]

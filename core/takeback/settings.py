@@ -108,11 +108,15 @@ class Settings(BaseSettings):
         default=30, description="How long a call waits for a hosted app's answer."
     )
     retry_timeout: Seconds = Field(
-        default=2, description="How long a request is resent before `Unavailable` is raised."
+        default=20,
+        description="How long a request is resent before `Unavailable` is raised. Unless it is "
+        "set, that is 2 where no failover is possible.",
     )
     socket_timeout: Seconds = Field(default=10, description="How long Redis may take to answer.")
     replicate_every_write: bool = Field(
-        default=False, description="Acknowledge each write, as a save is, once a replica has it."
+        default=True,
+        description="Where there is a replica, acknowledge a write only once it has it. If false, "
+        "only saves and changes to apps wait.",
     )
     replica_timeout: Seconds = Field(default=2, description="How long to wait for that replica.")
     job_retry_timeout: Seconds = Field(

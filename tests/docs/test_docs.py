@@ -93,7 +93,7 @@ def test_the_example_target_runs(reader):
 
 
 def test_the_example_settings_load():
-    assert load_settings(ROOT / "config/takeback.toml").retry_timeout == 15
+    assert load_settings(ROOT / "config/takeback.toml").session_ttl == 3600
 
 
 def test_every_reason_that_the_library_gives_is_documented():

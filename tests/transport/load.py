@@ -17,7 +17,9 @@ ASYNC_WRITERS = 3
 class Load:
     """Each write adds a component without an id, so one that is applied twice shows twice."""
 
-    def __init__(self, url, **settings):
+    def __init__(self, url, patient=False, **settings):
+        """With `patient`, no write may fail: the client's own retries must be enough."""
+        self._tolerated = () if patient else (takeback.Unavailable,)
         self.client = takeback.connect(url, **settings)
         self._settings = {"redis_url": url, **settings}
         agents = ["sync", *(f"async-{number}" for number in range(ASYNC_WRITERS))]
@@ -68,7 +70,7 @@ class Load:
     def _write(self, app):
         writer = self.client.writer(app, "sync", "s")
         while not self._stopping.wait(0.005):
-            with suppress(takeback.Unavailable):
+            with suppress(*self._tolerated):
                 self._create(writer, (app, "sync"))
                 self._acknowledged[app, "sync"] += 1
 
@@ -76,7 +78,7 @@ class Load:
         async def write(who):
             writer = client.writer(*who, "s")
             while not self._stopping.is_set():
-                with suppress(takeback.Unavailable):
+                with suppress(*self._tolerated):
                     await self._create(writer, who)
                     self._acknowledged[who] += 1
                 await asyncio.sleep(0.005)

@@ -114,8 +114,9 @@ def test_passwords_and_databases(connect, tmp_path):
 
 
 def test_an_acl_denial_is_named_also_from_inside_a_script(connect, server):
-    server.client().execute_command("ACL SETUSER limited on >pw ~* +@all -set")
+    server.client().execute_command("ACL SETUSER limited on >pw ~* &* +@all")
     transport = connect(server.url.replace("//", "//limited:pw@"))
+    server.client().execute_command("ACL SETUSER limited -set")
     for denied in (command("SET", "k", 1), script("redis.call('SET', KEYS[1], 1)", ["k"])):
         with pytest.raises(ConfigurationError, match="ACL"):
             transport.send(denied)
@@ -233,10 +234,15 @@ def test_health_of_a_sound_server(server):
     assert (inspect("memory://").kind, inspect("memory://").problems) == ("memory", [])
 
 
+def test_a_server_without_aof_is_told_the_safe_way_to_get_one(server):
+    server.client().config_set("appendonly", "no")
+    (warning,) = inspect(server.url).warnings
+    assert "CONFIG SET appendonly yes" in warning
+
+
 @pytest.mark.parametrize(
     ("setting", "value", "problem"),
     [
-        ("appendonly", "no", "appendonly yes"),
         ("maxmemory", 1000, "of its maxmemory"),
         ("maxmemory-policy", "volatile-lru", "noeviction"),
         ("min-replicas-to-write", 1, "until a replica is back"),

@@ -81,6 +81,7 @@ def test_the_queue_is_on_the_same_server_unless_named(connect, url):
 
 def test_a_script_is_sent_whole_only_when_the_server_lacks_it(connect, server):
     transport = connect(server.url)
+    server.client().config_resetstat()
     for _ in range(2):
         for number in range(3):
             assert transport.send(script(ECHO, ["k"], number)) == b"%d" % number
@@ -143,7 +144,7 @@ def test_an_interrupted_call_leaves_no_reply_behind(server):
 
 def interrupt_once_reading():
     main = threading.main_thread().ident
-    wait_for(lambda: sys._current_frames()[main].f_code.co_name == "read_from_socket")
+    wait_for(lambda: sys._current_frames()[main].f_code.co_name == "_read")
     signal.pthread_kill(main, signal.SIGUSR1)
 
 

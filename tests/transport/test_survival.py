@@ -28,7 +28,7 @@ SHOP = "takeback:{shop}:meta"
 def test_load_goes_on_through_a_migration_and_a_primarys_death(tmp_path):
     with (
         RedisCluster(tmp_path, replicas=1) as cluster,
-        Load(cluster.url, replicate_every_write=True) as load,
+        Load(cluster.url, patient=True) as load,
     ):
         assert len({cluster.primary_of(f"{{{app}}}") for app in APPS}) > 1
         with cluster.migrating(SHOP):
@@ -41,7 +41,7 @@ def test_load_goes_on_through_a_migration_and_a_primarys_death(tmp_path):
 
 
 def test_load_goes_on_through_a_sentinel_failover(tmp_path):
-    with SentinelGroup(tmp_path) as group, Load(group.url, replicate_every_write=True) as load:
+    with SentinelGroup(tmp_path) as group, Load(group.url, patient=True) as load:
         queue = load.client.transport.queue_connection()
         queue.set("before", 1)
         group.sentinels[0].kill()
@@ -122,7 +122,7 @@ def test_the_shipped_acl_is_enough_for_library_and_worker(tmp_path):
         operator = server.client(username="operator", password="secret")
         wait_for(lambda: operator.info().get("slave0", {}).get("state") == "online")
         url = server.url.replace("//", "//takeback:secret@")
-        with takeback.connect(url, replicate_every_write=True, replica_timeout=10) as client:
+        with takeback.connect(url, replica_timeout=10) as client:
             writer, archive_id = tell_the_whole_story(client)
             job = writer.submit_replay(archive_id)
             worker = [sys.executable, "-m", "takeback_workers", "worker", "--burst"]
@@ -143,7 +143,7 @@ def test_a_save_waits_for_a_replica(server, tmp_path):
     with (
         RedisServer(tmp_path / "replica", "--replicaof", HOST, server.port) as replica,
         takeback.connect(server.url) as patient,
-        takeback.connect(server.url, replica_timeout=0.05) as hasty,
+        takeback.connect(server.url, replica_timeout=0.05, replicate_every_write=False) as hasty,
     ):
         wait_for_replicas(server, 1)
         _, tx_id = build(patient)

@@ -11,65 +11,15 @@ from takeback.transport import open_transport, replication
 from takeback.transport.failures import Failure
 from takeback.transport.health import inspect_server
 from takeback.transport.steps import Server
-from takeback.transport.topology import Cluster
+from takeback.transport.topology import Cluster, hash_slot
 from tests.support.servers import (
     HOST,
     RedisCluster,
-    RedisServer,
     SentinelGroup,
     free_port,
-    wait_for_replicas,
 )
 from tests.support.waiting import wait_for
-from tests.transport.commands import calls, command, inspect, script
-
-SET_ONCE = "return redis.call('EXISTS', KEYS[1]) == 1 or redis.call('SET', KEYS[1], 1)"
-
-
-@pytest.fixture
-def replica(server, tmp_path):
-    with RedisServer(tmp_path / "replica", "--replicaof", HOST, server.port) as started:
-        wait_for_replicas(server, 1)
-        yield started
-
-
-def test_without_replicas_nothing_is_waited_for(connect, server):
-    assert connect(server.url).send(command("SET", "k", 1, replicate=True)) == b"OK"
-    assert calls(server, "wait") == 0
-
-
-def test_a_write_is_acknowledged_once_a_replica_has_it(connect, server, replica):
-    patient, hasty = connect(server.url), connect(server.url, replica_timeout=0.05)
-    write = script(SET_ONCE, ["k"], replicate=True)
-    with replica.paused():
-        assert hasty.send(command("SET", "other", 1)) == b"OK"
-        with pytest.raises(Unavailable, match="No replica"):
-            hasty.send(write)
-        # Sent again on another connection it writes nothing, and must wait all the same.
-        with pytest.raises(Unavailable, match="No replica"):
-            connect(server.url, replica_timeout=0.05).send(write)
-    assert patient.send(write) == 1
-    assert sorted(replica.client().keys()) == [b"k", b"other"]
-
-    server.client().config_set("maxmemory", 1)
-    assert patient.send(command("DEL", "k", replicate=True)) == 1
-    assert replica.client().keys() == [b"other"]
-    assert inspect(server.url).replicas == 1
-    assert "is a replica" in inspect(replica.url).problems[0]
-
-
-def test_a_replica_that_has_gone_is_waited_for_a_while(connect, server, replica, monkeypatch):
-    transport = connect(server.url, replica_timeout=0.05)
-    write = command("SET", "k", 1, replicate=True)
-    connect(server.url).send(write)
-    transport.send(write)
-    replica.kill()
-    wait_for(lambda: server.info()["connected_slaves"] == 0)
-    with pytest.raises(Unavailable, match="No replica"):
-        transport.send(write)
-    later = replication.monotonic() + replication.REPLICA_GRACE
-    monkeypatch.setattr(replication, "monotonic", lambda: later)
-    assert transport.send(write) == b"OK"
+from tests.transport.commands import command, inspect, script
 
 
 def test_a_node_that_is_primary_again_does_not_wait_for_its_former_replicas():
@@ -112,11 +62,19 @@ def test_commands_go_straight_to_their_shard(connect, cluster, plain):
         transport.queue_connection()
 
 
+@pytest.mark.parametrize("key", ["plain", "a{tag}b{c}", "{}{tag}", "}{", "{open", "{{a}}", ""])
+def test_a_keys_slot_is_the_one_that_the_cluster_gives(cluster, key):
+    slot = cluster.servers[0].client().execute_command("CLUSTER", "KEYSLOT", key)
+    assert hash_slot(key.encode()) == slot
+
+
 def test_one_live_seed_is_enough(connect, cluster, server):
     url = cluster.url.replace("//", f"//{HOST}:{free_port()},")
     transport = connect(url, queue_url=server.url)
     assert transport.send(command("SET", "k", 1)) == b"OK"
     assert transport.queue_connection().dbsize() == 0
+    with pytest.raises(ConfigurationError, match="RQ cannot run on Redis Cluster"):
+        connect(server.url, queue_url=cluster.servers[0].url).queue_connection()
     info = inspect(url)
     assert (info.kind, info.shards, info.replicas, info.fsync) == ("cluster", 3, 0, "no")
     assert [problem.endswith("to take over if it fails.") for problem in info.problems] == [1] * 3

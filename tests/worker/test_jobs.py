@@ -14,6 +14,7 @@ from rq.suspension import resume, suspend
 from rq.webhook import Webhook
 
 from takeback.jobs.queue import REPLAY_JOB
+from takeback_workers.worker import rq_worker
 from tests.support.hosting import HostedTree, hosting
 from tests.support.waiting import wait_for
 from tests.worker.shop import ROOT
@@ -121,6 +122,34 @@ def test_what_can_never_run_fails_visibly_and_runs_nothing(shop, tmp_path):
     assert shop.outcome(healthy.id).result["ok"]
     assert not marker.exists()
     assert "Traceback" not in shop.log()
+
+
+def test_the_dependents_of_a_job_whose_result_is_not_kept_run(shop):
+    first = shop.enqueue(result_ttl=0)
+    dependent = shop.enqueue(depends_on=first)
+    shop.burst()
+    assert shop.outcome(dependent.id).result["ok"]
+    assert not shop.redis.exists(first.key)
+
+
+def test_dependents_run_though_the_worker_died_as_it_finished_their_parent(shop, monkeypatch):
+    dependent = shop.enqueue(depends_on=shop.enqueue(result_ttl=0))
+    worker = rq_worker.Worker(shop.client)
+    monkeypatch.setattr(worker._transitions, "_queue_dependents", lambda: None)
+    worker._take_one()
+    assert dependent.get_status() == "deferred"
+    shop.burst()
+    assert shop.outcome(dependent.id).result["ok"]
+
+
+def test_the_ids_of_a_producer_on_rq_2(shop, monkeypatch):
+    with monkeypatch.context() as older:
+        older.setattr("rq.job.validate_job_id", lambda job_id: None)
+        shop.enqueue(job_id="order 7/é", depends_on=shop.enqueue(job_id="order.6"))
+    shop.burst()
+    for job_id in ("order.6", "order 7/é"):
+        assert shop.writer.get_job(job_id).result["ok"]
+    assert shop.labels() == ["Sale", "Sale"]
 
 
 def test_a_garbled_dependent_does_not_end_the_worker(shop):

@@ -87,7 +87,7 @@ def perform(client: Client, job: Job) -> dict[str, Any]:
     except DeserializationError:
         raise BadJob(
             "The job's data is not RQ's JSON, so it was not loaded. "
-            'Submit it to Queue(..., serializer="json").'
+            "Submit it to Queue(..., serializer=rq.serializers.JSONSerializer)."
         ) from None
     if instance is not None or not isinstance(name, str) or name not in _FUNCTIONS:
         raise BadJob(f"{name!r:.200} is not a Takeback job. Use {' or '.join(_FUNCTIONS)}.")

@@ -5,29 +5,31 @@ Jobs are stored as RQ stores them, with its JSON serializer, so RQ's own tools c
 
 import hashlib
 import math
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
+import rq.job
 from redis import exceptions as redis_errors
 from rq import Queue
 from rq.exceptions import DeserializationError, DuplicateJobError, NoSuchJobError
-from rq.job import JOB_ID_PATTERN, Job, JobStatus
+from rq.job import Job, JobStatus
 from rq.results import Result
 from rq.serializers import JSONSerializer
 from rq.utils import now
 from rq.worker_registration import get_keys as worker_keys
 
-from takeback.errors import Refused, Unavailable
+from takeback.errors import ConfigurationError, Refused, Unavailable
 from takeback.model.names import LASTING_PREFIX, is_name
 from takeback.model.scope import UNLIMITED, Scope
 from takeback.settings import Settings
-
-if TYPE_CHECKING:
-    from takeback.transport.command import AsyncTransport, Transport
+from takeback.transport.command import AsyncTransport, Command, Transport
 
 REPLAY_JOB = "takeback_workers.jobs.replay"
+JOB_ID_PATTERN = re.compile(r"[^:\ud800-\udfff]+")
+"""The ids that a producer on RQ 2 may give. RQ 3 allows only letters, digits, `_` and `-`."""
 
 T = TypeVar("T")
 Status = Literal["queued", "started", "finished", "failed"]
@@ -63,6 +65,11 @@ class QueueOverview:
     failed: int
 
 
+def accept_ids_of_older_producers() -> None:
+    """Let RQ load such jobs in this process. It checks every id, also of a job that it reads."""
+    rq.job.JOB_ID_PATTERN = JOB_ID_PATTERN
+
+
 def describe_replay(app: str, agent_id: str, session_id: str, archive_id: str) -> str:
     """A job's line in rq-dashboard and in the worker's log."""
     return f"Replay {archive_id} on {app} as {agent_id}/{session_id}"
@@ -92,8 +99,9 @@ def _results_key(job_id: str) -> str:
 class JobQueue:
     """The namespace's queue. Thread-safe; every method blocks."""
 
-    def __init__(self, transport: "Transport | AsyncTransport", settings: Settings) -> None:
+    def __init__(self, transport: Transport | AsyncTransport, settings: Settings) -> None:
         self._settings = settings
+        self._server = transport.queue_transport()
         self._redis = transport.queue_connection()
         self._queue = Queue(settings.namespace, self._redis, serializer=JSONSerializer)
         self.result_ttl = math.ceil(settings.job_result_ttl)
@@ -141,7 +149,7 @@ class JobQueue:
             failure_ttl=self.result_ttl,
         )
         if answer is None:
-            self._resending(lambda: self._enqueue_once(job))
+            self._resending(lambda: self._enqueue_safely(job))
         else:
             self._store_finished(job, answer)
 
@@ -181,6 +189,14 @@ class JobQueue:
             return None
         app = arguments.get("app") if isinstance(arguments, dict) else None
         return app if isinstance(app, str) else None
+
+    def _enqueue_safely(self, job: Job) -> None:
+        """Return once a replica has the job, so that a failover cannot drop it."""
+        key = job.key.encode()
+        is_there = Command((b"EXISTS", key), key, replicate=self._settings.replicate_every_write)
+        self._enqueue_once(job)
+        if not self._server.send(is_there):
+            raise redis_errors.ConnectionError("its primary changed while the job was submitted")
 
     def _enqueue_once(self, job: Job) -> None:
         try:
@@ -267,8 +283,13 @@ class JobQueue:
                 raise Refused(
                     "out-of-memory", "The queue's Redis is full. Free memory or raise maxmemory."
                 ) from None
+            except redis_errors.NoPermissionError as error:
+                raise ConfigurationError(
+                    "The ACL of the queue's Redis denies what RQ needs; grant this user the rules "
+                    f"in config/users.acl. Redis said: {error}"
+                ) from None
             except redis_errors.RedisError as error:
-                deadline = deadline or time.monotonic() + self._settings.retry_timeout
+                deadline = deadline or time.monotonic() + self._server.retry_seconds
                 if time.monotonic() >= deadline:
                     raise Unavailable(f"The queue's Redis is out of reach: {error}") from None
                 time.sleep(_RESEND_PAUSE)

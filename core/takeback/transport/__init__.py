@@ -21,13 +21,7 @@ __all__ = [
 
 def open_transport(settings: Settings) -> Transport:
     """Reach the server and check that it is fit for use."""
-    transport = BlockingTransport(settings)
-    try:
-        transport.run(transport.courier.connect())
-    except BaseException:
-        transport.close()
-        raise
-    return transport
+    return BlockingTransport.open(settings)
 
 
 async def open_async_transport(settings: Settings) -> AsyncTransport:

@@ -6,16 +6,14 @@ from collections.abc import Sequence
 from os import getpid
 from typing import Any, Protocol
 
-import redis
-from redis.connection import DefaultParser
-
 from takeback.settings import Settings
 from takeback.transport.base import BaseTransport
 from takeback.transport.command import Command
-from takeback.transport.delivery import Courier, request_for
+from takeback.transport.connection import Connection
+from takeback.transport.delivery import request_for
 from takeback.transport.drivers import drive
-from takeback.transport.failures import Failure, discard_unsent_on_close, no_reply
-from takeback.transport.greeting import check_greeting, greeting
+from takeback.transport.failures import Failure, no_reply
+from takeback.transport.replication import is_alone
 from takeback.transport.steps import (
     Exchange,
     HangUp,
@@ -26,10 +24,7 @@ from takeback.transport.steps import (
     Steps,
     T,
     Work,
-    pack,
 )
-
-_CONNECTION_ERRORS = (redis.RedisError, OSError, Failure)
 
 
 class Link(Protocol):
@@ -40,57 +35,6 @@ class Link(Protocol):
     def exchange(self, requests: Sequence[Request], blocks: float) -> list[Any]: ...
 
     def close(self) -> None: ...
-
-
-class _Parser(DefaultParser):  # type: ignore[misc, valid-type]
-    """Hands error replies over as they came, instead of raising redis-py's reading of them."""
-
-    parse_error = Failure
-
-
-class _SocketLink:
-    def __init__(self, courier: Courier, node: Server) -> None:
-        self._timeout = courier.settings.socket_timeout
-        options: dict[str, Any] = {
-            "protocol": 2,
-            "parser_class": _Parser,
-            "driver_info": None,
-            "socket_timeout": self._timeout,
-            "socket_connect_timeout": courier.connect_timeout,
-        }
-        kind: Any
-        if node.port:
-            tls = courier.location.tls or {}
-            kind = redis.SSLConnection if tls else redis.Connection
-            options.update(tls, host=node.host, port=node.port)
-        else:
-            kind = redis.UnixDomainSocketConnection
-            options.update(path=node.host)
-        self._connection = kind(**options)
-        try:
-            hello = greeting(courier.location, node)
-            check_greeting(courier.location, node, self._pipeline(hello, courier.connect_timeout))
-            discard_unsent_on_close(self._connection._get_socket())
-        except BaseException:
-            self.close()
-            raise
-
-    def ask(self, request: Request, blocks: float) -> Any:
-        if blocks:
-            return self.exchange([request], blocks)[0]
-        connection = self._connection
-        connection.send_packed_command((pack(request),), False)
-        return connection.read_response()
-
-    def exchange(self, requests: Sequence[Request], blocks: float) -> list[Any]:
-        return self._pipeline(requests, self._timeout + blocks)
-
-    def _pipeline(self, requests: Sequence[Request], timeout: float) -> list[Any]:
-        self._connection.send_packed_command((b"".join(map(pack, requests)),), False)
-        return [self._connection.read_response(timeout=timeout) for _ in requests]
-
-    def close(self) -> None:
-        self._connection.disconnect()
 
 
 class BlockingTransport(BaseTransport):
@@ -104,21 +48,34 @@ class BlockingTransport(BaseTransport):
         self._free: defaultdict[Server, list[Link]] = defaultdict(list)
         self._pid = getpid()
 
+    @classmethod
+    def open(cls, settings: Settings) -> "BlockingTransport":
+        transport = cls(settings)
+        try:
+            transport.run(transport.courier.connect())
+        except BaseException:
+            transport.close()
+            raise
+        return transport
+
+    def _open_blocking(self, settings: Settings) -> "BlockingTransport":
+        return self if settings is self.courier.settings else self.open(settings)
+
     def send(self, command: Command) -> Any:
         courier = self.courier
-        if command.replicate and courier.may_have_replicas:
+        server = courier.topology.server_for(command.key)
+        if command.replicate and not is_alone(server):
             return self.run(courier.deliver([command]))[0]
-        node = courier.topology.node_for(command.key)
         link = None
         try:
-            link = self._borrow(node)
-            reply = link.ask(request_for(command, node), command.blocks)
+            link = self._borrow(server)
+            reply = link.ask(request_for(command, server), command.blocks)
         except BaseException as error:
-            reply = self._lost(node, link, error)
+            reply = self._lost(server, link, error)
         else:
-            self._give_back(node, link)
+            self._give_back(server, link)
         if isinstance(reply, Failure):
-            return self.run(courier.recover(command, node, reply))
+            return self.run(courier.recover(command, server, reply))
         return reply
 
     def send_all(self, commands: Sequence[Command]) -> list[Any]:
@@ -126,8 +83,8 @@ class BlockingTransport(BaseTransport):
 
     def close(self) -> None:
         self._release()
-        for node in list(self._free):
-            self._hang_up(node)
+        for server in list(self._free):
+            self._hang_up(server)
 
     def run(self, steps: Steps[T]) -> T:
         return drive(steps, self._perform)
@@ -140,49 +97,50 @@ class BlockingTransport(BaseTransport):
             case Pause():
                 time.sleep(step.seconds)
             case HangUp():
-                self._hang_up(step.node)
+                self._hang_up(step.server)
             case Work():
                 step.function()
         return None
 
-    def _exchange(self, node: Server, requests: Sequence[Request], blocks: float) -> list[Any]:
+    def _exchange(self, server: Server, requests: Sequence[Request], blocks: float) -> list[Any]:
         link = None
         try:
-            link = self._borrow(node)
+            link = self._borrow(server)
             replies = link.exchange(requests, blocks)
         except BaseException as error:
-            return [self._lost(node, link, error)] * len(requests)
-        self._give_back(node, link)
+            return [self._lost(server, link, error)] * len(requests)
+        self._give_back(server, link)
         return replies
 
-    def _borrow(self, node: Server) -> Link:
+    def _borrow(self, server: Server) -> Link:
         if self._pid != getpid():
-            # The parent's links are dropped; redis-py closes them here without ending them there.
-            self._free = defaultdict(list)
+            # After a fork the links are the parent's. Closing them here leaves them open there.
+            for inherited in list(self._free):
+                self._hang_up(inherited)
             self._pid = getpid()
         try:
-            return self._free[node].pop()
+            return self._free[server].pop()
         except IndexError:
             pass
         self._check_open()
-        return self._memory.link() if self._memory else _SocketLink(self.courier, node)
+        return self._memory.link() if self._memory else Connection(self.courier, server)
 
-    def _give_back(self, node: Server, link: Link) -> None:
-        self._free[node].append(link)
+    def _give_back(self, server: Server, link: Link) -> None:
+        self._free[server].append(link)
         if self._closed:
-            self._hang_up(node)
+            self._hang_up(server)
 
-    def _lost(self, node: Server, link: Link | None, error: BaseException) -> Failure:
+    def _lost(self, server: Server, link: Link | None, error: BaseException) -> Failure:
         if link is not None:
             link.close()
-        if not isinstance(error, _CONNECTION_ERRORS):
+        if not isinstance(error, OSError | Failure):
             raise error
         # What broke one connection has most likely broken the idle ones.
-        self._hang_up(node)
-        return no_reply(node, error)
+        self._hang_up(server)
+        return no_reply(server, error)
 
-    def _hang_up(self, node: Server) -> None:
-        free = self._free[node]
+    def _hang_up(self, server: Server) -> None:
+        free = self._free[server]
         while True:
             try:
                 link = free.pop()

@@ -41,13 +41,24 @@ class Transport(Protocol):
     in_memory: bool
     """The server is fakeredis, whose Lua has no `cmsgpack`."""
 
+    @property
+    def kind(self) -> str:
+        """`embedded`, `standalone`, `sentinel`, `cluster` or `memory`."""
+
+    @property
+    def retry_seconds(self) -> float:
+        """For how long a request is resent."""
+
     def send(self, command: Command) -> Any: ...
 
     def send_all(self, commands: Sequence[Command]) -> list[Any]:
         """Pipeline independent commands, and return their replies in order."""
 
+    def queue_transport(self) -> "Transport":
+        """A transport to RQ's server. The first call connects to it, and checks that it is fit."""
+
     def queue_connection(self) -> "Redis":
-        """The client of RQ's server."""
+        """The redis-py client of RQ's server."""
 
     def close(self) -> None: ...
 
@@ -60,6 +71,8 @@ class AsyncTransport(Protocol):
     async def send(self, command: Command) -> Any: ...
 
     async def send_all(self, commands: Sequence[Command]) -> list[Any]: ...
+
+    def queue_transport(self) -> Transport: ...
 
     def queue_connection(self) -> "Redis": ...
 

@@ -1,7 +1,6 @@
 """What it means when a request gets an error, or no reply."""
 
 import socket
-import ssl
 import struct
 
 from takeback.errors import ConfigurationError, Refused, TakebackError
@@ -39,7 +38,7 @@ class Failure(Exception):
     def may_pass(self) -> bool:
         return self.code in _PASSING_CODES or str(self).startswith("ERR max number of clients")
 
-    def as_error(self, node: Server) -> TakebackError:
+    def as_error(self, server: Server) -> TakebackError:
         """What to raise for a failure that will not pass."""
         if self.code == "OOM":
             return Refused(
@@ -47,18 +46,18 @@ class Failure(Exception):
                 "Redis has reached its maxmemory. Delete apps or archives, or raise the limit.",
             )
         if self.code == "NOAUTH":
-            setting = "sentinel_password" if node.is_sentinel else "a password"
-            return ConfigurationError(f"Redis at {node} needs {setting} in the URL.")
+            setting = "sentinel_password" if server.is_sentinel else "a password"
+            return ConfigurationError(f"Redis at {server} needs {setting} in the URL.")
         if self.code == "NOPERM" or str(self).startswith(_SCRIPT_DENIALS):
             return ConfigurationError(
-                f"The ACL of Redis at {node} denies what Takeback needs; grant this user the "
+                f"The ACL of Redis at {server} denies what Takeback needs; grant this user the "
                 f"rules in config/users.acl. Redis said: {self}"
             )
         if self.code == "DENIED":
             return ConfigurationError(
-                f"Redis at {node} is in protected mode; give it a password to reach it from here."
+                f"Redis at {server} is in protected mode; give it a password to reach it from here."
             )
-        return ServerError(f"Redis at {node} answered: {self}")
+        return ServerError(f"Redis at {server} answered: {self}")
 
 
 class NoReply(Failure):
@@ -69,21 +68,23 @@ class NoReply(Failure):
 
 
 def discard_unsent_on_close(connection: socket.socket) -> None:
-    """Else the kernel goes on sending a request that was given up on, for minutes."""
+    """Without this, the kernel goes on for minutes sending a request that was given up on."""
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
 
-def no_reply(node: Server, error: BaseException) -> NoReply:
+def no_reply(server: Server, error: BaseException) -> NoReply:
     """Describe a connection's error, or raise if it is a TLS setting that is wrong."""
+    import ssl  # slow to import, and needed only once something has failed
+
     cause = error if isinstance(error, OSError) else error.__cause__ or error.__context__
     if isinstance(cause, ssl.SSLCertVerificationError):
         raise ConfigurationError(
-            f"The TLS certificate of Redis at {node} is not trusted ({cause.verify_message}). "
+            f"The TLS certificate of Redis at {server} is not trusted ({cause.verify_message}). "
             "Check the host's name, and name its authority with ?ssl_ca_certs=FILE."
         ) from None
     if isinstance(cause, ssl.SSLError) and "ALERT" in str(cause):
         raise ConfigurationError(
-            f"Redis at {node} turned down the TLS connection ({cause.reason}). "
+            f"Redis at {server} turned down the TLS connection ({cause.reason}). "
             "If it asks for a client certificate, set ssl_certfile and ssl_keyfile in the URL."
         ) from None
     return NoReply(getattr(cause, "strerror", None) or str(error) or "timed out")

@@ -8,10 +8,8 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from takeback import embedded
-from takeback.errors import ConfigurationError
-from takeback.extras import needs_extra
 from takeback.settings import Settings
-from takeback.transport.url import Kind, Location
+from takeback.transport.url import Location
 
 
 class _EmbeddedConnection(redis.UnixDomainSocketConnection):
@@ -26,15 +24,10 @@ class _EmbeddedConnection(redis.UnixDomainSocketConnection):
         return super()._connect()  # type: ignore[no-untyped-call, no-any-return]
 
 
-def open_queue_client(kind: Kind, location: Location, settings: Settings) -> redis.Redis:
-    if kind == "cluster":
-        raise ConfigurationError(
-            "RQ cannot run on Redis Cluster. Set queue_url (TAKEBACK_QUEUE_URL) to a single "
-            "server or a Sentinel group."
-        )
+def open_queue_client(location: Location, settings: Settings) -> redis.Redis:
+    kind = location.kind
     if kind == "memory":
-        with needs_extra("testing", "memory://"):
-            from takeback.transport.memory import QueueClient
+        from takeback.transport.memory import QueueClient
 
         return QueueClient(location.name)
 

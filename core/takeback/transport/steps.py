@@ -22,6 +22,9 @@ class Server:
     info: dict[str, str] = field(default_factory=dict, repr=False)
     """Its INFO when the newest connection was made."""
     replica_expected_until: float = 0
+    """Until this monotonic time, a write needs a replica's confirmation, even if none is there."""
+    alone_until: float = 0
+    """Until this monotonic time, it is taken to have no replica that a write could wait for."""
     has_functions: bool = True
     """False once it has turned down FCALL or FUNCTION LOAD, as some managed services do."""
 
@@ -34,7 +37,7 @@ class Server:
 class Exchange(NamedTuple):
     """Pipeline requests on one connection. The outcome has a reply or a `Failure` for each."""
 
-    node: Server
+    server: Server
     requests: Sequence[Request]
     blocks: float = 0
     """Seconds that the server may hold the replies back; nothing else may queue behind them."""
@@ -45,9 +48,9 @@ class Pause(NamedTuple):
 
 
 class HangUp(NamedTuple):
-    """Drop a node's connections, so that its name is looked up again."""
+    """Drop a server's connections, so that its name is looked up again."""
 
-    node: Server
+    server: Server
 
 
 class Work(NamedTuple):

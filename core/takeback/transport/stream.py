@@ -10,7 +10,6 @@ import hiredis
 
 from takeback.transport.delivery import Courier
 from takeback.transport.failures import Failure, discard_unsent_on_close
-from takeback.transport.greeting import check_greeting, greeting
 from takeback.transport.steps import Request, Server, pack
 
 # Requests go out in bursts of this many: enough to share a system call, and few enough that Redis
@@ -40,23 +39,23 @@ class Stream(asyncio.Protocol):
         self._timeout = timeout
         self._patience = timeout
         self._last_heard = 0.0
-        # One timer for the connection; one for each request would cost more than all the rest.
+        # The connection has one timer. A timer for each request would double a request's cost.
         self._watchdog: asyncio.TimerHandle | None = None
 
     @classmethod
-    async def open(cls, courier: Courier, node: Server) -> "Stream":
+    async def open(cls, courier: Courier, server: Server) -> "Stream":
         loop, location = asyncio.get_running_loop(), courier.location
-        stream = cls(courier.settings.socket_timeout)
+        stream, greeting = cls(courier.settings.socket_timeout), courier.greeting(server)
         try:
             async with asyncio.timeout(courier.connect_timeout):
-                if node.port:
+                if server.port:
                     await loop.create_connection(
-                        lambda: stream, node.host, node.port, ssl=location.tls_context
+                        lambda: stream, server.host, server.port, ssl=location.tls_context
                     )
                 else:
-                    await loop.create_unix_connection(lambda: stream, node.host)
-                replies = await stream.exchange(greeting(location, node), 0)
-            check_greeting(location, node, replies)
+                    await loop.create_unix_connection(lambda: stream, server.host)
+                replies = await stream.exchange(greeting.requests, 0)
+            greeting.check(replies)
         except BaseException:
             stream.close()
             raise

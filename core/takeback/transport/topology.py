@@ -1,10 +1,9 @@
 """Which server holds a key, and how to find out again after a failure."""
 
+from binascii import crc_hqx
 from collections.abc import Container, Iterable
 from functools import partial
 from time import monotonic
-
-from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 from takeback import embedded
 from takeback.errors import ConfigurationError
@@ -15,6 +14,7 @@ from takeback.transport.url import Kind, Location
 
 # Callers that fail together share one look at the cluster or the Sentinels.
 _REFRESH_GAP = 0.05
+_HASH_SLOTS = 16_384
 
 
 class Topology:
@@ -28,7 +28,7 @@ class Topology:
     def __str__(self) -> str:
         return str(self.primary)
 
-    def node_for(self, key: bytes) -> Server:
+    def server_for(self, key: bytes) -> Server:
         return self.primary
 
     def primaries(self) -> list[Server]:
@@ -51,6 +51,8 @@ class Topology:
 
 
 class Embedded(Topology):
+    """Looking for this server means starting it, if it is not running."""
+
     def __init__(self, location: Location, settings: Settings) -> None:
         super().__init__("embedded", Server(location.path))
         self._settings = settings
@@ -78,20 +80,24 @@ class Discovered(Topology):
 
     def __init__(self, kind: Kind, informants: list[Server]) -> None:
         super().__init__(kind, informants[0])
+        self.has_answered = False
         self._informants = informants
-        self._nodes = {(node.host, node.port): node for node in informants if not node.is_sentinel}
+        self._servers = {
+            (server.host, server.port): server for server in informants if not server.is_sentinel
+        }
 
-    def node_at(self, host: str, port: int) -> Server:
-        return self._nodes.setdefault((host, port), Server(host, port))
+    def server_at(self, host: str, port: int) -> Server:
+        return self._servers.setdefault((host, port), Server(host, port))
 
     def discover(self) -> Steps[Failure | None]:
         failure = None
         for informant in self._informants:
             failure = yield from self._ask(informant)
-            # Taking turns gets past one that is dead, or cut off with an old view.
-            others = [node for node in self._informants if node is not informant]
+            # The next look starts with another one, in case this one is dead or out of date.
+            others = [server for server in self._informants if server is not informant]
             self._informants = [*others, informant]
             if failure is None:
+                self.has_answered = True
                 break
             if not failure.may_pass:
                 raise failure.as_error(informant)
@@ -101,10 +107,10 @@ class Discovered(Topology):
         raise NotImplementedError
 
     @staticmethod
-    def _note_promotion(node: Server, former_primaries: Container[Server]) -> None:
-        """The replicas that a node had in an earlier term as primary are not to be waited for."""
-        if node not in former_primaries:
-            node.replica_expected_until = 0
+    def _note_promotion(server: Server, former_primaries: Container[Server]) -> None:
+        """The replicas that a server had in an earlier term as primary are not to be waited for."""
+        if server not in former_primaries:
+            server.replica_expected_until = 0
 
 
 class Sentinels(Discovered):
@@ -127,7 +133,7 @@ class Sentinels(Discovered):
             raise ConfigurationError(
                 f"The Sentinel at {informant} watches no primary named {self._name!r}."
             )
-        primary = self.node_at(reply[0].decode(), int(reply[1]))
+        primary = self.server_at(reply[0].decode(), int(reply[1]))
         self._note_promotion(primary, [self.primary])
         self.primary = primary
         return None
@@ -137,27 +143,27 @@ class Cluster(Discovered):
     def __init__(self, seeds: list[Server]) -> None:
         super().__init__("cluster", seeds)
         self._address = _listed(seeds)
-        # A wrong guess costs one MOVED.
-        self._owners = [seeds[0]] * REDIS_CLUSTER_HASH_SLOTS
+        # Until the cluster has told its slots, ask the first seed. It redirects if it must.
+        self._owners = [seeds[0]] * _HASH_SLOTS
 
     def __str__(self) -> str:
         return self._address
 
-    def node_for(self, key: bytes) -> Server:
-        return self._owners[key_slot(key)]
+    def server_for(self, key: bytes) -> Server:
+        return self._owners[hash_slot(key)]
 
     def primaries(self) -> list[Server]:
         return list(dict.fromkeys(self._owners))
 
     def follow(self, redirect: Failure, sender: Server) -> Server:
-        """The node that a MOVED or an ASK names."""
+        """The server that a MOVED or an ASK names."""
         code, slot, address = str(redirect).split()
         host, _, port = address.rpartition(":")
-        node = self.node_at(host or sender.host, int(port))
+        server = self.server_at(host or sender.host, int(port))
         if code == "MOVED":
-            self._note_promotion(node, self._owners)
-            self._owners[int(slot)] = node
-        return node
+            self._note_promotion(server, self._owners)
+            self._owners[int(slot)] = server
+        return server
 
     def _ask(self, informant: Server) -> Steps[Failure | None]:
         (reply,) = yield Exchange(informant, [(b"CLUSTER", b"SLOTS")])
@@ -168,13 +174,19 @@ class Cluster(Discovered):
         former_primaries = set(self._owners)
         for first, last, *members in reply:
             shard = [
-                self.node_at(host.decode() if host else informant.host, port)
+                self.server_at(host.decode() if host else informant.host, port)
                 for host, port, *_ in members
             ]
             self._note_promotion(shard[0], former_primaries)
             self._owners[first : last + 1] = [shard[0]] * (last + 1 - first)
             self._informants = list(dict.fromkeys([*self._informants, *shard]))
         return None
+
+
+def hash_slot(key: bytes) -> int:
+    """As Redis Cluster has it: only the first `{tag}` counts, if there is one."""
+    tag, closed, _ = key.partition(b"{")[2].partition(b"}")
+    return crc_hqx(tag if tag and closed else key, 0) % _HASH_SLOTS
 
 
 def topology_of(location: Location, settings: Settings) -> Topology:
@@ -187,9 +199,9 @@ def topology_of(location: Location, settings: Settings) -> Topology:
             return Cluster([Server(*host) for host in location.hosts])
         case "memory":
             return Topology("memory", Server(f"memory://{location.name}"))
-    node = Server(location.path) if location.path else Server(*location.hosts[0])
-    return Topology("standalone", node)
+    server = Server(location.path) if location.path else Server(*location.hosts[0])
+    return Topology("standalone", server)
 
 
-def _listed(nodes: Iterable[Server]) -> str:
-    return ",".join(map(str, nodes))
+def _listed(servers: Iterable[Server]) -> str:
+    return ",".join(map(str, servers))

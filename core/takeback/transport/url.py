@@ -1,15 +1,14 @@
 """Redis URLs. No message here repeats a URL, which may hold a password."""
 
 import re
-import ssl
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
-from redis.asyncio.connection import RedisSSLContext
-from redis.connection import to_bool
-
 from takeback.errors import ConfigurationError
+
+if TYPE_CHECKING:
+    import ssl
 
 Kind = Literal["embedded", "standalone", "sentinel", "cluster", "memory"]
 
@@ -24,6 +23,7 @@ _SCHEMES: dict[str, Kind] = {
     "rediss+cluster": "cluster",
     "memory": "memory",
 }
+_FALSE = ("0", "f", "false", "n", "no")
 _COMMON_OPTIONS = ("db", "username", "password")
 _SENTINEL_OPTIONS = ("sentinel_username", "sentinel_password")
 _TLS_OPTIONS = (
@@ -58,7 +58,7 @@ class Location:
     sentinel_login: Login = Login()
     tls: dict[str, Any] | None = field(default=None, repr=False)
     """redis-py's `ssl_*` arguments."""
-    tls_context: ssl.SSLContext | None = None
+    tls_context: "ssl.SSLContext | None" = None
 
 
 def parse_url(url: str, setting: str = "redis_url") -> Location:
@@ -153,11 +153,13 @@ def _tls_arguments(options: dict[str, str]) -> dict[str, Any]:
         raise ValueError("ssl_cert_reqs must be required, optional or none")
     if "ssl_keyfile" in tls and "ssl_certfile" not in tls:
         raise ValueError("ssl_keyfile needs ssl_certfile")
-    tls["ssl_check_hostname"] = to_bool(tls.get("ssl_check_hostname", "true"))  # type: ignore[no-untyped-call]
+    tls["ssl_check_hostname"] = tls.get("ssl_check_hostname", "true").lower() not in _FALSE
     return tls
 
 
-def _tls_context(tls: dict[str, Any]) -> ssl.SSLContext:
+def _tls_context(tls: dict[str, Any]) -> "ssl.SSLContext":
+    from redis.asyncio.connection import RedisSSLContext  # slow to import, and seldom needed
+
     arguments = {name.removeprefix("ssl_"): value for name, value in tls.items()}
     try:
         return RedisSSLContext(**arguments).get()

@@ -109,6 +109,20 @@ def show(
 
 
 @commands.command()
+def relist(as_json: AsJson = False) -> None:
+    """Put apps back in the list of apps, where `status` finds some missing."""
+    from takeback.internal import relist_apps
+    from takeback_workers.cli.terminal import say, show_json
+
+    with common.connect(as_json) as client:
+        names = relist_apps(client.transport, client.settings)
+    if as_json:
+        show_json({"ok": True, "relisted": names})
+    else:
+        say(f"Listed again: {', '.join(names)}." if names else "Every app is in the list.")
+
+
+@commands.command()
 def delete(name: Name, yes: Yes = False, as_json: AsJson = False) -> None:
     """Delete an app with its tree, sessions and history. Archives stay."""
     from takeback_workers.cli.terminal import say, show_json

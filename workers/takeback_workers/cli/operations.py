@@ -34,18 +34,19 @@ def status(as_json: AsJson = False) -> None:
     from takeback_workers.text import count
 
     with common.connect(as_json) as client:
-        found, apps = read_status(client), client.describe_apps()
+        found, apps = read_status(client, thorough=True), client.describe_apps()
         archives = common.operator(client).list_archives(limit=1).total
     sessions, locks = sum(app.sessions for app in apps), sum(app.locks for app in apps)
     server, queue, swept, problems = found.server, found.queue, found.last_sweep, found.problems
-    # The library needs no worker, and a failed job is in the past: neither holds anything up.
-    held_up = not queue or server.problems or (not queue.workers and queue.queued + queue.started)
+    held_up = found.held_up
 
     if as_json:
         from pydantic.alias_generators import to_camel
 
         facts = {
-            to_camel(name): fact for name, fact in asdict(server).items() if name != "problems"
+            to_camel(name): fact
+            for name, fact in asdict(server).items()
+            if name not in ("problems", "warnings")
         }
         terminal.show_json(
             {

@@ -16,10 +16,11 @@ from jinja2 import Environment, FileSystemLoader
 from redis import Redis
 from rq import Queue
 from rq.exceptions import NoSuchJobError
-from rq.job import JOB_ID_PATTERN, Job
+from rq.job import Job
 from rq.serializers import JSONSerializer
 from rq_dashboard import web
 
+from takeback.jobs.queue import JOB_ID_PATTERN, accept_ids_of_older_producers
 from takeback_workers.dashboard.backend import backend
 
 _REGISTRIES = ("queued", "scheduled", "deferred", "started", "finished", "failed", "canceled")
@@ -150,6 +151,7 @@ def _prepare() -> ResponseReturnValue | None:
 def install(app: Flask) -> None:
     # RQ falls back on this wherever it is given no serializer, and rq-dashboard often gives none.
     rq.serializers.PickleSerializer = web.config.serializer = _JsonOnly  # type: ignore[assignment]
+    accept_ids_of_older_producers()
     web.Job = _Job
     web.requeue_job = _requeue
     web.serialize_current_job = _current_job

@@ -1,11 +1,13 @@
 """`takeback worker`: runs replay jobs and the periodic sweep."""
 
 import time
+from pathlib import Path
 
 from redis.exceptions import RedisError
 
 from takeback import Client, ConfigurationError, Unavailable
-from takeback.jobs.queue import JobQueue
+from takeback.internal import Command, permissions
+from takeback.jobs.queue import JobQueue, accept_ids_of_older_producers
 from takeback_workers.worker.rq_worker import Worker
 
 __all__ = ["run"]
@@ -20,8 +22,10 @@ def run(client: Client, burst: bool = False) -> None:
             "A worker cannot reach memory://, which lives inside one process and runs its own "
             "jobs. Set redis_url to a server, or leave it unset for the embedded one."
         )
-    # A running worker waits out any outage. One that cannot start gives up after retry_timeout.
-    give_up = time.monotonic() + client.settings.retry_timeout
+    accept_ids_of_older_producers()
+    _check_permissions(client)
+    # `serve` raises only as it starts. Later it waits out any outage.
+    give_up = time.monotonic() + client.transport.queue_transport().retry_seconds
     while True:
         try:
             return Worker(client).serve(burst)
@@ -29,3 +33,11 @@ def run(client: Client, burst: bool = False) -> None:
             if time.monotonic() >= give_up:
                 raise Unavailable(f"The queue's Redis is out of reach: {error}") from None
             time.sleep(_PAUSE)
+
+
+def _check_permissions(client: Client) -> None:
+    """A script that met a denied command halfway could drop the job that it had just taken."""
+    key = f"rq:queue:{client.settings.namespace}"
+    request = permissions.ask_for_denied(key, Path(__file__).parent)
+    denied = client.transport.queue_transport().send(Command(request, key.encode()))
+    permissions.refuse_if_denied("The queue's Redis", denied)

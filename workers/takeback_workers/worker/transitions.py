@@ -5,6 +5,7 @@ killed worker's job back only after minutes and only if its producer asked for t
 """
 
 import hashlib
+import logging
 import math
 import time
 from collections.abc import Mapping
@@ -15,14 +16,16 @@ from itertools import chain
 from typing import Any
 from uuid import uuid4
 
-from redis.exceptions import NoScriptError, ResponseError
+from redis.exceptions import NoScriptError, RedisError, ResponseError
 from rq import Queue
 from rq.defaults import RQ_KEY_PREFIX
-from rq.job import Job
+from rq.job import Job, JobStatus
 from rq.results import Result
 from rq.utils import now, utcformat
 
 from takeback_workers.jobs import SWEEP_JOB
+
+log = logging.getLogger("takeback.worker")
 
 LEASE_SECONDS = 5
 LONGEST_PAUSE = 5.0
@@ -54,6 +57,7 @@ class Transitions:
     def __init__(self, queue: Queue, worker_name: str) -> None:
         self._queue = queue
         self._redis = queue.connection
+        self._parents_key = f"{RQ_KEY_PREFIX}:takeback-parents:{queue.name}"
         self._names = (RQ_KEY_PREFIX, queue.name, worker_name)
         lua = files(__package__) / "lua"
         self._scripts = {
@@ -103,7 +107,7 @@ class Transitions:
             *_flat(result.serialize()),
         )
         if outcome == 2:
-            self._queue.enqueue_dependents(job)
+            self._queue_dependents()
         return bool(outcome)
 
     def postpone(self, claim: Claim) -> float:
@@ -115,7 +119,8 @@ class Transitions:
 
     def tend(self, in_hand: Claim | None, worker_fields: Mapping[str, Any]) -> None:
         entry = b"%b:%b" % (in_hand.job_id, in_hand.execution_id.encode()) if in_hand else b""
-        self._run("tend", LEASE_SECONDS * 1000, entry, *_flat(worker_fields))
+        if self._run("tend", LEASE_SECONDS * 1000, entry, *_flat(worker_fields)):
+            self._queue_dependents()
 
     def queue_sweep(self, interval: float) -> float:
         """Queue the sweep if it is due. Returns the seconds until it is due again."""
@@ -133,8 +138,29 @@ class Transitions:
         with self._redis.pipeline(transaction=False) as pipeline:
             # The beat may move a job from the first to the second in between, never back.
             pipeline.zcount(queue.scheduled_job_registry.key, 0, time.time() + LONGEST_PAUSE)
+            pipeline.exists(self._parents_key)
             pipeline.exists(queue.key, queue.intermediate_queue_key, queue.started_job_registry.key)
             return any(pipeline.execute())
+
+    def _queue_dependents(self) -> None:
+        """Any worker may do this, and more than once, so one that dies here strands no job."""
+        parents: Any = self._redis.hgetall(self._parents_key)
+        for job_id, status in parents.items():
+            try:
+                # The parent's own record may be gone already, if its `result_ttl` was 0.
+                parent = Job(job_id.decode(), self._redis, self._queue.serializer)
+                parent._status = JobStatus(status.decode())
+                self._queue.enqueue_dependents(parent, refresh_job_status=False)
+                # RQ leaves jobs here if it was interrupted, or met another worker at the same task.
+                ready = self._queue.ready_job_registry
+                ready.cleanup()
+                if self._redis.zcard(ready.key):
+                    continue
+            except RedisError:
+                raise
+            except Exception:  # RQ's parser raises whatever its conversions do.
+                log.exception("A job that depends on %r is garbled", job_id)
+            self._redis.hdel(self._parents_key, job_id)
 
     def _run(self, script: str, *args: Any) -> Any:
         return self._scripts[script](args=(*self._names, *args))

@@ -10,6 +10,8 @@ local started = prefix .. 'wip:' .. queue_name
 local scheduled = prefix .. 'scheduled:' .. queue_name
 local worker = prefix .. 'worker:' .. worker_name
 local executions = worker .. ':executions'
+-- The status of each job that has ended and whose dependents are yet to be queued.
+local parents = prefix .. 'takeback-parents:' .. queue_name
 
 local clock = redis.call('TIME')
 local now = clock[1] + clock[2] / 1e6

@@ -26,4 +26,6 @@ if redis.call('EXISTS', worker) == 1 then
   redis.call('HINCRBY', worker, count, 1)
   redis.call('HINCRBYFLOAT', worker, 'total_working_time', ARGV[8])
 end
-return 1 + redis.call('EXISTS', job .. ':dependents')
+if redis.call('EXISTS', job .. ':dependents') == 0 then return 1 end
+redis.call('HSET', parents, id, status)
+return 2

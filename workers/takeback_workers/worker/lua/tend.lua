@@ -1,6 +1,7 @@
 -- A worker's beat: renew its leases, requeue the jobs of workers that have none, queue the jobs
 -- that are due, and forget what has expired. Atomic, so it needs no lock that a crash could leave.
 -- In: lease in ms, 'job id:execution id' of the job in hand or '', then the worker's fields.
+-- Out: how many ended jobs have dependents that are yet to be queued.
 local lease_ms, in_hand = ARGV[4], ARGV[5]
 local BATCH = 2000
 
@@ -46,3 +47,4 @@ for _, id in ipairs(redis.call('ZRANGE', scheduled, 0, now, 'BYSCORE', 'LIMIT', 
     redis.call('RPUSH', queue, id)
   end
 end
+return redis.call('HLEN', parents)
