@@ -8,7 +8,18 @@ import tempfile
 
 from tests.support.servers import RedisServer
 
-PARTS = ["writes", "jobs", "mcp_stdio", "live_page", "scale", "wide", "dashboard_pages"]
+PARTS = [
+    "writes",
+    "durability",
+    "transport",
+    "neighbours",
+    "jobs",
+    "mcp_stdio",
+    "live_page",
+    "scale",
+    "wide",
+    "dashboard_pages",
+]
 
 
 def main():
@@ -21,7 +32,7 @@ def main():
         version = server.info()["redis_version"]
         print(f"Redis {version}, Python {platform.python_version()}, {os.cpu_count()} cores")
         for part in parts:
-            print(f"\n== {part} ==", flush=True)
+            print(f"\n## {part}\n", flush=True)
             importlib.import_module(f"benchmarks.{part}").run(server.url)
             server.client().flushall()
 

@@ -11,8 +11,7 @@ from rq import Queue
 from benchmarks.measure import (
     connect,
     interleave,
-    print_ratios,
-    print_times,
+    print_compared,
     set_op,
     timed,
     tree_of,
@@ -58,5 +57,4 @@ def run(url, rounds=200):
             yield REPLAY, timed(lambda: writer.submit_replay(archive_id).wait(30))
 
         samples = interleave([both], rounds)
-    print_times(samples)
-    print_ratios(samples, [(REPLAY, STOCK, 0.75)])
+    print_compared(samples, [(REPLAY, STOCK, 0.75)])

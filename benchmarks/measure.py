@@ -41,21 +41,59 @@ def p99(times):
     return sorted(times)[int(len(times) * 0.99)]
 
 
+def longest_hold(server, work):
+    """The work's seconds, and the milliseconds of the longest command that Redis ran meanwhile."""
+    server.config_set("slowlog-log-slower-than", 500)
+    server.config_set("slowlog-max-len", 100_000)
+    server.slowlog_reset()
+    seconds = timed(work)
+    return seconds, max((entry["duration"] for entry in server.slowlog_get(-1)), default=500) / 1000
+
+
+def verdict(value, target):
+    """A table's cell for a figure that should be at most `target`."""
+    if target is None:
+        return ""
+    return f"{target:,}: met" if value <= target else f"**{target:,}: missed**"
+
+
+def print_table(header, rows):
+    """In Markdown, for the performance page."""
+    for row in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(map(str, row))} |")
+    print(flush=True)
+
+
+def _microseconds(times):
+    return [f"{statistic(times) * 1e6:,.0f}" for statistic in (p50, p99)]
+
+
+def _comparison(samples, name, peer, target):
+    ratio = p50(samples[name]) / p50(samples[peer])
+    return [peer, f"{ratio:.2f}", verdict(ratio, target)]
+
+
 def print_times(samples):
-    print(f"{'':58}{'p50 µs':>11}{'p99 µs':>11}")
-    for name, times in samples.items():
-        print(f"{name:58}{p50(times) * 1e6:11,.1f}{p99(times) * 1e6:11,.1f}")
+    print_compared(samples, [])
 
 
 def print_ratios(samples, comparisons):
     """`comparisons` are (name, its peer, the highest ratio that meets the target or None)."""
-    print()
-    for name, peer, target in comparisons:
-        ratio = p50(samples[name]) / p50(samples[peer])
-        verdict = (
-            "" if target is None else f"target {target}: {'met' if ratio <= target else 'MISSED'}"
-        )
-        print(f"{name + ' / ' + peer:84}{ratio:6.2f}  {verdict}")
+    rows = [[each[0], *_comparison(samples, *each)] for each in comparisons]
+    print_table(["Work", "Against", "Ratio", "Target"], rows)
+
+
+def print_compared(samples, comparisons):
+    """Times and ratios in one table."""
+    header = ["Work", "µs", "p99", *(["Against", "Ratio", "Target"] if comparisons else [])]
+    rows = []
+    for name, times in samples.items():
+        figures = [name, *_microseconds(times)]
+        against = [_comparison(samples, *each) for each in comparisons if each[0] == name]
+        for cells in against or [[""] * (len(header) - len(figures))]:
+            rows.append([*figures, *cells])
+            figures = [""] * len(figures)
+    print_table(header, rows)
 
 
 def component(component_id, **more):

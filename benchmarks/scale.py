@@ -6,7 +6,16 @@ import time
 import redis
 
 import takeback
-from benchmarks.measure import connect, interleave, print_ratios, print_times, timed, tree_of
+from benchmarks.measure import (
+    connect,
+    interleave,
+    longest_hold,
+    print_compared,
+    print_table,
+    timed,
+    tree_of,
+    verdict,
+)
 
 
 def bytes_under(server, client, app, part):
@@ -32,11 +41,15 @@ def memory(server, client):
         writer.set_instance_properties("c0", {"text": f"text {number}"})
     journal = sum(bytes_under(server, client, "memory", part) for part in ("journal", "index:*"))
     counted = client.describe_app("memory").journal_bytes
-    verdict = "met" if full <= 40_000 else "MISSED"
-    print(f"Component of 13 properties: {tree / 10_101:,.0f} B")
-    print(f"Session with one transaction: {first:,} B; with 100: {full:,} B (40 KB: {verdict})")
-    print(f"Session after 10,000 writes in a row: {session():,} B")
-    print(f"Journal entry: {journal / 10_000:,.0f} B, counted as {counted / 10_000:,.0f} B\n")
+    sizes = {
+        "A component with 13 properties": tree / 10_101,
+        "A session with one transaction and one lock": first,
+        "The same with 100 one-property transactions": full,
+        "The same after 10,000 writes in a row, nearly all receipts": session(),
+        "A journal entry for such a write, with its indexes": journal / 10_000,
+        "What that entry counts towards `journal_max_bytes`": counted / 10_000,
+    }
+    print_table(["What", "Bytes"], [[what, f"{size:,.0f}"] for what, size in sizes.items()])
 
 
 def in_bulk(client, count, call, **settings):
@@ -69,33 +82,21 @@ def long_journal(client):
         operator = client.writer(app, "operator", "session")
 
         def contender():
-            yield f"list a page, {app}", timed(operator.list_history)
-            yield f"find the oldest by agent, {app}", timed(operator.list_history, agent_id="early")
-            yield f"revert the oldest, {app}", timed(operator.revert_transaction, oldest)
+            yield f"List a page, {app}", timed(operator.list_history)
+            yield f"Find the oldest by agent, {app}", timed(operator.list_history, agent_id="early")
+            yield f"Revert the oldest, {app}", timed(operator.revert_transaction, oldest)
             operator.undo()
 
         return contender
 
     samples = interleave([prepare(1000), prepare(100_000)], 200)
-    print_times(samples)
     long = [name for name in samples if name.endswith("100,000")]
-    print_ratios(samples, [(name, name.replace("100,000", "1,000"), None) for name in long])
-
-
-def longest_hold(server, name, work):
-    server.config_set("slowlog-log-slower-than", 500)
-    server.config_set("slowlog-max-len", 100_000)
-    server.slowlog_reset()
-    seconds = timed(work)
-    longest = max((entry["duration"] for entry in server.slowlog_get(100_000)), default=500) / 1000
-    verdict = "met" if longest <= 50 else "MISSED"
-    print(f"{name}: {seconds:.2f} s, holding Redis at most {longest:.1f} ms (50 ms: {verdict})")
+    print_compared(samples, [(name, name.replace("100,000", "1,000"), None) for name in long])
 
 
 def housekeeping(server, client):
-    print()
     client.create_app("huge", tree_of(200_000))
-    longest_hold(server, "Delete an app of 200,000 components", lambda: client.delete_app("huge"))
+    deleting = longest_hold(server, lambda: client.delete_app("huge"))
     client.create_app("crowd", tree_of(100_000))
 
     def write(fast, number):
@@ -108,7 +109,14 @@ def housekeeping(server, client):
     def sweep():
         assert client.sweep().retired == 100_000
 
-    longest_hold(server, "Sweep 100,000 dead sessions", sweep)
+    holds = {
+        "Delete an app of 200,000 components": deleting,
+        "Sweep 100,000 dead sessions": longest_hold(server, sweep),
+    }
+    print_table(
+        ["Work", "In all, s", "Longest hold, ms", "Target"],
+        [[work, f"{s:.2f}", f"{ms:.0f}", verdict(ms, 50)] for work, (s, ms) in holds.items()],
+    )
 
 
 def run(url):
