@@ -13,6 +13,7 @@ PARTS = [
     "durability",
     "transport",
     "neighbours",
+    "command_line",
     "jobs",
     "mcp_stdio",
     "live_page",

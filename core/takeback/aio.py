@@ -9,7 +9,7 @@ from takeback.client.feed import Event, FeedReader
 from takeback.client.operations import ClientOperations, policy_name
 from takeback.client.stacks import StackVerbs
 from takeback.client.writer import WriterOperations
-from takeback.hosting.host import Host
+from takeback.hosting.host import Host as Host
 from takeback.hosting.target import Target
 from takeback.model.arguments import require
 from takeback.model.compiler import invalid

@@ -6,7 +6,6 @@ The workers may also import `takeback.jobs`, which is kept apart because RQ is s
 from takeback import embedded
 from takeback.client.blocking import Feed
 from takeback.client.mirror import ops_of, tree_of
-from takeback.hosting.host import Host
 from takeback.model.arguments import MAX_PAGE_SIZE, NoArguments
 from takeback.model.flat import Tree
 from takeback.model.lines import Mismatch
@@ -31,7 +30,6 @@ __all__ = [
     "TOOLS",
     "Command",
     "Feed",
-    "Host",
     "Keyspace",
     "LiveDocument",
     "Mismatch",

@@ -1,14 +1,23 @@
 """Settings: keyword arguments win over `TAKEBACK_*` variables, which win over the TOML file."""
 
+import json
 import os
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_origin
 
 import platformdirs
-from pydantic import AfterValidator, Field, ImportString, SecretStr, ValidationError, WrapValidator
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ImportString,
+    SecretStr,
+    ValidationError,
+    WrapValidator,
+)
 
 from takeback.errors import ConfigurationError
 
@@ -43,12 +52,10 @@ Port = Annotated[int, Field(ge=0, le=65535)]
 Hook = Annotated[ImportString[Callable[..., Any]], WrapValidator(_importing)]
 
 
-class Settings(BaseSettings):
+class Settings(BaseModel):
     """Every setting. The descriptions are the source of `docs/reference/settings.md`."""
 
-    model_config = SettingsConfigDict(
-        env_prefix="TAKEBACK_", env_ignore_empty=True, extra="forbid", frozen=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True)
 
     redis_url: str | None = Field(
         default=None, repr=False, description="The server. Unset: the embedded one."
@@ -66,7 +73,8 @@ class Settings(BaseSettings):
     )
     namespace: str = Field(
         default="takeback",
-        pattern=r"^[\w.:-]{1,100}$",
+        max_length=100,
+        pattern=r"^[\w.:-]+$",
         description="Prefix of every key but RQ's own, and the name of the RQ queue.",
     )
     policies: dict[str, Hook] = Field(
@@ -152,6 +160,9 @@ class Settings(BaseSettings):
         default=None, description="Its password. Needed to bind anything but loopback."
     )
 
+    def __init__(self, **given: Any) -> None:
+        super().__init__(**{**_read_variables(), **given})
+
 
 def load_settings(config: str | os.PathLike[str] | None = None, **overrides: Any) -> Settings:
     """Read the settings. `config`, else `TAKEBACK_CONFIG`, names the TOML file, if there is one."""
@@ -161,11 +172,7 @@ def load_settings(config: str | os.PathLike[str] | None = None, **overrides: Any
     from_file = _read_toml(Path(path)) if path else {}
     given = {name: value for name, value in overrides.items() if value is not None}
     try:
-        return Settings(**{**from_file, **EnvSettingsSource(Settings)(), **given})
-    except SettingsError as error:
-        raise ConfigurationError(f"Bad setting: {error}; it must be JSON.") from None
-    except RecursionError:
-        raise ConfigurationError("Bad setting: a TAKEBACK_ variable nests too deeply.") from None
+        return Settings(**{**from_file, **_read_variables(), **given})
     except ValidationError as error:
         # Values stay out of the message: a URL may hold a password.
         faults = (
@@ -183,6 +190,26 @@ def load_settings(config: str | os.PathLike[str] | None = None, **overrides: Any
 def settings_for(url: str | None, settings: dict[str, Any]) -> Settings:
     """From the arguments of `connect`."""
     return load_settings(**(settings if url in (None, "") else {**settings, "redis_url": url}))
+
+
+def _read_variables() -> dict[str, Any]:
+    """pydantic-settings would do this, but importing it takes a sixth of a `takeback call`."""
+    texts = {name.upper(): text for name, text in os.environ.items()}
+    values = {}
+    for name, field in Settings.model_fields.items():
+        if text := texts.get(f"TAKEBACK_{name.upper()}"):
+            is_json = get_origin(field.annotation) in (dict, list)
+            values[name] = _read_json(name, text) if is_json else text
+    return values
+
+
+def _read_json(name: str, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        raise ConfigurationError(f"Bad setting {name}: its variable must hold JSON.") from None
+    except RecursionError:
+        raise ConfigurationError(f"Bad setting {name}: its variable nests too deeply.") from None
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

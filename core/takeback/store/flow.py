@@ -4,7 +4,6 @@ A flow is a generator that does no I/O: it yields what it needs and is sent the 
 flows becomes a blocking one by inheriting `SyncDriven`, or an async one through `AsyncDriven`.
 """
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterator
 from contextlib import (
     AbstractAsyncContextManager,
@@ -91,6 +90,8 @@ class AsyncDriven(Driven):
         if isinstance(need, list):
             return self.transport.send_all(need)
         if isinstance(need, Blocking):
+            import asyncio  # slow to import, and the sync client never needs it
+
             return asyncio.to_thread(need.function)
         return need.function()
 

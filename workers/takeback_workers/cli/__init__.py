@@ -3,6 +3,8 @@
 Importing the library costs more than `--help` may take, so each command imports what it needs.
 """
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -11,6 +13,8 @@ import threading
 from collections.abc import Sequence
 
 from takeback_workers.cli.exits import ExitCode
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
@@ -34,6 +38,10 @@ def _open_closed_streams() -> None:
 def main(args: Sequence[str] | None = None) -> int:
     if args is None:
         sys.unraisablehook = _repeat_lost_interrupt
+        # Imports make many objects and no garbage. Looking through them, as the command starts and
+        # again as it ends, would take a fifth of a short command's time.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     _open_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

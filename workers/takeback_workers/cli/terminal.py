@@ -1,17 +1,19 @@
-"""Everything that reaches the terminal passes through here, so users' text stays text."""
+"""Everything that reaches the terminal passes through here, so users' text stays text.
+
+Rich is imported where it is used, because a command that prints only JSON should not wait for it.
+"""
 
 import json
 import logging
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
-
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from typing import TYPE_CHECKING, Any
 
 from takeback_workers.text import plain, plain_lines
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
 
 _WIDTH_OF_A_PIPE = 10_000
 _COLUMNS_TO_COPY_FROM = ("Transaction", "Open transaction", "Archive")
@@ -20,7 +22,9 @@ Piece = str | tuple[str, str]
 """Text, or text and its style."""
 
 
-def line(*pieces: Piece) -> Text:
+def line(*pieces: Piece) -> "Text":
+    from rich.text import Text
+
     return Text.assemble(
         *(
             plain(piece) if isinstance(piece, str) else (plain(piece[0]), piece[1])
@@ -29,15 +33,16 @@ def line(*pieces: Piece) -> Text:
     )
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        raise BrokenPipeError
+def console(stderr: bool = False) -> "Console":
+    from rich.console import Console
 
+    class Piped(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError
 
-def console(stderr: bool = False) -> Console:
     stream = sys.stderr if stderr else sys.stdout
     width = None if stream.isatty() else _WIDTH_OF_A_PIPE
-    return _Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
+    return Piped(file=stream, width=width, markup=False, emoji=False, highlight=False)
 
 
 def say(*pieces: Piece) -> None:
@@ -48,7 +53,7 @@ def warn(*pieces: Piece) -> None:
     console(stderr=True).print(line(*pieces), soft_wrap=True)
 
 
-def show(lines: Iterable[Text]) -> None:
+def show(lines: Iterable["Text"]) -> None:
     out = console()
     with out:
         for each in lines:
@@ -61,6 +66,9 @@ def show_json(value: Any, indent: int | None = 2) -> None:
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Without headers, a list of facts: a name and its value on each row."""
+    from rich import box
+    from rich.table import Table
+
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=bool(headers))
     for header in headers or ("", ""):
         table.add_column(header, overflow="fold", no_wrap=header in _COLUMNS_TO_COPY_FROM)

@@ -10,9 +10,8 @@ from typing import Any
 from websockets import CloseCode, ConnectionClosed
 from websockets.asyncio.server import ServerConnection
 
-from takeback.aio import AsyncClient
+from takeback.aio import AsyncClient, Host
 from takeback.errors import Refused, Unavailable
-from takeback.internal import Host
 from takeback_workers.gateway import passthrough
 from takeback_workers.gateway.access import Denied, PageCaller
 from takeback_workers.gateway.directory import Event
