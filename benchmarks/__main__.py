@@ -20,6 +20,7 @@ PARTS = [
     "scale",
     "wide",
     "dashboard_pages",
+    "http_api",
 ]
 
 

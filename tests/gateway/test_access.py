@@ -103,3 +103,17 @@ def test_nor_the_name_of_a_tree_in_redis(link, shared_settings):
             assert closing(intruder).code == CloseCode.POLICY_VIOLATION
         writer = client.writer("shop", agent_id="a", session_id="s")
         assert writer.call("get_component_tree")["tree"]["id"] == "root"
+
+
+def test_a_remote_page_hosts_only_an_app_in_its_tokens_scope():
+    access = Access(load_settings(token_public_key=public_pem(KEY)), "0.0.0.0")
+
+    def connect(app, **limits):
+        token = sign_token("a", KEY, scope=takeback.Scope(["acme-*"], **limits))
+        request = Request(f"/?appWorkerId={app}&token={token}", Headers(Host="gateway.example"))
+        return access.identify(request, "127.0.0.1")
+
+    assert connect("acme-page").app == "acme-page"
+    for app, limits in [("globex-page", {}), ("acme-page", {"read_only": True})]:
+        with pytest.raises(takeback.TakebackError, match="scope"):
+            connect(app, **limits)

@@ -95,16 +95,18 @@ def test_openapi_has_every_tool_on_offer_and_fits_the_answers(node, app):
     document = node.http.get(f"{node.url}/openapi.json").json()
     offered = {name for name, tool in TOOLS.items() if tool.tier != "admin"} | {"list_apps"}
     assert {path[7:] for path in document["paths"] if path.startswith("/tools/")} == offered
+    refused = document["components"]["responses"]["Refused"]
     for tool, arguments, status in [
         ("set_instance_properties", SET, "200"),
         ("list_history", {"changes": True}, "200"),
-        ("redo", {}, "4XX"),
+        ("redo", {}, "409"),
     ]:
         operation = document["paths"][f"/tools/{tool}"]["post"]
-        answer = node.post(tool, ANN, app=app, **arguments).json()
+        response = node.post(tool, ANN, app=app, **arguments)
+        assert str(response.status_code) == status in operation["responses"]
         for value, part in [
             ({"app": app, **arguments}, operation["requestBody"]),
-            (answer, operation["responses"][status]),
+            (response.json(), operation["responses"]["200"] if status == "200" else refused),
         ]:
             schema = part["content"]["application/json"]["schema"]
             jsonschema.validate(value, schema | {"components": document["components"]})

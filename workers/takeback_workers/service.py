@@ -2,7 +2,7 @@
 
 import difflib
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from pydantic import Field
@@ -17,6 +17,7 @@ LIST_APPS = "list_apps"
 LIST_APPS_SUMMARY = "List the apps that you can work on."
 
 _MOST_APPS_IN_A_REFUSAL = 20
+_MOST_WRITERS_KEPT = 1024
 
 
 class Apps(Answer):
@@ -65,10 +66,21 @@ class Offer:
         return None
 
 
+def required_arguments(tool: Tool) -> list[str]:
+    """With those that the tool insists on itself, to give a refusal of its own."""
+    return [
+        field.alias or name
+        for name, field in tool.arguments.model_fields.items()
+        if field.is_required() or name in tool.required
+    ]
+
+
 class Service:
     def __init__(self, client: AsyncClient, offer: Offer) -> None:
         self.client = client
         self.offer = offer
+        # A writer is only a handle, but making one takes a fifth as long as its write.
+        self._writer = lru_cache(_MOST_WRITERS_KEPT)(client.writer)
 
     async def writer(self, who: Identity, tool: Tool, named_app: Any) -> AsyncWriter:
         """The caller's writer in the app that the call names, or else in the only one there is."""
@@ -77,7 +89,7 @@ class Service:
             app = require_name(named_app, "app")
         else:
             app = self.offer.app or (await self._only_app(scope) if tool.needs_app else NO_APP)
-        return self.client.writer(app, who.agent_id, who.session_id, scope=scope)
+        return self._writer(app, who.agent_id, who.session_id, scope=scope)
 
     async def list_apps(self, who: Identity) -> Json:
         apps = await self.client.describe_apps(scope=self.offer.narrowed(who.scope))

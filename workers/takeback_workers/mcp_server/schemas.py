@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from takeback.internal import Tool, resolved, schema_of
 from takeback.results import Json
+from takeback_workers.service import required_arguments
 
 # A refusal names any bound that is left out here.
 _KEPT = ("type", "enum", "description", "required", "minimum")
@@ -26,8 +27,8 @@ _ALL_BUT_LISTS = ["string", "number", "boolean", "object", "null"]
 def input_schema(tool: Tool, tools: Container[str]) -> Json:
     """`tools` are those on offer: no other is shown as an op of `apply`."""
     schema = schema_of(tool.arguments)
-    if insisted_on := [tool.arguments.model_fields[name].alias for name in tool.required]:
-        schema = schema | {"required": [*schema.get("required", ()), *insisted_on]}
+    if required := required_arguments(tool):
+        schema = schema | {"required": required}
     return _InputCompactor(schema, tools).compact(schema)
 
 

@@ -61,10 +61,11 @@ class HostAndOriginGuard:
     """Turns a request away before its body is read, and answers CORS for the rest."""
 
     def __init__(self, app: ASGIApp, settings: Settings, *, cookies: bool) -> None:
+        self._app = app
         self._settings = settings
         self._fault = lru_cache(_MOST_REMEMBERED)(self._find_fault)
         # Only allowed origins get this far, so it may mirror any.
-        self._app = CORSMiddleware(
+        self._with_cors = CORSMiddleware(
             app,
             allow_origin_regex=".*",
             allow_methods=("GET", "POST", "DELETE"),
@@ -76,8 +77,10 @@ class HostAndOriginGuard:
 
     async def __call__(self, connection: Connection, receive: Receive, send: Send) -> None:
         headers = Headers(scope=connection)
-        fault = self._fault(tuple(headers.getlist("host")), tuple(headers.getlist("origin")))
-        app = rejection(connection["path"], fault.answer()) if fault else self._app
+        hosts, origins = tuple(headers.getlist("host")), tuple(headers.getlist("origin"))
+        app = self._with_cors if origins else self._app
+        if fault := self._fault(hosts, origins):
+            app = rejection(connection["path"], fault.answer())
         await app(connection, receive, send)
 
     def _find_fault(self, hosts: tuple[str, ...], origins: tuple[str, ...]) -> Refused | None:

@@ -8,8 +8,9 @@ from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from takeback.internal import Tool
 from takeback.results import Answer, Json, Model
-from takeback_workers.service import LIST_APPS, LIST_APPS_SUMMARY, Apps, Offer
+from takeback_workers.service import LIST_APPS, LIST_APPS_SUMMARY, Apps, Offer, required_arguments
 from takeback_workers.web.guard import SESSION_HEADER
+from takeback_workers.web.responses import REFUSAL_STATUSES
 
 REQUEST_ID_HEADER = "Idempotency-Key"
 
@@ -48,6 +49,7 @@ def openapi(offer: Offer) -> Json:
         arguments = schemas[references[tool.arguments, mode]["$ref"].removeprefix(_SCHEMAS)]
         schemas[name] = arguments | {
             "title": name,
+            "required": required_arguments(tool),
             "properties": {"app": _APP} | arguments["properties"],
         }
         paths[f"/tools/{tool.name}"] = {
@@ -63,6 +65,12 @@ def openapi(offer: Offer) -> Json:
         "paths": paths | _other_paths(references[Ticket, mode]),
         "components": {
             "schemas": schemas,
+            "responses": {
+                "Refused": {
+                    "description": "Refused, or with 503 an outage.",
+                    "content": _json(references[Refusal, mode]),
+                }
+            },
             "securitySchemes": {
                 "token": {"type": "http", "scheme": "bearer"},
                 "ticket": {"type": "apiKey", "in": "query", "name": "ticket"},
@@ -103,11 +111,9 @@ def _other_paths(ticket: Json) -> Json:
 
 
 def _operation(name: str, summary: str, content: Json) -> Json:
-    refusal = _json({"$ref": _SCHEMAS + "Refusal"})
-    responses = {
-        "200": {"description": "Done.", "content": content},
-        "4XX": {"description": "Refused. Nothing was changed.", "content": refusal},
-        "503": {"description": "Redis or the app's host is out of reach.", "content": refusal},
+    # Each status by its number, since some generators cannot read a range such as 4XX.
+    responses: Json = {"200": {"description": "Done.", "content": content}} | {
+        str(status.value): {"$ref": "#/components/responses/Refused"} for status in REFUSAL_STATUSES
     }
     return {"operationId": name, "summary": summary, "responses": responses}
 

@@ -25,6 +25,7 @@ _STATUSES = {
     "server-error": HTTPStatus.INTERNAL_SERVER_ERROR,
     "unavailable": HTTPStatus.SERVICE_UNAVAILABLE,
 }
+REFUSAL_STATUSES = sorted({*_STATUSES.values(), HTTPStatus.CONFLICT})
 _HEADERS = {
     HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
     HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "1"},

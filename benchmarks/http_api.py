@@ -1,0 +1,153 @@
+"""The HTTP API: a set against a route that does nothing, and 1,000 watchers of one app.
+
+One uvicorn process serves the API and the no-op route, and both get the same request over a
+connection that is kept open. The watchers are sockets in this process, and a delay runs from just
+before a write to a watcher's receiving its event.
+"""
+
+import asyncio
+import http.client
+import json
+import resource
+import socket
+import sys
+import time
+from contextlib import contextmanager
+
+import httpx2
+import redis
+import uvicorn
+from starlette.responses import JSONResponse
+from starlette.routing import Mount, Route, Router
+
+from benchmarks.measure import (
+    connect,
+    interleave,
+    p50,
+    p99,
+    print_compared,
+    print_table,
+    timed,
+    tree_of,
+    verdict,
+)
+from takeback_workers.children import end_with_parent, python_child
+from takeback_workers.web.api import Api
+from tests.support.web import PUBLIC_KEY, bearer, read_events, variables
+
+WATCHERS, CHANGES = 1000, 40
+HEADERS = bearer("bench")
+SET = "/tools/set_instance_properties"
+
+
+def run(url):
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 4 * WATCHERS), most_files))
+    with connect(url) as client, _serving(url, client.settings.namespace) as port:
+        for size in (100, 20_000):
+            client.create_app(f"tree{size}", tree_of(size))
+        _sets(port)
+        _event_sizes(client, port)
+        asyncio.run(_watchers(client, redis.from_url(url), port))
+
+
+def _sets(port):
+    arguments = {"app": "tree100", "id": "c1", "properties": {"text": "Hello"}}
+    usual = httpx2.Client(base_url=f"http://127.0.0.1:{port}", headers=HEADERS, trust_env=False)
+    lean = http.client.HTTPConnection("127.0.0.1", port)
+
+    def with_httpx(path):
+        assert usual.post(path, json=arguments).json()["ok"]
+
+    def with_http_client(path):
+        lean.request("POST", path, json.dumps(arguments).encode(), HEADERS)
+        assert json.load(lean.getresponse())["ok"]
+
+    clients = {"httpx": with_httpx, "http.client": with_http_client}
+    contenders = [
+        lambda name=f"{work} with {name}", post=post, path=path: [(name, timed(post, path))]
+        for name, post in clients.items()
+        for work, path in (("A set", SET), ("A no-op", "/nothing"))
+    ]
+    comparisons = [(f"A set with {name}", f"A no-op with {name}", 1.3) for name in clients]
+    print_compared(interleave(contenders, 1500), comparisons)
+
+
+def _event_sizes(client, port):
+    rows = []
+    for size in (100, 20_000):
+        address, writer = f"http://127.0.0.1:{port}/events", client.writer(f"tree{size}", "w", "s")
+        query = {"app": writer.app}
+        with httpx2.stream("GET", address, params=query, headers=HEADERS, trust_env=False) as reply:
+            events, seconds = read_events(reply.iter_bytes()), []
+            snapshot = next(events)
+            for number in range(100, 300):
+                started = time.perf_counter()
+                writer.set_instance_properties("c50", {"text": number})
+                delta = next(events)
+                seconds.append(time.perf_counter() - started)
+        writer.release_locks()
+        sizes = [f"{len(json.dumps(event, separators=',:')):,}" for _, event in (snapshot, delta)]
+        rows.append([f"{size:,}", *sizes, f"{p50(seconds) * 1e6:,.0f}"])
+    print_table(["Components", "Snapshot, bytes", "A set's event, bytes", "Set to event, µs"], rows)
+
+
+class _Watcher(asyncio.Protocol):
+    def __init__(self, arrivals):
+        self._arrivals = arrivals
+
+    def connection_made(self, transport):
+        head = f"Host: localhost\r\nAuthorization: {HEADERS['Authorization']}"
+        transport.write(f"GET /events?app=tree100 HTTP/1.1\r\n{head}\r\n\r\n".encode())
+
+    def data_received(self, data):
+        if b"}\n\n" in data:
+            self._arrivals.put_nowait(time.perf_counter())
+
+
+async def _watchers(client, server, port):
+    loop, arrivals, delays = asyncio.get_running_loop(), asyncio.Queue(), []
+    writer = client.writer("tree100", "w", "s")
+    streams = []
+    for _ in range(WATCHERS):
+        streams.append(await loop.create_connection(lambda: _Watcher(arrivals), "127.0.0.1", port))
+        await arrivals.get()
+    for number in range(CHANGES):
+        started = time.perf_counter()
+        writer.set_instance_properties("c50", {"text": number})
+        delays += [await arrivals.get() - started for _ in range(WATCHERS)]
+    # All but this process's two: the writer's, and the one that asks.
+    connections = server.info("clients")["connected_clients"] - 2
+    for transport, _ in streams:
+        transport.close()
+    slowest = p99(delays) * 1000
+    print_table(
+        [f"{WATCHERS:,} watchers of one app", "Measured", "Target"],
+        [
+            ["Delay at p50, ms", f"{p50(delays) * 1000:.0f}", ""],
+            ["Delay at p99, ms", f"{slowest:.0f}", verdict(slowest, 100)],
+            ["The node's Redis connections", connections, verdict(connections, 4)],
+        ],
+    )
+
+
+@contextmanager
+def _serving(url, namespace):
+    settings = {"redis_url": url, "namespace": namespace, "token_public_key": PUBLIC_KEY}
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        number, environment = listener.fileno(), variables(settings) | {"PYTHONPATH": "."}
+        with python_child("-m", __name__, str(number), pass_fds=[number], env=environment):
+            yield listener.getsockname()[1]
+
+
+async def _nothing(request):
+    await request.body()
+    return JSONResponse({"ok": True})
+
+
+if __name__ == "__main__":
+    end_with_parent()
+    site = Router([Route("/nothing", _nothing, methods=["POST"]), Mount("/", Api())])
+    config = uvicorn.Config(site, log_level="warning", timeout_graceful_shutdown=1)
+    uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
