@@ -32,6 +32,7 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
+	$(BIN)/python -m tests.support.page_lint
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks $(PARTS)

@@ -153,6 +153,10 @@ class Settings(BaseModel):
     )
     max_event_streams: Count = Field(default=10_000, description="Event streams on one API node.")
     api_port: Port = Field(default=8780, description="Where the API listens.")
+    page_module_url: str = Field(
+        default="/takeback-page.mjs",
+        description="Where a page's own origin serves the page module, if its CSP needs that.",
+    )
     gateway_port: Port = Field(default=8081, description="Where the gateway listens.")
     dashboard_port: Port = Field(default=9181, description="Where the dashboard listens.")
     dashboard_user: str = Field(default="operator", description="The dashboard's login.")

@@ -232,9 +232,7 @@ def test_what_an_undo_could_not_restore_is_not_written(live):
     before = live.tree()
     for target, properties in [
         ("people", {"width": 5, "store": STORE}),
-        (BUTTON, {"handler": "onOther"}),
         (BUTTON, {"listeners": {}}),
-        (BUTTON, {"keys": {"Enter": "onEnter"}}),
     ]:
         with denied("op-not-serializable"):
             a.set(target, **properties)
@@ -242,8 +240,25 @@ def test_what_an_undo_could_not_restore_is_not_written(live):
         with denied("invalid-arguments"):
             a.set(CONTAINER, **{name: None})
     assert live.tree() == before
-    assert (a.get("people", "store.id"), a.get(BUTTON, "keys")) == (store, None)
-    assert a.get(BUTTON, "handler.constructor.name") == "Function"
+    assert a.get("people", "store.id") == store
+
+
+def test_an_undo_brings_back_functions_and_dates(live):
+    held = "{handler() {}, options: {format: [() => 1], since: new Date(5), most: Infinity}}"
+    live.page.in_app(f"id => {{Neo.get(id).set({{...globalThis.held = {held}}})}}", BUTTON)
+    live.a.set(BUTTON, handler="onOther", options={}, keys={"Enter": "onEnter"})
+    live.a.set(BUTTON, keys={"Space": "onSpace"})
+    live.a.undo()
+    assert "onEnter" in repr(live.a.get(BUTTON, "keys.keys"))
+    live.a.undo()
+    assert live.page.in_app(
+        """id => {
+            const {handler, keys, options: {format, since, most}} = Neo.get(id);
+            const [was] = held.options.format;
+            return [handler === held.handler, format[0] === was, +since, most, keys]
+        }""",
+        BUTTON,
+    ) == [True, True, 5, float("inf"), None]
 
 
 def test_what_has_no_place_in_a_container_is_refused(live):

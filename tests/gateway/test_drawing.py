@@ -137,12 +137,12 @@ def test_what_was_drawn_right_in_the_background_keeps_its_elements(live):
         a.remove("goes")
         a.create(label("comes"), "root")
     assert_dom_follows(live)
-    a.remove("comes")  # waits for the check
+    a.remove("comes")
     assert_dom_follows(live)
     assert live.page.evaluate("() => document.getElementById('stays').marked")
 
 
-def test_a_button_that_is_drawn_anew_has_its_handler(live):
+def test_a_button_moved_in_the_background_has_its_handler(live):
     a = build(live, box("left"), box("right"))
     live.page.in_app("id => {Neo.get(id).handler = () => {globalThis.clicked = true}}", BUTTON)
     with live.page.in_background():
@@ -206,21 +206,8 @@ def test_what_is_hidden_in_the_background_stays_hidden(live):
     assert_dom_follows(live)
 
 
-def test_an_edit_made_while_an_undo_waits_for_the_drawing_is_not_lost(live):
-    a = build(live)
-    with live.page.in_background():
-        a.create(label("note"), "root")
-        # As the gateway asks for the frame that does not come.
-        live.page.in_app(
-            "() => {const worker = Neo.worker.App, apply = worker.applyDeltas;"
-            " worker.applyDeltas = (...args) => {"
-            "   Neo.get('note').text = 'edited'; return apply.apply(worker, args)}}"
-        )
-        assert a("undo")["code"] == "changed-since"
-
-
 @pytest.mark.parametrize("hide_mode", ["removeDom", "visibility"])
-def test_containers_that_are_drawn_anew_keep_their_places(live, hide_mode):
+def test_containers_keep_their_places_as_a_child_passes_through(live, hide_mode):
     boxes = [box(f"box{number}") for number in range(5)]
     a = build(live, label("first") | {"hideMode": hide_mode}, *boxes, label("last"))
     a.create(label("ball"), "box0")
@@ -232,7 +219,7 @@ def test_containers_that_are_drawn_anew_keep_their_places(live, hide_mode):
     assert_dom_follows(live)
 
 
-def test_a_field_that_is_drawn_anew_keeps_its_text_and_the_focus(live):
+def test_a_field_keeps_its_text_and_the_focus_as_siblings_move(live):
     live.a.create(box("root", {"id": "field", "ntype": "textfield"}, label("ball"), box("side")))
     live.lays_out("root", ["field", "ball", "side"])
     live.page.type("field", "typed")

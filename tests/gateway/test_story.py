@@ -200,24 +200,12 @@ def test_a_replay_whose_worker_is_killed_lands_once(live, shared_settings):
     archive_id = a("save_transaction", txId=tx_id)["archiveId"]
     live.page.reload()
     a.agent.wait_for_app(live.page.app)
-    # The page holds the replay up at its first op, until the worker is dead.
-    live.page.in_app(
-        """id => {
-            const container = Neo.get(id), gate = new Promise(open => {globalThis.open = open});
-            container.insert = async (...args) => {
-                delete container.insert;
-                globalThis.reached = true;
-                await gate;
-                return container.insert(...args)
-            }
-        }""",
-        CONTAINER,
-    )
+    live.page.hold_up("apply")
     job_id = a("submit_replay", archiveId=archive_id)["jobId"]
     with subprocess.Popen(**command(shared_settings, "worker", "--burst")) as worker:
-        wait_for(lambda: live.page.in_app("globalThis.reached"), timeout=30)
+        live.page.wait_until_held_up()
         worker.kill()
-    live.page.in_app("globalThis.open()")
+    live.page.go_on()
 
     redis = live.client.transport.queue_connection()
     redis.delete(*redis.keys(f"rq:execution:{job_id}:*"))  # rather than wait for its lease

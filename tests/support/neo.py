@@ -168,6 +168,31 @@ class Page:
             " held.forEach(callback => requestAnimationFrame(callback))}"
         )
 
+    def hold_up(self, verb, after=False):
+        """Stop the next such call of the page module until `go_on`, before or after it runs."""
+        self.in_app(
+            """([verb, after]) => {
+                const client = Neo.ai.Client, handle = client.handleRequest;
+                const gate = new Promise(open => {globalThis.goOn = open});
+                globalThis.isHeldUp = false;
+                client.handleRequest = async (...call) => {
+                    if (call[1]?.verb !== verb) return handle.apply(client, call);
+                    client.handleRequest = handle;
+                    const answer = after && await handle.apply(client, call);
+                    globalThis.isHeldUp = true;
+                    await gate;
+                    return answer || handle.apply(client, call)
+                }
+            }""",
+            [verb, after],
+        )
+
+    def wait_until_held_up(self):
+        wait_for(lambda: self.in_app("globalThis.isHeldUp"), 30)
+
+    def go_on(self):
+        self.in_app("globalThis.goOn()")
+
     def text(self, element_id):
         """The element's text, or None when it is not in the DOM."""
         return self.evaluate("id => document.getElementById(id)?.textContent ?? null", element_id)

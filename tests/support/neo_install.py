@@ -1,4 +1,4 @@
-"""Install Neo.mjs, and a Node that can run it, into the git-ignored `.cache/`."""
+"""Install Neo.mjs, a Node that can run it, and the JavaScript tools into `.cache/`."""
 
 import asyncio
 import hashlib
@@ -12,6 +12,8 @@ MANIFEST = Path(__file__).parent / "neo_packages"
 CACHE = Path(__file__).parents[2] / ".cache" / "neo"
 NEO = CACHE / "node_modules" / "neo.mjs"
 STOCK = NEO / "ai" / "mcp" / "server" / "neural-link"
+TOOLS_MANIFEST = Path(__file__).parent / "page_tools"
+TOOLS = CACHE.parent / "page-tools"
 OLDEST_NODE = 24
 
 
@@ -27,20 +29,28 @@ def chromium():
 
 
 def install_packages():
-    """Do nothing when the cache already holds what the lock file names."""
-    wanted = hashlib.sha256((MANIFEST / "package-lock.json").read_bytes()).hexdigest()
-    stamp = CACHE / "installed"
-    with _one_installer():
+    _npm_install(MANIFEST, CACHE, then=_configure_stock_servers)
+
+
+def install_tools():
+    _npm_install(TOOLS_MANIFEST, TOOLS)
+
+
+def _npm_install(manifest, folder, then=lambda: None):
+    """Do nothing when the folder already holds what the lock file names."""
+    wanted = hashlib.sha256((manifest / "package-lock.json").read_bytes()).hexdigest()
+    stamp = folder / "installed"
+    with one_installer(folder):
         if stamp.exists() and stamp.read_text() == wanted:
             return
         if not shutil.which("npm"):
-            raise Missing("npm is not on PATH, so neo.mjs cannot be installed")
-        shutil.copytree(MANIFEST, CACHE, dirs_exist_ok=True)
+            raise Missing(f"npm is not on PATH, so {manifest.name} cannot be installed")
+        shutil.copytree(manifest, folder, dirs_exist_ok=True)
         command = ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
-        npm = subprocess.run(command, cwd=CACHE, capture_output=True, text=True)
+        npm = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if npm.returncode:
-            raise Missing(f"npm could not install neo.mjs: {npm.stderr.strip()}")
-        _configure_stock_servers()
+            raise Missing(f"npm could not install {manifest.name}: {npm.stderr.strip()}")
+        then()
         stamp.write_text(wanted)
 
 
@@ -51,7 +61,7 @@ def node():
         if int(version.lstrip("v").split(".")[0]) >= OLDEST_NODE:
             return path
     prefix = CACHE / "node"
-    with _one_installer():
+    with one_installer(CACHE):
         if not (prefix / "installed").exists():
             try:
                 asyncio.run(_install_node(prefix))
@@ -90,6 +100,6 @@ def _replace(path, old, new):
     path.write_text(text.replace(old, new), encoding="utf-8")
 
 
-def _one_installer():
-    CACHE.mkdir(parents=True, exist_ok=True)
-    return FileLock(CACHE / "lock")
+def one_installer(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    return FileLock(folder / "lock")

@@ -59,6 +59,14 @@ def gateway(
     run(settings, host, settings.gateway_port)
 
 
+@commands.command("page-module")
+def page_module() -> None:
+    """Print the module that the gateway loads into pages, to serve it under a strict CSP."""
+    from takeback_workers.neo import source
+
+    print(source.page_module().text, end="")
+
+
 @commands.command()
 def dashboard(
     host: Host = "127.0.0.1",

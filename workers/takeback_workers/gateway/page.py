@@ -12,17 +12,18 @@ from websockets.asyncio.server import ServerConnection
 
 from takeback.aio import AsyncClient, Host
 from takeback.errors import Refused, Unavailable
-from takeback_workers.gateway import passthrough
 from takeback_workers.gateway.access import Denied, PageCaller
 from takeback_workers.gateway.directory import Event
-from takeback_workers.neo import PageTarget
 from takeback_workers.neo.frames import Json, close, decode
 from takeback_workers.neo.link import Link
+from takeback_workers.neo.module import Module
+from takeback_workers.neo.target import PageTarget
 
 log = logging.getLogger("takeback.gateway")
 
 MOST_EARLY_NOTICES = 1000
 PAUSE_BEFORE_RETRY = 0.5
+REPLY_BODY = ("result", "error")
 
 
 class Page:
@@ -38,7 +39,7 @@ class Page:
         self._client = client
         self._announce = announce
         self._link = Link(self.app, connection, client.settings.call_timeout)
-        self._target = PageTarget(self._link)
+        self._target = PageTarget(Module(self._link, client.settings.page_module_url))
         self._early_notices: deque[Json] = deque(maxlen=MOST_EARLY_NOTICES)
         self._announced = False
         self._leaving = asyncio.Event()
@@ -90,14 +91,10 @@ class Page:
             raise Unavailable(f"Page {self.app} is not being served at the moment.")
         # In turn, so that no read sees half of a transaction.
         async with self.host.turn():
-            hidden = frozenset(self._target.hidden)  # some may be gone before the reply comes
-            refusal = passthrough.refusal(method, params, hidden)
-            reply = None if refusal else self._link.send(method, params, sender)
+            reply = self._link.send(method, params, sender)
 
         async def body() -> Json:
-            if reply is None:
-                return refusal or {}
-            return passthrough.filtered(method, await reply, hidden)
+            return {name: each for name, each in (await reply).items() if name in REPLY_BODY}
 
         return body()
 
@@ -151,7 +148,6 @@ class Page:
                 await self._leaving.wait()
             finally:
                 self.host = None
-        await self._target.finish()
 
     def _introduce(self) -> None:
         if not (self._announced or self._leaving.is_set()):

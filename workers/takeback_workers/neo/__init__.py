@@ -1,5 +1,1 @@
-"""A live Neo.mjs page as a `Target`, through nothing but the Neural Link's own tools."""
-
-from takeback_workers.neo.target import PageTarget
-
-__all__ = ["PageTarget"]
+"""A live Neo.mjs page as a `Target`. The work is done in the page, by the module in `page/`."""

@@ -1,0 +1,172 @@
+// Describe a live subtree as data.
+//
+// A description is compared before a subtree vanishes, and is rebuilt from when none was kept. So
+// it holds each config that differs from its class's default, and nothing that changes by itself:
+// not what Neo.mjs derives or binds, and not what follows the focus, the scrolling or the theme.
+
+import { holdsInstance, liveValue } from "./properties.mjs";
+import { readRecords } from "./records.mjs";
+import { ownState } from "./state.mjs";
+import { BASELINE, childrenOf, GIVEN, holderOf } from "./tree.mjs";
+import { dataOf, isInstance, isPlain, isSame, without } from "./values.mjs";
+
+/** Marks a container whose `items` may include parts that its class makes for itself. */
+export const AS_BUILT = "itemsAsBuilt";
+
+export const NEVER_SHOWN = new Set([
+  ...["id", "className", "ntype", "items", "parentId", "parentIndex", "appName", "windowId"],
+  // A panel turns these into items, which are described in their place.
+  ...["headers", "headerDefaults", "containerConfig", AS_BUILT],
+]);
+/** Shown as they were given at creation, or as Takeback has set them since. */
+export const VOLATILE = new Set(
+  `bind domListeners listeners module remote isConstructed isDestroying isReady parentComponent
+  mounted hasBeenMounted vdom vnode vnodeInitialized isVnodeInitializing isVdomUpdating
+  needsVdomUpdate silentVdomUpdate updateDepth isLoading wrapperCls wrapperStyle theme
+  containsFocus activeIndex controller stateProvider data keys plugins dropZone sortZone
+  dragListenersAdded isDragging offsetHeight offsetWidth offscreenRegistered transitionTimeouts
+  handlerScope selectionModel store model pipeline columns
+
+  inputValue isTouched error triggers centerBorderElWidth clientRects picker pickerIsMounted list
+  lastManualInput activeRecordId formGroup hasLabelClickListener itemsDisabledMap
+
+  focusIndex scrollLeft scrollTop isScrolling availableHeight availableRows availableWidth
+  containerWidth columnPositions mountedColumns mountedRows visibleColumns visibleRows startIndex
+  isSorted count totalCount allItems map internalIdMap filters isLoaded keyPropertyIndex
+  sortDirections sortProperties centerWidth endWidth startWidth cellPoolSize recordVnodeMap
+  scrollbarsCssApplied selectedIndex headerlessSelectedIndex silentSelect containerId dragZone
+  itemTagName`.split(/\s+/),
+);
+/** No class declares these: a layout or a container reads them from its children. */
+const FOR_THE_PARENT = ["flex", "dock", "header"];
+const MOST_RECORDS_OF_A_PAGES_STORE = 1000;
+
+/** @type {WeakMap<object, Map<string, unknown>>} */
+const watchedByClass = new WeakMap();
+
+/**
+ * The configs whose live values descriptions show, with their defaults.
+ * @param {Instance} instance
+ */
+function watchedOf(instance) {
+  const type = /** @type {any} */ (instance.constructor);
+  let watched = watchedByClass.get(type);
+  if (!watched) {
+    const names = [...Object.keys(type.config), ...FOR_THE_PARENT].filter(
+      (name) => !(VOLATILE.has(name) || NEVER_SHOWN.has(name) || name.startsWith("_")),
+    );
+    if (instance.hasNtype("toast")) names.splice(names.indexOf("style"), 1); // it places itself
+    watched = new Map(names.map((name) => [name, dataOf(type.config[name]) ?? null]));
+    watchedByClass.set(type, watched);
+  }
+  return watched;
+}
+
+/**
+ * Make descriptions notice properties that they would pass over. Call it before they are set.
+ * @param {Instance} instance @param {string[]} names
+ */
+export function watch(instance, names) {
+  for (const name of names) {
+    const isKnown = watchedOf(instance).has(name) || Object.hasOwn(instance[BASELINE] ?? {}, name);
+    if (!(isKnown || name.includes("/"))) {
+      const before = dataOf(liveValue(instance, name)) ?? null;
+      instance[BASELINE] = { ...instance[BASELINE], [name]: before };
+    }
+  }
+}
+
+/** @param {Instance} instance @param {string} name @param {any} value */
+function isUsual(instance, name, value) {
+  if (name === "cls")
+    return value.every((/** @type {string} */ c) => instance.baseCls?.includes(c));
+  // Generated, for one of the component's parts.
+  if (name.endsWith("Id") && typeof value === "string" && value.startsWith("neo-")) return true;
+  const usual = watchedOf(instance).get(name) ?? null;
+  const isEmpty = usual === null && ["style", "itemDefaults"].includes(name) && isSame(value, {});
+  return isEmpty || isSame(value, usual);
+}
+
+/**
+ * A store's class, model and records, unless it loads those by itself.
+ * @param {Instance} store @param {number} mostRecords
+ */
+function storeConfig(store, mostRecords) {
+  const { className, keyProperty, model } = store;
+  /** @type {Values} */
+  const config = { className, keyProperty };
+  if (model) {
+    const isGeneric = model.className === "Neo.data.Model";
+    const { fields } = model;
+    config.model = isGeneric
+      ? { fields, keyProperty: model.keyProperty }
+      : { className: model.className };
+  }
+  const loads = store.url || store.api || store.pipeline?.connection;
+  if (!loads && (store.allItems ?? store).count <= mostRecords) config.data = readRecords(store);
+  return dataOf(config);
+}
+
+/**
+ * One instance, without its children.
+ * @param {Instance} instance @param {boolean} [withDefaults]
+ */
+export function describeInstance(instance, withDefaults = false) {
+  const given = instance[GIVEN] || {};
+  const baseline = instance[BASELINE] ?? {};
+  const watched = watchedOf(instance);
+  const givenNames = Object.keys(given);
+  const undeclared = givenNames.filter((name) => !VOLATILE.has(name) && !watched.has(name));
+  const shown = without(given, [...undeclared, ...watched.keys()]);
+  const { bind, store, stateProvider } = instance;
+
+  for (const name of [...watched.keys(), ...undeclared, ...Object.keys(baseline)]) {
+    const live = liveValue(instance, name);
+    const isBound = bind?.[name] && !withDefaults;
+    const value = isBound || holdsInstance(live) ? undefined : dataOf(live);
+    if (value === undefined) {
+      if (name in given) shown[name] = given[name]; // now a function or an instance, made from this
+    } else if (name in baseline && !undeclared.includes(name)) {
+      if (!isSame(value, baseline[name])) shown[name] = value;
+    } else if (withDefaults || !isUsual(instance, name, value)) {
+      shown[name] = value;
+    }
+  }
+
+  if (instance.isStore) {
+    Object.assign(shown, storeConfig(instance, Infinity));
+  } else if (store?.isStore && !bind?.store) {
+    const mostRecords = "store" in given ? Infinity : MOST_RECORDS_OF_A_PAGES_STORE;
+    shown.store = { ...(isPlain(given.store) && given.store), ...storeConfig(store, mostRecords) };
+  }
+  if (isInstance(stateProvider)) {
+    const { className } = stateProvider;
+    shown.stateProvider = {
+      ...given.stateProvider,
+      className,
+      data: dataOf(ownState(stateProvider)),
+    };
+  }
+  return { ...identityOf(instance), ...without(shown, NEVER_SHOWN) };
+}
+
+/** @param {Instance} instance @returns {Tree} */
+function identityOf({ id, ntype, className }) {
+  return { id, ntype, className };
+}
+
+/** @param {Instance} instance @param {number} [depth] @param {boolean} [lean] @returns {Tree} */
+export function describe(instance, depth = Infinity, lean = false) {
+  const node = lean ? identityOf(instance) : describeInstance(instance);
+  // These buttons stand for the grid's `columns`, and are made anew with every set of them.
+  if (!lean && /^(grid|table)-header-toolbar$/.test(instance.ntype)) return node;
+  if (!lean && holderOf(instance) === instance && instance.className !== "Neo.container.Base") {
+    node[AS_BUILT] = true;
+  }
+  const children =
+    depth > 1
+      ? childrenOf(instance).filter((child) => isInstance(child) && child.isConstructed)
+      : [];
+  if (children.length) node.items = children.map((child) => describe(child, depth - 1, lean));
+  return node;
+}

@@ -1,0 +1,267 @@
+// Draw changes to the tree's structure, however fast they come.
+//
+// A write changes components at once and never waits for a frame. From then on its window's
+// updates are held back. Once those that were on their way have ended, all that has changed is
+// drawn in one go. A tab in the background has no frames, and catches up when it has them again.
+
+import { Elements, forgetDrawn, isRoot, lineOf } from "./elements.mjs";
+import { noteInput, spareTyping } from "./typing.mjs";
+
+const MILLISECONDS_BETWEEN_DRAWS = 10;
+/** An update that outlasts this many frames has failed, and would hold its window up for good. */
+const MOST_FRAMES_FOR_AN_UPDATE = 120;
+
+/** @type {Map<string, Undrawn>} By window. */
+const undrawn = new Map();
+/**
+ * @type {Promise<unknown> | undefined} Neo.mjs reads a tree a millisecond after it begins an
+ * update.
+ */
+let preparing;
+let isChanging = false;
+let lastDraw = 0;
+
+/** @param {number} milliseconds */
+export function pause(milliseconds) {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
+}
+
+/** What has changed in one window since it was last drawn. */
+class Undrawn {
+  /** @type {Set<Instance>} */ containers = new Set();
+  /** @type {Set<Instance>} */ roots = new Set();
+  /** @type {Set<Instance>} */ heldBack = new Set();
+  /** @type {Set<string>} Elements that have been moved. */ movers = new Set();
+  /** @type {Set<string>} Elements whose components have been destroyed. */ replaced = new Set();
+  /** @type {Map<Instance, boolean>} Parentless components, and whether to show them. */ floating =
+    new Map();
+
+  /** @param {string} windowId */
+  constructor(windowId) {
+    this.windowId = windowId;
+    this.drawn = this.#drawSoon();
+  }
+
+  /** @returns {string[]} */
+  #updating() {
+    const ids = [...Neo.manager.VDomUpdate.inFlightUpdateMap.keys()];
+    return ids.filter((id) => Neo.getComponent(id)?.windowId === this.windowId);
+  }
+
+  async #drawSoon() {
+    await pause(Math.max(0, lastDraw + MILLISECONDS_BETWEEN_DRAWS - Date.now()));
+    for (let frames = 0; frames < MOST_FRAMES_FOR_AN_UPDATE && this.#updating().length; frames++) {
+      await Neo.applyDeltas(this.windowId, { id: "document.body" }); // answered with the next frame
+    }
+    lastDraw = Date.now();
+    /** @type {Instance[]} */
+    let containers = [];
+    try {
+      this.#dropStaleUpdates();
+      containers = this.#rearrange();
+    } finally {
+      undrawn.delete(this.windowId);
+      this.#update(containers);
+    }
+  }
+
+  /** Updates of destroyed components never end, and others have joined a former parent's. */
+  #dropStaleUpdates() {
+    const manager = Neo.manager.VDomUpdate;
+    const destroyed = [...manager.inFlightUpdateMap.keys()].filter((id) => !Neo.getComponent(id));
+    for (const id of [...this.#updating(), ...destroyed]) {
+      const component = Neo.getComponent(id);
+      if (component) {
+        component.isVdomUpdating = false;
+        this.heldBack.add(component);
+      }
+      manager.unregisterInFlightUpdate(id);
+      manager.triggerPostUpdates(id);
+    }
+    for (const { ownerId, children } of manager.mergedCallbackMap.items) {
+      if (Neo.getComponent(ownerId)?.windowId !== this.windowId) continue;
+      manager.mergedCallbackMap.remove(ownerId);
+      for (const id of [ownerId, ...children.keys()]) this.heldBack.add(Neo.getComponent(id));
+    }
+  }
+
+  #rearrange() {
+    const { windowId } = this;
+    const alive = (/** @type {Iterable<Instance>} */ all) => [...all].filter((c) => !c.isDestroyed);
+    const leaving = [...this.floating].filter(([, isShown]) => !isShown).map(([each]) => each);
+    const elements = new Elements(windowId, alive([...this.roots]), this.replaced);
+    const containers = elements.rearrange(alive(this.containers), this.movers);
+    const gone = [
+      ...this.replaced.intersection(this.#floatingIds),
+      ...alive(leaving).map((c) => c.vdom.id),
+    ];
+    const deltas = [...elements.deltas, ...gone.map((id) => ({ action: "removeNode", id }))];
+    for (const component of alive(leaving)) forgetDrawn(component);
+    if (deltas.length)
+      Neo.applyDeltas(windowId, deltas).then(() => gone.length && this.#syncMask());
+    for (const component of alive(this.floating.keys())) {
+      if (this.floating.get(component) && !component.mounted) {
+        component.initVnode(true).then(() => this.#syncMask());
+      }
+    }
+    return containers;
+  }
+
+  /** @type {Set<string>} */
+  #floatingIds = new Set();
+
+  /** @param {Instance} component @param {boolean} isShown */
+  float(component, isShown) {
+    this.floating.set(component, isShown);
+    this.#floatingIds.add(component.vdom.id);
+  }
+
+  /** Put the mask that blocks clicks under the topmost modal dialog, or take it away. */
+  #syncMask() {
+    Neo.main.DomAccess.syncModalMask({ id: null, modal: false, windowId: this.windowId });
+  }
+
+  /**
+   * One update of each outermost container, which the others below it join.
+   * @param {Instance[]} containers
+   */
+  #update(containers) {
+    const all = new Set(containers);
+    const outermost = containers.filter(
+      (each) =>
+        !lineOf(each)
+          .slice(1)
+          .some((up) => all.has(up)),
+    );
+    for (const container of outermost) {
+      container.updateDepth = -1;
+      container.needsVdomUpdate = true;
+    }
+    for (const component of new Set([...this.heldBack, ...outermost])) {
+      if (component && !component.isDestroyed) component.update();
+    }
+  }
+}
+
+/**
+ * Holds the window's updates back from now on.
+ * @param {Instance} component
+ */
+function undrawnAround({ windowId }) {
+  const changes = undrawn.get(windowId) ?? new Undrawn(windowId);
+  undrawn.set(windowId, changes);
+  return changes;
+}
+
+/**
+ * Call it before a container's children change.
+ * @param {Instance | null | undefined} container @param {Instance} [mover]
+ */
+export function willChange(container, mover) {
+  if (!container?.windowId) return;
+  const changes = undrawnAround(container);
+  if (mover) changes.movers.add(mover.vdom.id);
+  changes.containers.add(container);
+  for (const each of lineOf(container)) if (isRoot(each)) changes.roots.add(each);
+}
+
+/**
+ * Mount or unmount a component without a parent.
+ * @param {Instance} component @param {boolean} isShown
+ */
+export function showAlone(component, isShown) {
+  if (component.windowId) undrawnAround(component).float(component, isShown);
+}
+
+/**
+ * Call it before a removed component is destroyed, since another may take its id.
+ * @param {Instance} component
+ */
+export function willDestroy(component) {
+  undrawn.get(component.windowId)?.replaced.add(component.vdom.id);
+}
+
+/**
+ * Call it once the component's absence has been drawn.
+ * @param {Instance} component @param {() => void} action
+ */
+export function onceDrawn(component, action) {
+  const drawn = undrawn.get(component.windowId)?.drawn;
+  if (drawn) drawn.finally(action);
+  else action();
+}
+
+/**
+ * Run `change` at a moment when no update is about to read the tree.
+ * @template T @param {() => T} change @returns {T | Promise<T>}
+ */
+export function betweenUpdates(change) {
+  if (!preparing) return change();
+  isChanging = true;
+  return preparing.then(() => {
+    isChanging = false;
+    return change();
+  });
+}
+
+/**
+ * Put `wrapper` around a method. It replaces the one that an earlier copy of this module put there.
+ * @param {any} owner @param {string} name
+ * @param {(self: any, proceed: () => any, ...args: any[]) => any} wrapper
+ */
+export function wrap(owner, name, wrapper) {
+  const original = owner[name].takebackOriginal ?? owner[name];
+  /** @this {unknown} @param {any[]} args */
+  function wrapped(...args) {
+    return wrapper(this, () => original.apply(this, args), ...args);
+  }
+  owner[name] = Object.assign(wrapped, { takebackOriginal: original });
+}
+
+/** The few places where drawing needs a say in Neo.mjs's own updates. */
+export function hookIntoUpdates() {
+  const lifecycle = Neo.component.Abstract.prototype;
+  wrap(lifecycle, "executeVdomUpdate", (component, proceed) => {
+    if (isChanging || undrawn.has(component.windowId)) {
+      undrawnAround(component).heldBack.add(component);
+      return undefined;
+    }
+    const update = proceed();
+    const read = pause(1).then(() => {
+      if (preparing === read) preparing = undefined;
+    });
+    preparing = read;
+    return update;
+  });
+  wrap(lifecycle, "getVdomUpdatePayload", (_, proceed) => {
+    spareTyping();
+    return proceed();
+  });
+  wrap(Neo.manager.DomEvent, "fire", (_, proceed, event) => {
+    noteInput(event);
+    return proceed();
+  });
+
+  // An update that was on its way ends after the change. It must neither take what has moved
+  // into its container for unmounted, nor trip over what has been destroyed.
+  /** @type {Undrawn | undefined} */
+  let ending;
+  wrap(lifecycle, "syncVnodeTree", (component, proceed) => {
+    const outer = ending;
+    ending = undrawn.get(component.windowId);
+    try {
+      return proceed();
+    } finally {
+      ending = outer;
+    }
+  });
+  wrap(Neo.manager.Component, "getDirectChildren", (_, proceed) => {
+    const movers = ending?.movers;
+    return movers
+      ? proceed().filter((/** @type {Instance} */ c) => !movers.has(c.vdom.id))
+      : proceed();
+  });
+  wrap(Neo.util.VNode, "getVnode", (_, proceed, node) =>
+    ending?.replaced.has(node?.id) ? null : proceed(),
+  );
+}

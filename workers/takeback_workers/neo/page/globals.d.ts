@@ -1,0 +1,43 @@
+// Neo.mjs ships no types, and its classes get most of their members at run time.
+declare const Neo: any;
+
+/** A Neo.mjs instance: a component, a store, a state provider and so on. */
+type Instance = { id: string; [member: string]: any };
+/** A node of a component's `vdom` (what it wants drawn) or `vnode` (what has been drawn). */
+type VirtualNode = Record<string, any>;
+
+type Values = Record<string, any>;
+/** `{id, ...properties, items}`, as in Python's `Target`. */
+type Tree = { id: string; items?: Tree[]; [property: string]: any };
+
+/** A step's `path` is where Redis admitted it, and `expect` is what it must find. */
+type SetStep = {
+  kind: "set";
+  id: string;
+  values: Values;
+  unset: string[];
+  path?: string[];
+  expect?: { values: Values; unset: string[] };
+};
+type InsertStep = {
+  kind: "insert";
+  id: string;
+  parent: string | null;
+  index: number | null;
+  tree: Tree;
+  token: string | null;
+  path?: string[];
+};
+type RemoveStep = {
+  kind: "remove";
+  id: string;
+  token: string | null;
+  path?: string[];
+  expect?: Tree;
+};
+type MoveStep = { kind: "move"; id: string; parent: string; index: number | null; path?: string[] };
+type Step = SetStep | InsertStep | RemoveStep | MoveStep;
+type MethodStep = { kind: "method"; id: string; method: string; args: any[] };
+
+/** What a step found and left. */
+type Outcome = { before?: Values; after?: Values; tree?: Tree; index?: number; oldIndex?: number };

@@ -1,0 +1,170 @@
+// Takeback's page module. The gateway loads it into the app worker of a Neo.mjs page.
+//
+// It holds only what must happen in one turn of the page: reading, checking and writing. Locks,
+// policy, stacks and history are in Redis. `source.py` joins these files into one, so a name at
+// the top level of a file must be unique among all of them.
+
+import { performAll, Stale, whenWritable } from "./batch.mjs";
+import { describe, describeInstance } from "./describe.mjs";
+import { hookIntoUpdates, pause, wrap } from "./drawing.mjs";
+import { discard, findKept, withoutKept } from "./kept.mjs";
+import { callMethod, plan, reachedByMethod } from "./methods.mjs";
+import { reachedBy, readProperties } from "./properties.mjs";
+import { childIds, GIVEN, keptRoots, lookUp, mainView, mustFind, pathOf } from "./tree.mjs";
+import { isSame, Refusal } from "./values.mjs";
+
+/** `source.py` puts the digest of these files here. */
+const DIGEST = "$DIGEST";
+
+const MILLISECONDS_TO_START = 3000;
+
+/** What this module needs of Neo.mjs, beyond its documented classes. */
+const NEEDED = [
+  "Neo.ai.Client.handleRequest",
+  "Neo.component.Abstract.prototype.executeVdomUpdate",
+  "Neo.component.Abstract.prototype.getVdomUpdatePayload",
+  "Neo.component.Abstract.prototype.syncVnodeTree",
+  "Neo.manager.Component.getChildComponents",
+  "Neo.manager.Component.getDirectChildren",
+  "Neo.manager.DomEvent.fire",
+  "Neo.manager.VDomUpdate.inFlightUpdateMap",
+  "Neo.manager.VDomUpdate.mergedCallbackMap",
+  "Neo.manager.VDomUpdate.unregisterInFlightUpdate",
+  "Neo.util.VNode.getVnode",
+];
+
+/** @type {string | undefined} The only host that is listened to. */
+let host;
+/** @type {{id: string, note: unknown, outcomes: Outcome[], inverse: Step[]} | undefined} */
+let lastBatch;
+
+/** @param {Values} question See Python's `Question`. */
+function survey({ wanted, written, call, containers, leaving, withSubtrees }) {
+  /** @type {[string, string[]][]} */
+  const asked = Object.entries(wanted);
+  const located = new Map();
+  const children = new Map();
+  for (const [id, names] of asked) {
+    const instance = lookUp(id);
+    if (!instance) continue;
+    let reached = written && names.length ? reachedBy(instance, names) : [];
+    if (call) reached = reachedByMethod(call);
+    located.set(id, [pathOf(instance), readProperties(instance, names), reached.map(pathOf)]);
+  }
+  /** @type {Set<string>} */
+  const going = new Set(leaving.filter((/** @type {string} */ id) => located.has(id)));
+  const parents = [...going].map((id) => located.get(id)[0].at(-2));
+  for (const id of new Set([...containers, ...parents])) {
+    const container = id && lookUp(id);
+    if (container) children.set(id, childIds(container));
+  }
+  const isOutermost = (/** @type {string} */ id) =>
+    !located
+      .get(id)[0]
+      .slice(0, -1)
+      .some((/** @type {string} */ up) => going.has(up));
+  return {
+    located: Object.fromEntries(located),
+    children: Object.fromEntries(children),
+    subtrees: withSubtrees
+      ? [...going].filter(isOutermost).map((id) => describe(mustFind(id)))
+      : [],
+    root: mainView()?.id ?? null,
+  };
+}
+
+/** @type {Record<string, (params: any) => unknown>} What the host can ask. */
+const VERBS = {
+  survey,
+  plan: ({ steps }) => plan(steps),
+  call: callMethod,
+  discard: ({ token }) => discard((each) => each === token),
+
+  tree({ rootId, depth, lean }) {
+    const root = rootId ? mustFind(rootId) : mainView();
+    return root ? describe(root, depth ?? Infinity, lean) : null;
+  },
+
+  find({ selector }) {
+    const names = Object.keys(selector);
+    /** @type {Instance[]} */
+    const all = Neo.manager.Instance.items;
+    return all
+      .filter((each) => (each.isAbstractComponent || each[GIVEN]) && !keptRoots.has(each.id))
+      .filter((each) => isSame(readProperties(each, names), selector))
+      .map((each) => ({ ...selector, ...describeInstance(each, true) }));
+  },
+
+  apply: ({ id, note, steps, question, host: asker }) =>
+    whenWritable(steps, () => {
+      if (asker !== host) throw new Replaced();
+      const found = question && survey(question);
+      lastBatch = undefined;
+      lastBatch = { id, note, ...performAll(steps) };
+      return { found, outcomes: lastBatch.outcomes };
+    }),
+
+  /** It stays whole if anything that it wrote has been changed since. */
+  takeBack({ id }) {
+    const batch = lastBatch;
+    if (!batch || batch.id !== id) return { stays: false };
+    return whenWritable(batch.inverse, () => {
+      try {
+        performAll(batch.inverse);
+      } catch {
+        return { stays: true, note: batch.note, outcomes: batch.outcomes };
+      }
+      lastBatch = undefined;
+      return { stays: false };
+    });
+  },
+};
+
+class Replaced extends Error {}
+
+/** @param {Values} params */
+function resume({ host: next, tokens }) {
+  host = next;
+  const known = new Set(tokens);
+  const inDoubt = new Set(lastBatch?.inverse.map((step) => "token" in step && step.token));
+  // Redis has forgotten the others, as when the page was away for longer than a session lasts.
+  discard((token) => !known.has(token) && !inDoubt.has(token));
+  return { lastBatch: lastBatch?.id ?? null };
+}
+
+/**
+ * Never throws for a refusal, which Neo.mjs would log as an error of the page's.
+ * @param {Values} params
+ */
+async function answer(params) {
+  try {
+    if (params.verb === "resume") return { value: resume(params) };
+    if (params.host !== host) throw new Replaced();
+    return { value: await VERBS[params.verb](params) };
+  } catch (thrown) {
+    const error = /** @type {Values} */ (thrown);
+    if (thrown instanceof Replaced) return { replaced: true };
+    const { stepIndex } = error ?? {};
+    if (thrown instanceof Stale) return { stale: true, stepIndex };
+    if (thrown instanceof Refusal)
+      return { refused: [error.reason, error.message, error.details], stepIndex };
+    return { failed: String(error?.message ?? error), stepIndex };
+  }
+}
+
+// A page connects while it is still loading its classes.
+for (const giveUp = Date.now() + MILLISECONDS_TO_START; !mainView() && Date.now() < giveUp; ) {
+  await pause(10);
+}
+const missing = NEEDED.filter((name) => !Neo.ns(name));
+const neoVersion = Neo.config.version;
+Neo.worker.App.takebackModule = { digest: DIGEST, hasStarted: !!mainView(), neoVersion, missing };
+if (!missing.length) {
+  hookIntoUpdates();
+  findKept();
+  // Only the gateway sends frames without an agent's context.
+  wrap(Neo.ai.Client, "handleRequest", (_, proceed, method, params, context) => {
+    if (method === "takeback" && !context) return answer(params);
+    return keptRoots.size ? withoutKept(method, params, proceed) : proceed();
+  });
+}
