@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest --numprocesses $(JOBS) --maxprocesses 8 --dist worksteal
 SEED ?= 1
 SOAK ?= --operations 1000000 --faults 200
 
-.PHONY: install demo test check quick-tests lint bench soak generate pins
+.PHONY: install demo test check quick-tests lint bench soak installs generate pins
 
 install: .venv/.installed
 
@@ -39,6 +39,11 @@ bench: .venv/.installed-dev
 
 soak: .venv/.installed-dev
 	$(BIN)/python -m tests.soak --seed $(SEED) $(if $(SECONDS),--seconds $(SECONDS),$(SOAK))
+
+# From a wheel, from a git URL, and with the lowest versions that pyproject.toml allows.
+installs: .venv/.installed-dev
+	$(PIP) uv
+	$(BIN)/python -m tests.installs
 
 # Python's typed methods, takeback.results, and the reference pages of tools and settings.
 generate: .venv/.installed-dev

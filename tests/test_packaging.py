@@ -142,18 +142,13 @@ def test_a_missing_extra_prints_the_pip_line(run_with, command, extra):
         ({}, ["takeback[testing]==9"]),
     ],
 )
-def test_the_pip_line_names_where_takeback_came_from(tmp_path, monkeypatch, origin, requirement):
-    from takeback import ConfigurationError
-    from takeback.extras import needs_extra
-
+def test_the_pip_line_names_where_takeback_came_from(run_with, tmp_path, origin, requirement):
     record = tmp_path / "takeback-9.dist-info"
     record.mkdir()
     (record / "METADATA").write_text("Name: takeback\nVersion: 9\n")
     (record / "direct_url.json").write_text(json.dumps(origin))
-    monkeypatch.syspath_prepend(tmp_path)
-    with pytest.raises(ConfigurationError) as caught, needs_extra("testing", "It"):
-        __import__("not_installed")
-    line = str(caught.value).partition("Install it with: ")[2]
+    outcome = run_with([], COMMAND, "--url", "memory://", "status", PYTHONPATH=str(tmp_path))
+    line = outcome.stderr.partition("Install it with: ")[2]
     assert shlex.split(line) == [sys.executable, "-m", "pip", "install", *requirement]
 
 

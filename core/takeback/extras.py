@@ -13,6 +13,10 @@ from typing import Any
 from takeback.errors import ConfigurationError
 
 
+class MissingExtra(ConfigurationError):
+    """Its text ends with a command to run, so it must be shown as it is."""
+
+
 @contextmanager
 def needs_extra(extra: str, feature: str) -> Iterator[None]:
     """Put this around a feature's imports. One that fails then says how to install `extra`."""
@@ -21,7 +25,7 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
     except ImportError as error:
         if (error.name or "").startswith("takeback"):
             raise
-        raise ConfigurationError(
+        raise MissingExtra(
             f"{feature} needs the [{extra}] extra ({error}). Install it with: {_pip_line(extra)}"
         ) from None
 

@@ -108,6 +108,7 @@ def run(args: Sequence[str]) -> int:
 
 
 def _report(error: Exception) -> ExitCode:
+    from takeback.extras import MissingExtra
     from takeback_workers.cli.terminal import console, warn
     from takeback_workers.text import plain_lines, without_passwords
 
@@ -119,7 +120,9 @@ def _report(error: Exception) -> ExitCode:
             warn(f"See '{context.command_path} --help'.")
         return ExitCode.BAD_INPUT
     message, code = _explain(error)
-    warn(("Error: ", "bold red"), without_passwords(message))
+    if not isinstance(error, MissingExtra):
+        message = without_passwords(message)
+    warn(("Error: ", "bold red"), message)
     return code
 
 
