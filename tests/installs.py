@@ -35,10 +35,6 @@ tools
 sweep
 worker --burst
 status
-token keygen key.pem
-token sign agent --key key.pem
---url memory:// status
-mcp --app shop
 app delete shop --yes
 """
 PAGES = {"dashboard": "/metrics", "api": "/openapi.json", "gateway": None, "mcp --http": None}
@@ -50,10 +46,11 @@ class Environment:
         subprocess.run([*UV, "venv", "--python", sys.executable, folder], check=True)
         python = ("--python", folder / "bin/python")
         subprocess.run([*UV, "pip", "install", *python, *requirements], check=True)
-        variables = {k: v for k, v in os.environ.items() if not k.startswith("TAKEBACK_")}
+        self.variables = {k: v for k, v in os.environ.items() if not k.startswith("TAKEBACK_")}
+        self.variables["TAKEBACK_DATA_DIR"] = str(folder / "data")
         self._options = {
             "cwd": folder,
-            "env": variables | {"TAKEBACK_DATA_DIR": str(folder / "data")},
+            "env": self.variables,
             "stdin": subprocess.DEVNULL,
             "text": True,
         }
@@ -99,10 +96,28 @@ def base_install(folder, source):
         environment.run("stop --force")
 
 
-def lowest_versions(folder):
-    environment = Environment(folder, "--resolution", "lowest-direct", f"{ROOT}[all]")
+def lowest_base(folder):
+    """Apart from the extras, which raise some of the bounds."""
+    environment = Environment(folder, "--resolution", "lowest-direct", ROOT)
     try:
         for line in STORY.strip().splitlines():
+            environment.run(line)
+    finally:
+        environment.run("stop --force")
+
+
+def lowest_extras(folder):
+    environment = Environment(folder, "--resolution", "lowest-direct", f"{ROOT}[all]")
+    try:
+        environment.variables["TAKEBACK_TOKEN_PUBLIC_KEY"] = environment.run(
+            "token keygen k"
+        ).stdout
+        for line in (
+            "token sign agent --key k",
+            "--url memory:// status",
+            "app create shop",
+            "mcp",
+        ):
             environment.run(line)
         for line, page in PAGES.items():
             environment.serve(line, page)
@@ -119,7 +134,8 @@ def main():
         base_install(folder / "wheel", wheel)
         head = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=ROOT, text=True).strip()
         base_install(folder / "git", f"git+{ROOT.as_uri()}@{head}")
-        lowest_versions(folder / "lowest")
+        lowest_base(folder / "lowest-base")
+        lowest_extras(folder / "lowest-extras")
     print("Every install works.")
 
 
