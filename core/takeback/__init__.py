@@ -19,7 +19,7 @@ from takeback.model.scope import Scope
 from takeback.model.values import parse_json
 from takeback.results import Change, Snapshot, ToolCall, WriterId
 from takeback.settings import Settings
-from takeback.tools.policy import Policy
+from takeback.tools.policy import Policy, PolicyOp
 
 if TYPE_CHECKING:
     from takeback import aio
@@ -41,6 +41,7 @@ __all__ = [
     "Located",
     "Mirror",
     "Policy",
+    "PolicyOp",
     "Refused",
     "Scope",
     "Settings",

@@ -5,12 +5,14 @@ from takeback.model.answers import (
     Answer,
     AppInfo,
     Change,
+    Changed,
     HistoryEntry,
     Imported,
     LockInfo,
     Model,
     Previewable,
     Provenance,
+    Revised,
     Snapshot,
     SweepReport,
     ToolCall,
@@ -25,30 +27,25 @@ from takeback.tools.archives import (
     Archives,
     ArchiveSummary,
     FoundArchive,
-    Replayed,
     Saved,
 )
 from takeback.tools.history import History
+from takeback.tools.policy import PolicyOp
 from takeback.tools.queueing import Job, Submitted
 from takeback.tools.reading import ComponentTree, Instances, Properties
+from takeback.tools.replaying import Replayed
 from takeback.tools.session import (
     Aborted,
     Committed,
     Disconnected,
+    Locks,
     Opened,
     Released,
     Transactions,
     TransactionSummary,
 )
-from takeback.tools.writing import (
-    Applied,
-    Created,
-    MethodCalled,
-    Redone,
-    Reverted,
-    RolledBack,
-    Undone,
-)
+from takeback.tools.undoing import Redone, Reverted, RolledBack, Undone
+from takeback.tools.writing import Applied, Created, MethodCalled
 
 __all__ = [
     "Aborted",
@@ -60,6 +57,7 @@ __all__ = [
     "ArchivedOp",
     "Archives",
     "Change",
+    "Changed",
     "Committed",
     "ComponentTree",
     "Created",
@@ -72,9 +70,11 @@ __all__ = [
     "Job",
     "Json",
     "LockInfo",
+    "Locks",
     "MethodCalled",
     "Model",
     "Opened",
+    "PolicyOp",
     "Previewable",
     "Properties",
     "Provenance",
@@ -82,6 +82,7 @@ __all__ = [
     "Released",
     "Replayed",
     "Reverted",
+    "Revised",
     "RolledBack",
     "Saved",
     "Snapshot",

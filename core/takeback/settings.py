@@ -82,8 +82,15 @@ class Settings(BaseModel):
     )
 
     max_stack_depth: Count = Field(default=100, description="Entries on one undo stack.")
+    max_stack_bytes: Count = Field(
+        default=128 * MIB, description="Size of one undo stack. Its newest entry always stays."
+    )
     max_ops_per_transaction: int = Field(
         default=1000, ge=1, le=MOST_OPS, description="Ops in one transaction."
+    )
+    max_components_per_transaction: Count = Field(
+        default=21_000,
+        description="Components that one transaction creates, removes or changes.",
     )
     max_label_chars: Count = Field(
         default=200, description="Length of a label, or of a transaction's or archive's name."
@@ -100,7 +107,8 @@ class Settings(BaseModel):
     )
     max_tree_depth: int = Field(default=256, ge=1, le=300, description="Levels in a tree.")
     journal_max_bytes: Count = Field(
-        default=128 * MIB, description="Size of one app's journal with its indexes."
+        default=128 * MIB,
+        description="Size of a new app's journal with its indexes. Each app stores its own.",
     )
 
     lock_ttl: Seconds = Field(default=300, description="Idle time that ends a writer's locks.")

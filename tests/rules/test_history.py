@@ -23,8 +23,8 @@ def test_every_kind_of_event_is_listed_newest_first_and_outlives_the_sweep(world
     first = set_x(a, "one", 1)
     a.undo()
     a.redo()
-    a.replay_transaction(a.save_transaction(first).archive_id)
-    a.revert_transaction(first)
+    replayed = a.replay_transaction(a.save_transaction(first).archive_id)
+    a.revert_transaction(replayed.tx_id)
     for ending in (a.commit_transaction, a.rollback_transaction, a.abort_transaction):
         a.begin_transaction("named")
         set_x(a, "two", 1)
@@ -41,7 +41,7 @@ def test_every_kind_of_event_is_listed_newest_first_and_outlives_the_sweep(world
     ]  # fmt: skip
     assert (entries[5].name, entries[5].labels) == ("named", ["set x on two", "set x on three"])
     assert {entry.writer.agent_id for entry in entries} == {"a"}
-    assert entries[4].revert_of == first
+    assert entries[4].revert_of == replayed.tx_id
 
 
 def test_filters_by_component_agent_and_both(world):

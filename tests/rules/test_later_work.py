@@ -51,11 +51,11 @@ def test_values_that_only_look_alike_are_a_change(world, mine, theirs):
     world.refused(world.a, "undo", reason="changed-since")
 
 
-def test_the_order_of_an_objects_members_is_no_change(world):
+def test_an_equal_value_that_another_writer_has_set_is_later_work(world):
     world.a.set_instance_properties("one", {"x": {"a": [1, {"p": '"}', "q": 2}], "b\\": None}})
     same = {"b\\": None, "a": [1, {"q": 2, "p": '"}'}]}
     as_b(world, "set_instance_properties", {"id": "one", "properties": {"x": same}})
-    assert world.a.undo()
+    world.refused(world.a, "undo", reason="changed-since")
 
 
 def test_the_order_of_a_list_is_a_change(world):
@@ -91,7 +91,7 @@ def test_what_a_forced_undo_overwrote_is_in_the_history(world):
     (change,) = world.a.list_history(limit=1, changes=True).entries[0].changes
     assert (change["before"], change["after"]) == (2, 0)
     world.a.redo()
-    assert world.tree("one")["x"] == 1
+    assert world.tree("one")["x"] == 2
 
 
 def test_a_later_move_is_not_undone(world):
@@ -107,7 +107,8 @@ def test_new_siblings_do_not_block_the_undo_of_a_move(world):
     for index in (0, 2, 4):
         as_b(world, "create_component", {"parentId": "left", "config": {}, "index": index})
     assert world.a.undo()
-    assert world.children("left")[0] == "one"
+    known = [each for each in world.children("left") if not each.startswith("tb-")]
+    assert known == ["one", "two", "three"]
 
 
 def test_an_undo_never_makes_a_cycle(world):

@@ -20,7 +20,7 @@ def saved(world):
 
 
 def card(card_id, footer_id, title_id):
-    items = [{"id": footer_id}, {"id": title_id, "for": "card", "text": "Sale"}]
+    items = [{"id": footer_id}, {"id": title_id, "for": card_id, "text": "Sale"}]
     return {"id": card_id, "ntype": "container", "items": items}
 
 
@@ -46,7 +46,7 @@ def test_an_archive_outlives_its_session_and_app_with_its_provenance(world, save
     assert other.get_component_tree(lean=False).tree == TREE
 
 
-def test_ids_in_use_are_replaced_but_values_never(world, saved):
+def test_ids_in_use_are_replaced_and_references_follow(world, saved):
     first, second = (world.b.replay_transaction(saved.archive_id) for _ in range(2))
     assert first.tx_id != second.tx_id
     copies = [

@@ -10,7 +10,7 @@ from takeback.model.arguments import refusal_for
 from takeback.model.names import new_nonce, require_name, writer_token
 from takeback.model.scope import Scope
 from takeback.results import Answer, Json, Submitted
-from takeback.store.context import Call, Store
+from takeback.store.context import Call, ShapeChanged, Store
 from takeback.store.flow import Driven, Flow
 from takeback.tools.declaration import Tool
 from takeback.tools.registry import TOOLS
@@ -38,12 +38,19 @@ class Dispatcher(Driven, Generic[J]):
     _job_type: type[J]
 
     def __init__(
-        self, store: Store, app: str, agent_id: str | None, session_id: str | None, scope: Scope
+        self,
+        store: Store,
+        app: str,
+        agent_id: str | None,
+        session_id: str | None,
+        scope: Scope,
+        lock_wait: float = 0,
     ) -> None:
         self.app = app
         self.agent_id = agent_id
         self.session_id = session_id
         self.scope = scope
+        self.lock_wait = lock_wait
         self._store = store
         self._block: str | None = None
         self._fault: Refused | None = None
@@ -70,8 +77,12 @@ class Dispatcher(Driven, Generic[J]):
                 raise refusal_for(error, model=tool.arguments) from None
             self._hold_to_scope(tool)
             call = Call(self._store, self._keyspace, self._token, name, args, request_id, nonce)
-            call.within, call.scope = self._block, self.scope
-            return (yield from tool.flow(call, checked))
+            call.within, call.scope, call.lock_wait = self._block, self.scope, self.lock_wait
+            while True:
+                try:
+                    return (yield from tool.flow(call, checked))
+                except ShapeChanged:
+                    call.shape_text = self._store.shape_of.get(self._keyspace.name, "")
         except Refused as refusal:
             if tool.flag:
                 refusal.details[tool.flag] = False

@@ -15,13 +15,15 @@ from takeback.results import Change, Snapshot
 from takeback.store.codec import decode_body
 from takeback.store.context import Store
 from takeback.store.flow import Driven, Flow
+from takeback.store.heads import Header
 from takeback.store.scripts import milliseconds, unpack
 from takeback.tools.history import entry_of, parse_cursor
-from takeback.tools.routing import reach_tree
+from takeback.tools.routing import read_tree
 from takeback.transport.command import Command
 
 Event = Snapshot | Change
 
+_STATE_AFTER = {"write": "open", "undo": "undone", "rollback": "undone"}
 _ENTRIES_PER_READ = b"32"
 _LONGEST_BLOCK = 1.0  # between looks at whether the app is still the same
 
@@ -64,11 +66,13 @@ class FeedReader(Driven):
                 return None
 
     def _snapshot(self) -> Flow[Snapshot]:
-        reply = yield from reach_tree(self._store, self._keyspace, "read", {"verb": "snapshot"})
+        reply = yield from read_tree(self._store, self._keyspace, {"verb": "snapshot"})
         trees = sorted(reply["trees"], key=lambda nodes: nodes[0] != reply["root"])
         self.cursor, self._confirmed = reply["cursor"], True
         tree, *instances = map(unflatten, trees)
-        snapshot = Snapshot(cursor=reply["cursor"], tree=tree, instances=instances)
+        snapshot = Snapshot(
+            cursor=reply["cursor"], revision=reply["revision"], tree=tree, instances=instances
+        )
         snapshot._trees = trees
         return snapshot
 
@@ -98,12 +102,14 @@ class FeedReader(Driven):
             raise self._fell_behind()
         self._entries.popleft()
         self.cursor = entry_id.decode()
-        header = unpack(packed_header)
-        event, _, _, _, head, changed = header
-        if event == "write" and not head:
+        header = Header.decode(unpack(packed_header), number + 1)
+        changed = header.changed
+        if header.event == "write" and not header.head:
             return None  # only a receipt
         ops = decode_body(body)
         entry = entry_of(header, ops, self._store.settings.max_label_chars)
+        if header.head:
+            entry["state"] = _STATE_AFTER.get(header.event, "in-effect")
         changes = changes_of(ops) if changed else []
         change = Change.model_validate({**entry, "cursor": self.cursor, "changes": changes})
         change._ops = list(map(as_seen, tree_ops(ops))) if changed else []

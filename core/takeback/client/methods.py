@@ -1,7 +1,7 @@
 # Written by `make generate`. Change the declarations in `tools/`, not this file.
 """A typed method for each tool."""
 
-from typing import Any
+from typing import Any, Literal
 
 from takeback import results as r
 from takeback.client.dispatch import Dispatcher, J
@@ -17,13 +17,14 @@ class ToolMethods(Dispatcher[J]):
         config: Json,
         index: int | None = None,
         *,
+        based_on: int | None = None,
         request_id: str | None = None,
     ) -> Flow[r.Created]:
         """Add a component, with any children in config.items, to a parent. Answers its id."""
         return self._typed(
             r.Created,
             "create_component",
-            {"parentId": parent_id, "config": config, "index": index},
+            {"parentId": parent_id, "config": config, "index": index, "basedOn": based_on},
             request_id,
         )
 
@@ -35,22 +36,34 @@ class ToolMethods(Dispatcher[J]):
         parent_id: str | None = None,
         *,
         class_name: str | None = None,
+        based_on: int | None = None,
         request_id: str | None = None,
     ) -> Flow[r.Created]:
         """Create an instance by ntype or className. It needs no parent: a store, for example."""
         return self._typed(
             r.Created,
             "create_instance",
-            {"ntype": ntype, "className": class_name, "config": config, "parentId": parent_id},
+            {
+                "ntype": ntype,
+                "className": class_name,
+                "config": config,
+                "parentId": parent_id,
+                "basedOn": based_on,
+            },
             request_id,
         )
 
     @operation
     def remove_component(
-        self, component_id: str, *, request_id: str | None = None
-    ) -> Flow[r.Written]:
+        self, component_id: str, *, based_on: int | None = None, request_id: str | None = None
+    ) -> Flow[r.Changed]:
         """Remove a component with everything in it. Undo brings it all back."""
-        return self._typed(r.Written, "remove_component", {"componentId": component_id}, request_id)
+        return self._typed(
+            r.Changed,
+            "remove_component",
+            {"componentId": component_id, "basedOn": based_on},
+            request_id,
+        )
 
     @operation
     def move_component(
@@ -59,13 +72,19 @@ class ToolMethods(Dispatcher[J]):
         parent_id: str,
         index: int | None = None,
         *,
+        based_on: int | None = None,
         request_id: str | None = None,
-    ) -> Flow[r.Written]:
+    ) -> Flow[r.Changed]:
         """Move a component to a parent. index is its place afterwards."""
         return self._typed(
-            r.Written,
+            r.Changed,
             "move_component",
-            {"componentId": component_id, "parentId": parent_id, "index": index},
+            {
+                "componentId": component_id,
+                "parentId": parent_id,
+                "index": index,
+                "basedOn": based_on,
+            },
             request_id,
         )
 
@@ -76,23 +95,52 @@ class ToolMethods(Dispatcher[J]):
         properties: Json | None = None,
         unset: list[str] | None = None,
         *,
+        based_on: int | None = None,
         request_id: str | None = None,
-    ) -> Flow[r.Written]:
+    ) -> Flow[r.Changed]:
         """Set properties of an instance, and delete those named in unset."""
         return self._typed(
-            r.Written,
+            r.Changed,
             "set_instance_properties",
-            {"id": id, "properties": properties, "unset": unset},
+            {"id": id, "properties": properties, "unset": unset, "basedOn": based_on},
+            request_id,
+        )
+
+    @operation
+    def patch_instance_properties(
+        self,
+        id: str,
+        patch: list[Json],
+        *,
+        based_on: int | None = None,
+        request_id: str | None = None,
+    ) -> Flow[r.Changed]:
+        """Change parts of an instance's properties, leaving the rest to others: an RFC 6902
+        patch.
+        """
+        return self._typed(
+            r.Changed,
+            "patch_instance_properties",
+            {"id": id, "patch": patch, "basedOn": based_on},
             request_id,
         )
 
     @operation
     def call_method(
-        self, id: str, method: str, args: list[Any] | None = None, *, request_id: str | None = None
+        self,
+        id: str,
+        method: str,
+        args: list[Any] | None = None,
+        *,
+        based_on: int | None = None,
+        request_id: str | None = None,
     ) -> Flow[r.MethodCalled]:
         """Call a method of an instance in a hosted app. Only add and destroy can be undone."""
         return self._typed(
-            r.MethodCalled, "call_method", {"id": id, "method": method, "args": args}, request_id
+            r.MethodCalled,
+            "call_method",
+            {"id": id, "method": method, "args": args, "basedOn": based_on},
+            request_id,
         )
 
     @operation
@@ -101,38 +149,59 @@ class ToolMethods(Dispatcher[J]):
         ops: list[Json],
         name: str | None = None,
         *,
+        meta: Json | None = None,
         dry_run: bool = False,
+        based_on: int | None = None,
         request_id: str | None = None,
     ) -> Flow[r.Applied]:
         """Run many writes in one call, all or nothing. One undo takes them all back."""
         return self._typed(
-            r.Applied, "apply", {"ops": ops, "name": name, "dryRun": dry_run}, request_id
+            r.Applied,
+            "apply",
+            {"ops": ops, "name": name, "meta": meta, "dryRun": dry_run, "basedOn": based_on},
+            request_id,
         )
 
     @operation
     def undo(
-        self, force: bool = False, *, dry_run: bool = False, request_id: str | None = None
+        self,
+        force: bool = False,
+        *,
+        dry_run: bool = False,
+        based_on: int | None = None,
+        request_id: str | None = None,
     ) -> Flow[r.Undone]:
         """Take back your newest transaction. Refused if that would lose someone's later change.
         On `nothing-to-undo`, the result is falsy.
         """
-        return self._typed(r.Undone, "undo", {"force": force, "dryRun": dry_run}, request_id)
+        return self._typed(
+            r.Undone, "undo", {"force": force, "dryRun": dry_run, "basedOn": based_on}, request_id
+        )
 
     @operation
     def redo(
-        self, force: bool = False, *, dry_run: bool = False, request_id: str | None = None
+        self,
+        force: bool = False,
+        *,
+        dry_run: bool = False,
+        based_on: int | None = None,
+        request_id: str | None = None,
     ) -> Flow[r.Redone]:
         """Apply again the transaction that you undid last. On `nothing-to-redo`, the result is
         falsy.
         """
-        return self._typed(r.Redone, "redo", {"force": force, "dryRun": dry_run}, request_id)
+        return self._typed(
+            r.Redone, "redo", {"force": force, "dryRun": dry_run, "basedOn": based_on}, request_id
+        )
 
     @operation
     def rollback_transaction(
-        self, force: bool = False, *, request_id: str | None = None
+        self, force: bool = False, *, based_on: int | None = None, request_id: str | None = None
     ) -> Flow[r.RolledBack]:
         """Drop the open transaction and take its changes back."""
-        return self._typed(r.RolledBack, "rollback_transaction", {"force": force}, request_id)
+        return self._typed(
+            r.RolledBack, "rollback_transaction", {"force": force, "basedOn": based_on}, request_id
+        )
 
     @operation
     def revert_transaction(
@@ -140,14 +209,22 @@ class ToolMethods(Dispatcher[J]):
         tx_id: str,
         force: bool = False,
         *,
+        on_conflict: Literal["refuse", "skip"] | None = None,
         dry_run: bool = False,
+        based_on: int | None = None,
         request_id: str | None = None,
     ) -> Flow[r.Reverted]:
         """Take back any transaction in the history, whoever made it, as a new undoable one."""
         return self._typed(
             r.Reverted,
             "revert_transaction",
-            {"txId": tx_id, "force": force, "dryRun": dry_run},
+            {
+                "txId": tx_id,
+                "force": force,
+                "onConflict": on_conflict,
+                "dryRun": dry_run,
+                "basedOn": based_on,
+            },
             request_id,
         )
 
@@ -164,10 +241,15 @@ class ToolMethods(Dispatcher[J]):
         )
 
     @operation
-    def get_instance_properties(self, id: str, properties: list[str]) -> Flow[r.Properties]:
+    def get_instance_properties(
+        self, id: str, properties: list[str], *, authors: bool = False
+    ) -> Flow[r.Properties]:
         """Read named properties. Absent ones are left out."""
         return self._typed(
-            r.Properties, "get_instance_properties", {"id": id, "properties": properties}, None
+            r.Properties,
+            "get_instance_properties",
+            {"id": id, "properties": properties, "authors": authors},
+            None,
         )
 
     @operation
@@ -183,9 +265,11 @@ class ToolMethods(Dispatcher[J]):
         )
 
     @operation
-    def begin_transaction(self, name: str, *, request_id: str | None = None) -> Flow[r.Opened]:
+    def begin_transaction(
+        self, name: str, *, meta: Json | None = None, request_id: str | None = None
+    ) -> Flow[r.Opened]:
         """Open a named transaction: the writes until commit_transaction undo as one."""
-        return self._typed(r.Opened, "begin_transaction", {"name": name}, request_id)
+        return self._typed(r.Opened, "begin_transaction", {"name": name, "meta": meta}, request_id)
 
     @operation
     def commit_transaction(self, *, request_id: str | None = None) -> Flow[r.Committed]:
@@ -206,6 +290,11 @@ class ToolMethods(Dispatcher[J]):
     def release_locks(self, *, request_id: str | None = None) -> Flow[r.Released]:
         """Let other writers change what you have written. Call it when you are done."""
         return self._typed(r.Released, "release_locks", {}, request_id)
+
+    @operation
+    def list_locks(self) -> Flow[r.Locks]:
+        """List who holds which subtree, and until when."""
+        return self._typed(r.Locks, "list_locks", {}, None)
 
     @operation
     def heartbeat(self) -> Flow[r.Answer]:
@@ -247,23 +336,6 @@ class ToolMethods(Dispatcher[J]):
         return self._typed(r.Answer, "delete_archive", {"archiveId": archive_id}, request_id)
 
     @operation
-    def replay_transaction(
-        self,
-        archive_id: str,
-        id_map: dict[str, str] | None = None,
-        *,
-        dry_run: bool = False,
-        request_id: str | None = None,
-    ) -> Flow[r.Replayed]:
-        """Apply an archive here as one new, undoable transaction. idMap binds another parent."""
-        return self._typed(
-            r.Replayed,
-            "replay_transaction",
-            {"archiveId": archive_id, "idMap": id_map, "dryRun": dry_run},
-            request_id,
-        )
-
-    @operation
     def list_history(
         self,
         cursor: str | None = None,
@@ -271,10 +343,13 @@ class ToolMethods(Dispatcher[J]):
         component_id: str | None = None,
         agent_id: str | None = None,
         *,
+        session_id: str | None = None,
         tx_id: str | None = None,
+        property: str | None = None,
+        meta: Json | None = None,
         changes: bool = False,
     ) -> Flow[r.History]:
-        """List what every writer did in this app, newest first."""
+        """List what every writer did in this app, newest first, with each transaction's state."""
         return self._typed(
             r.History,
             "list_history",
@@ -283,7 +358,10 @@ class ToolMethods(Dispatcher[J]):
                 "limit": limit,
                 "componentId": component_id,
                 "agentId": agent_id,
+                "sessionId": session_id,
                 "txId": tx_id,
+                "property": property,
+                "meta": meta,
                 "changes": changes,
             },
             None,
@@ -295,12 +373,43 @@ class ToolMethods(Dispatcher[J]):
         archive_id: str,
         id_map: dict[str, str] | None = None,
         *,
+        force: bool = False,
+        based_on: int | None = None,
         request_id: str | None = None,
     ) -> Flow[J]:
         """Have a worker replay an archive as you. Follow it with get_job."""
-        return self._submit("submit_replay", {"archiveId": archive_id, "idMap": id_map}, request_id)
+        return self._submit(
+            "submit_replay",
+            {"archiveId": archive_id, "idMap": id_map, "force": force, "basedOn": based_on},
+            request_id,
+        )
 
     @operation
     def get_job(self, job_id: str, wait: float | None = None) -> Flow[r.Job]:
         """Read a replay job's status, and its result once it has finished."""
         return self._typed(r.Job, "get_job", {"jobId": job_id, "wait": wait}, None)
+
+    @operation
+    def replay_transaction(
+        self,
+        archive_id: str,
+        id_map: dict[str, str] | None = None,
+        *,
+        force: bool = False,
+        based_on: int | None = None,
+        dry_run: bool = False,
+        request_id: str | None = None,
+    ) -> Flow[r.Replayed]:
+        """Apply an archive here as one new, undoable transaction. idMap binds another parent."""
+        return self._typed(
+            r.Replayed,
+            "replay_transaction",
+            {
+                "archiveId": archive_id,
+                "idMap": id_map,
+                "force": force,
+                "basedOn": based_on,
+                "dryRun": dry_run,
+            },
+            request_id,
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from typing import Annotated, Any, Generic, TypeVar
+from urllib.parse import unquote
 
 from pydantic import Field
 
@@ -10,29 +11,36 @@ from takeback.client.feed import FeedReader
 from takeback.client.stacks import StackVerbs
 from takeback.client.writer import WriterOperations
 from takeback.errors import Refused
-from takeback.model.arguments import MAX_PAGE_SIZE, require
+from takeback.model.answers import LockRule
+from takeback.model.arguments import MAX_PAGE_SIZE, MAX_WAIT_SECONDS, require
 from takeback.model.compiler import Compiler, invalid
 from takeback.model.flat import Tree, flatten
 from takeback.model.names import new_nonce, require_name, writer_of, writer_token
 from takeback.model.scope import UNLIMITED, Scope
-from takeback.settings import Settings
+from takeback.settings import Count, Settings
 from takeback.store import apps, archive_format
 from takeback.store.context import Store
 from takeback.store.flow import Driven, Flow, operation
 from takeback.store.scripts import Message
 from takeback.tools import archives
-from takeback.tools.session import read_stacks
+from takeback.tools.session import read_locks, read_stacks
 
 W = TypeVar("W", bound=WriterOperations[Any])
 S = TypeVar("S", bound=StackVerbs)
 F = TypeVar("F", bound=FeedReader)
 
-MAX_LOCKS_LISTED = 10_000
 _ARCHIVES_PER_STORE = 100
 
 
 def policy_name(policy: str | None) -> str | None:
     return None if policy is None else require_name(policy, "policy")
+
+
+def _app_settings(locks: LockRule | None, journal_max_bytes: int | None) -> Message:
+    require(locks, LockRule | None, "locks")
+    require(journal_max_bytes, Count | None, "journal_max_bytes")
+    settings = {"locks": locks, "journalMaxBytes": journal_max_bytes}
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def _names(given: Iterable[str], field: str) -> list[str]:
@@ -69,9 +77,17 @@ class ClientOperations(Driven, Generic[W, S, F]):
         session_id: str | None = None,
         *,
         scope: Scope = UNLIMITED,
+        lock_wait: float = 0,
     ) -> W:
-        """A handle on a session. It does no I/O, and any node may make one for the same session."""
-        return self._drive(self._writer_type(self._store, app, agent_id, session_id, scope))
+        """A handle on a session. It does no I/O, and any node may make one for the same session.
+
+        A write waits `lock_wait` seconds for another writer's lock before it is refused.
+        """
+        if lock_wait != 0:
+            require(lock_wait, Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS)], "lock_wait")
+        return self._drive(
+            self._writer_type(self._store, app, agent_id, session_id, scope, lock_wait)
+        )
 
     def stacks(self, app: str) -> S:
         """Undo and redo stacks alone, for a harness that keeps its own state."""
@@ -93,7 +109,13 @@ class ClientOperations(Driven, Generic[W, S, F]):
 
     @operation
     def create_app(
-        self, name: str, tree: Tree | None = None, *, policy: str | None = None
+        self,
+        name: str,
+        tree: Tree | None = None,
+        *,
+        policy: str | None = None,
+        locks: LockRule = "session",
+        journal_max_bytes: int | None = None,
     ) -> Flow[bool]:
         """Create an app whose tree lives in Redis. An existing app stays as it is: False."""
         settings, keyspace = self.settings, self._store.keyspace(name)
@@ -105,16 +127,22 @@ class ClientOperations(Driven, Generic[W, S, F]):
             if refusal.reason != "max-op-payload-bytes":
                 raise
             raise Refused("max-transaction-bytes", "tree is over max_transaction_bytes.") from None
-        return (
-            yield from apps.create(self._store, keyspace, nodes=nodes, policy=policy_name(policy))
-        )
+        stored = {"policy": policy_name(policy), **_app_settings(locks, journal_max_bytes)}
+        return (yield from apps.create(self._store, keyspace, nodes=nodes, **stored))
+
+    @operation
+    def configure_app(
+        self, app: str, *, locks: LockRule | None = None, journal_max_bytes: int | None = None
+    ) -> Flow[None]:
+        """Change what the app stores about itself, for all nodes at once."""
+        settings = _app_settings(locks, journal_max_bytes)
+        return (yield from apps.configure(self._store, self._store.keyspace(app), settings))
 
     @operation
     def set_policy(self, app: str, policy: str | None) -> Flow[None]:
         """Name the policy that every later write to the app must pass, or none."""
-        return (
-            yield from apps.set_policy(self._store, self._store.keyspace(app), policy_name(policy))
-        )
+        settings = {"policy": policy_name(policy) or False}
+        return (yield from apps.configure(self._store, self._store.keyspace(app), settings))
 
     @operation
     def list_apps(self, *, scope: Scope = UNLIMITED) -> Flow[list[str]]:
@@ -163,9 +191,14 @@ class ClientOperations(Driven, Generic[W, S, F]):
     @operation
     def list_locks(self, app: str) -> Flow[list[r.LockInfo]]:
         """The app's live locks, up to 10,000 of them."""
-        request = {"verb": "locks", "limit": MAX_LOCKS_LISTED}
-        reply = yield from self._store.ask("app", self._store.keyspace(app), request)
-        return [r.LockInfo.model_validate(_with_writer(row)) for row in reply["locks"]]
+        locks = yield from read_locks(self._store, self._store.keyspace(app))
+        return list(map(r.LockInfo.model_validate, locks))
+
+    @operation
+    def list_agents(self, app: str) -> Flow[list[str]]:
+        """The ids of the agents in the app's history, up to 1,000 of them."""
+        reply = yield from self._store.ask("app", self._store.keyspace(app), {"verb": "agents"})
+        return sorted(map(unquote, reply["agents"]))
 
     @operation
     def list_transactions(self, app: str, agent_id: str, session_id: str) -> Flow[r.Transactions]:

@@ -13,8 +13,8 @@ from takeback.settings import Settings
 from takeback.store.codec import decode_ops, encode_op
 from takeback.store.context import Call, Store
 from takeback.store.flow import Driven, Flow, operation
-from takeback.store.heads import TX_ID
 from takeback.store.scripts import Message
+from takeback.tools.session import stacked
 
 Who = Mapping[str, Any]
 
@@ -139,7 +139,7 @@ class StackVerbs(Driven):
         return Outcome(ok=reason is None, reason=reason)
 
     def _whole(self, ops: list[Any], tx_id: str, writer: str) -> list[Json]:
-        return whole_ops(decode_ops(ops), tx_id, writer, self._store.settings.max_label_chars)
+        return whole_ops(ops, tx_id, writer, self._store.settings.max_label_chars)
 
     def _cross(
         self, who: Who, verb: str, request_id: str | None
@@ -147,7 +147,9 @@ class StackVerbs(Driven):
         reply = yield from self._ask("transition", who, {"verb": verb}, request_id)
         if "reason" in reply:
             return None, None
-        return reply["txId"], self._whole(reply["applied"], reply["txId"], reply["writer"])
+        return reply["txId"], self._whole(
+            decode_ops(reply["applied"]), reply["txId"], reply["writer"]
+        )
 
     @operation
     def begin(self, who: Who, tx_id: str, *, request_id: str | None = None) -> Flow[Outcome]:
@@ -201,13 +203,15 @@ class StackVerbs(Driven):
     def stack_of(self, who: Who) -> Flow[Stack]:
         reply = yield from self._ask("session", who, {"verb": "list", "full": True}, None)
 
-        def entry(transaction: list[Any], status: str) -> StackEntry:
-            tx_id = transaction[0][TX_ID]
-            ops = self._whole(transaction[1], tx_id, reply["writer"])
-            return StackEntry(tx_id=tx_id, status=status, ops=ops)
-
-        return Stack(
-            open=entry(reply["open"], "open") if "open" in reply else None,
-            committed=[entry(each, "committed") for each in reply.get("undo", ())],
-            redo=[entry(each, "undone") for each in reply.get("redo", ())],
+        opened, committed, undone = (
+            [
+                StackEntry(
+                    tx_id=head.tx_id,
+                    status=status,
+                    ops=self._whole(ops, head.tx_id, reply["writer"]),
+                )
+                for head, ops in transactions
+            ]
+            for status, transactions in stacked(reply).items()
         )
+        return Stack(open=opened[0] if opened else None, committed=committed, redo=undone)

@@ -53,9 +53,9 @@ class WriterOperations(ToolMethods[J]):
         return r.Replayed.model_validate(answer)
 
     @block
-    def transaction(self, name: str) -> Block[r.Opened]:
+    def transaction(self, name: str, *, meta: Json | None = None) -> Block[r.Opened]:
         """Writes in the block undo as one. It commits, or rolls back on an exception."""
-        return Block(self._begin_block({"name": name}), self._end_block)
+        return Block(self._begin_block({"name": name, "meta": meta}), self._end_block)
 
     def _begin_block(self, args: Json) -> Flow[r.Opened]:
         request_id = new_nonce()

@@ -1,6 +1,6 @@
 """Applying one admitted step to a target, and taking one back.
 
-A step is a run of sets, or one insert, remove or move.
+A step is a run of sets, or one insert, remove or move. A patch arrives here as a set.
 """
 
 import json
@@ -12,15 +12,15 @@ from typing import Literal
 from takeback.hosting.facts import Reader
 from takeback.hosting.target import Update
 from takeback.model.flat import Nodes, properties_of, triples, unflatten
-from takeback.model.ops import Insert, Move, Remove, Set, SubtreeOp, TreeOp
+from takeback.model.ops import Insert, Move, NewOp, Remove, Set, SubtreeOp, TreeOp
 
 Stage = Literal["done", "failed", "unknown"]
 """How far a step got. One that has `failed` did so a moment ago: whatever differs is its doing."""
 
 
-def steps_of(ops: Iterable[TreeOp]) -> list[list[TreeOp]]:
-    steps: list[list[TreeOp]] = []
-    for is_set, group in groupby(ops, lambda op: isinstance(op, Set)):
+def steps_of(ops: Iterable[NewOp]) -> list[list[NewOp]]:
+    steps: list[list[NewOp]] = []
+    for is_set, group in groupby(ops, lambda op: not isinstance(op, SubtreeOp | Move)):
         run = list(group)
         steps += [run] if is_set else [[op] for op in run]
     return steps

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -9,11 +10,14 @@ from typing import Any
 from takeback.errors import Refused
 from takeback.hosting.target import Located, Target
 from takeback.model.flat import Nodes, flatten, properties_of, to_lines, triples
-from takeback.model.ops import Insert, Move, Op, Patch, Remove, Set
+from takeback.model.ops import Insert, Move, Op, Patch, PatchRequest, Remove, Set
 from takeback.model.refusals import refuse
 from takeback.model.values import ValueFault, encode, quote_text
 from takeback.settings import Settings
 from takeback.store.scripts import Message
+
+_START_OF_PATH = re.compile(r'("[^.\[]+)[.\[]')
+_TYPE_NAMES = dict.fromkeys(('"ntype"', '"className"'))
 
 
 class Reader:
@@ -51,7 +55,7 @@ class Reader:
         return refusal
 
     async def facts(self, ops: Sequence[Op]) -> Message:
-        """As much of the tree as `ops` can touch, in the form that `tree.lua` starts from."""
+        """As much of the tree as `ops` can touch, as `tree/hosted.lua` wants it."""
         located = await self.target.locate(_wanted(ops))
         parents = {
             child: parent
@@ -134,12 +138,20 @@ def _wanted(ops: Iterable[Op]) -> dict[str, list[str]]:
         others = []
         if isinstance(op, Set):
             names.update(dict.fromkeys(name for name, _, _ in op.changes))
+            # The script tells a name such as `opts.color` from a path by looking at `opts`.
+            starts = (_START_OF_PATH.match(name) for name, _, _ in op.changes)
+            names.update(dict.fromkeys(f'{start[1]}"' for start in starts if start))
+        elif isinstance(op, PatchRequest):
+            paths = (keys for each in op.instructions for keys in (each.keys, each.source) if keys)
+            names.update(dict.fromkeys(keys[0] for keys in paths))
         elif isinstance(op, Patch):
             names.update(dict.fromkeys(str(edit.keys[0]) for edit in op.edits))
         elif isinstance(op, Insert):
             others = [op.parent, *(op.seen or op.nodes)[::3]]
         elif isinstance(op, Move):
             others = [op.parent, *(op.seen or ())]
+        if not isinstance(op, Insert | Remove):
+            names.update(_TYPE_NAMES)
         for other in filter(None, others):
             wanted.setdefault(other, {})
     return {key: list(map(json.loads, names)) for key, names in wanted.items()}

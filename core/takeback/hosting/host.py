@@ -22,12 +22,17 @@ from takeback.store.codec import decode_ops, encode_ops
 from takeback.store.context import Store
 from takeback.store.flow import AsyncDriven
 from takeback.store.keys import Keyspace
-from takeback.store.scripts import Message, pack, unpack
+from takeback.store.scripts import CHANGES, Message, pack, unpack
 
 _log = logging.getLogger("takeback.host")
 _COLLECT_INTERVAL = 5.0
 _PAUSE = 0.05
 _TAKE_BACK_TRIES = 3
+
+
+def _met_taken_id(reply: Message) -> bool:
+    causes = [each["cause"] for each in reply.get("conflicts", ())]
+    return "duplicate-id" in (reply.get("reason"), *causes)
 
 
 class Host(AsyncDriven):
@@ -109,7 +114,7 @@ class Host(AsyncDriven):
             yield
 
     async def script(self, name: str, request: Message, *extra: bytes) -> Message:
-        replicate = self._store.settings.replicate_every_write and name == "change"
+        replicate = self._store.settings.replicate_every_write and name in CHANGES
         fenced = {"fence": self._turn_fence, **request}
         command = self._store.scripts[name].command(
             self._keyspace, fenced, *extra, replicate=replicate
@@ -158,12 +163,12 @@ class Host(AsyncDriven):
                 return await self._read(request)
             if self._id_was_taken:
                 await self._discard_garbage()
-            reply = await self._change(request, deadline)
-            self._id_was_taken = self.keeps_subtrees and reply.get("reason") == "duplicate-id"
+            reply = await self._change(script, request, deadline)
+            self._id_was_taken = self.keeps_subtrees and _met_taken_id(reply)
             return reply
 
-    async def _change(self, request: Message, deadline: int | None) -> Message:
-        execution = Execution(self, request, deadline)
+    async def _change(self, script: str, request: Message, deadline: int | None) -> Message:
+        execution = Execution(self, script, request, deadline)
         self._may_have_intent = True
         try:
             reply = await execution.run()

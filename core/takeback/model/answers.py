@@ -44,7 +44,14 @@ class Answer(Model):
         return self.ok
 
 
-class Previewable(Answer):
+class Revised(Answer):
+    revision: int | None = Field(default=None, description="The app's revision, for basedOn.")
+
+
+class Previewable(Revised):
+    conflicts: list[Json] | None = Field(
+        default=None, description="With force: what is overwritten."
+    )
     changes: list[Json] | None = Field(default=None, description="With dryRun: what would change.")
 
 
@@ -52,9 +59,16 @@ class Written(Answer):
     tx_id: str
 
 
-class Provenance(Model):
-    """Where a replay or a revert came from."""
+class Changed(Written, Revised):
+    pass
 
+
+class Provenance(Model):
+    """What a transaction carries besides its ops, such as where a replay or a revert came from."""
+
+    meta: Json | None = None
+    unrecorded: list[Json] | None = None
+    """Calls made during it that taking it back does not cover."""
     replay_of: str | None = None
     replay_writer: WriterId | None = None
     source_tx_id: str | None = None
@@ -68,6 +82,9 @@ class HistoryEntry(Provenance):
     name: str | None
     writer: WriterId
     at: int
+    revision: int
+    state: Literal["open", "in-effect", "undone", "reverted"] | None = None
+    reverted_by: str | None = None
     labels: list[str]
     changes: list[Json] | None = None
 
@@ -77,6 +94,7 @@ class Snapshot(Model):
 
     kind: Literal["snapshot"] = "snapshot"
     cursor: str
+    revision: int = 0
     tree: Json
     instances: list[Json]
     _trees: list[Nodes] = PrivateAttr(default_factory=list)
@@ -92,6 +110,10 @@ class Change(HistoryEntry):
     _ops: list[TreeOp] = PrivateAttr(default_factory=list)
 
 
+LockRule = Literal["session", "transaction"]
+"""How long a lock lasts: until its writer lets go, or until its transaction ends."""
+
+
 class AppInfo(Model):
     name: str
     hosted: bool
@@ -104,12 +126,17 @@ class AppInfo(Model):
     locks: int
     journal_entries: int
     journal_bytes: int
+    journal_max_bytes: int | None = None
+    lock_rule: LockRule = "session"
+    revision: int = 0
 
 
 class WriterInfo(Model):
     writer: WriterId
     expires_at: int
     open_tx_id: str | None = None
+    timed_out_tx_id: str | None = None
+    last_write_at: int | None = None
     committed: int
     redo: int
     locks: int

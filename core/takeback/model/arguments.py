@@ -5,7 +5,7 @@ Values inside configs and properties are checked later, as they are encoded.
 """
 
 import difflib
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from pydantic.alias_generators import to_camel
@@ -29,6 +29,21 @@ Limit = Annotated[int | None, Field(ge=1, le=MAX_PAGE_SIZE, description="Page si
 Cursor = Annotated[str | None, Field(max_length=400, description="From the previous page.")]
 Force = Annotated[bool, Field(description="Overwrite later changes instead of refusing.")]
 DryRun = Annotated[bool, Field(description="Only tell the verdict and the changes.")]
+BasedOn = Annotated[
+    int | None,
+    Field(
+        ge=0,
+        le=2**48,
+        description="The revision that you read. Refuses to overwrite what others did after it.",
+    ),
+]
+OnConflict = Annotated[
+    Literal["refuse", "skip"] | None,
+    Field(description="skip leaves what others have built on, and takes back the rest."),
+]
+Meta = Annotated[
+    Object | None, Field(description="Any JSON object to keep with it, such as a trace id.")
+]
 IdMap = Annotated[
     dict[Id, Id] | None,
     Field(max_length=100_000, description="Archived id to the id that stands for it here."),
@@ -74,6 +89,28 @@ class SetInstanceProperties(Arguments):
     unset: Names | None = Field(default=None, description="Names of properties to delete.")
 
 
+PatchOperation = TypedDict(
+    "PatchOperation",
+    {
+        "op": Literal["add", "remove", "replace", "move", "copy", "test"],
+        "path": str,
+        "value": NotRequired[Any],
+        "from": NotRequired[str | None],
+    },
+)
+# RFC 6902 says that other members are ignored.
+with_config(ConfigDict(strict=True, extra="ignore"))(PatchOperation)
+
+
+class PatchInstanceProperties(Arguments):
+    id: Id
+    patch: list[PatchOperation] = Field(
+        max_length=10_000,
+        fail_fast=True,
+        description="RFC 6902 operations on its properties, with paths such as /rows/- or /a/b.",
+    )
+
+
 class CallMethod(Arguments):
     id: Id
     method: Id
@@ -115,6 +152,12 @@ class SetInstancePropertiesOp(TypedDict):
 
 
 @with_config(_EXACT)
+class PatchInstancePropertiesOp(TypedDict):
+    tool: Literal["patch_instance_properties"]
+    args: PatchInstanceProperties
+
+
+@with_config(_EXACT)
 class CallMethodOp(TypedDict):
     tool: Literal["call_method"]
     args: CallMethod
@@ -126,6 +169,7 @@ Write = (
     | RemoveComponent
     | MoveComponent
     | SetInstanceProperties
+    | PatchInstanceProperties
     | CallMethod
 )
 WriteOp = Annotated[
@@ -134,6 +178,7 @@ WriteOp = Annotated[
     | RemoveComponentOp
     | MoveComponentOp
     | SetInstancePropertiesOp
+    | PatchInstancePropertiesOp
     | CallMethodOp,
     Field(discriminator="tool"),
 ]

@@ -6,7 +6,18 @@ from typing import Any
 from takeback.errors import Refused
 from takeback.model import arguments
 from takeback.model.flat import STRUCTURE, flatten, structure_fault
-from takeback.model.ops import Insert, Method, Move, Op, PropertyChange, Remove, Set
+from takeback.model.ops import (
+    Insert,
+    Method,
+    Move,
+    NewOp,
+    Op,
+    PatchRequest,
+    PropertyChange,
+    Remove,
+    Set,
+)
+from takeback.model.patches import instructions_of
 from takeback.model.refusals import refuse
 from takeback.model.values import ValueFault, encode, not_data, quote_text, size_of, too_large
 from takeback.settings import Settings
@@ -19,21 +30,22 @@ def invalid(field: str, problem: str) -> Refused:
 class Compiler:
     """Compiles the ops of one call. `room` is the most that one of them may write."""
 
-    __slots__ = ("_bytes", "_nonce", "_room", "_settings", "made_ids")
+    __slots__ = ("_bytes", "_created", "_nonce", "_room", "made_ids", "most_created", "settings")
 
     def __init__(self, settings: Settings, nonce: str, room: int | None = None) -> None:
-        self._settings = settings
+        self.settings = settings
         self._nonce = nonce
         self._room = room or settings.max_op_payload_bytes
         self.made_ids = 0
-        self._bytes = 0
+        self.most_created: float = settings.max_components_per_transaction
+        self._bytes = self._created = 0
 
     def new_id(self) -> str:
         self.made_ids += 1
         return f"tb-{self._nonce}-{self.made_ids}"
 
     def compile(self, args: arguments.Write) -> Op:
-        if type(args) is arguments.SetInstanceProperties:
+        if isinstance(args, arguments.SetInstanceProperties):
             return self._set(args)
         if isinstance(args, arguments.CreateComponent):
             return self._insert(args.parent_id, args.config, args.index, "config")
@@ -44,16 +56,24 @@ class Compiler:
         if isinstance(args, arguments.CreateInstance):
             config = _typed_config(args)
             return self._insert(args.parent_id or "", config, None, "config")
+        if isinstance(args, arguments.PatchInstanceProperties):
+            return self._patch(args)
         assert isinstance(args, arguments.CallMethod)
         return self._method(args)
 
     def compile_all(
-        self, calls: Sequence[arguments.WriteOp], where: str = "ops[{}].args."
-    ) -> list[Op]:
-        """The ops of one transaction."""
-        if len(calls) > self._settings.max_ops_per_transaction:
-            raise refuse("max-ops-per-transaction", self._settings)
-        ops: list[Op] = []
+        self,
+        calls: Sequence[arguments.WriteOp],
+        where: str = "ops[{}].args.",
+        planned: bool = False,
+    ) -> list[NewOp]:
+        """The ops of one transaction. There may be more `planned` ones, which Takeback made."""
+        settings = self.settings
+        if len(calls) > settings.max_ops_per_transaction and not planned:
+            raise refuse("max-ops-per-transaction", settings)
+        if planned and len(calls) > settings.max_components_per_transaction:
+            raise refuse("max-components", settings)
+        ops: list[NewOp] = []
         for index, call in enumerate(calls):
             try:
                 op = self.compile(call["args"])
@@ -62,13 +82,13 @@ class Compiler:
             except Refused as refusal:
                 raise _located(refusal, where.format(index), index) from None
             ops.append(op)
-            if self._bytes > self._settings.max_transaction_bytes:
-                raise refuse("max-transaction-bytes", self._settings)
+            if self._bytes > self.settings.max_transaction_bytes:
+                raise refuse("max-transaction-bytes", self.settings)
         return ops
 
     def _set(self, args: arguments.SetInstanceProperties) -> Op:
         changes: list[PropertyChange] = []
-        room, nesting = self._room, self._settings.max_nesting
+        room, nesting = self._room, self.settings.max_nesting
         for name, value in args.properties.items():
             try:
                 if not isinstance(name, str):
@@ -97,8 +117,17 @@ class Compiler:
         self._bytes += self._room - room
         return Set(args.id, changes)
 
+    def _patch(self, args: arguments.PatchInstanceProperties) -> Op:
+        nesting = self.settings.max_nesting
+        instructions, size = instructions_of(args.patch, STRUCTURE, nesting, self._room)
+        self._bytes += size
+        return PatchRequest(args.id, instructions)
+
     def _insert(self, parent_id: str, config: Any, index: int | None, where: str) -> Op:
-        nodes = flatten(config, where, self._settings, self._room, self.new_id)
+        nodes = flatten(config, where, self.settings, self._room, self.new_id)
+        self._created += len(nodes) // 3
+        if self._created > self.most_created:
+            raise refuse("max-components", self.settings)
         self._bytes += sum(map(len, nodes[2::3])) + 8 * len(nodes)
         return Insert(nodes[0], nodes, parent_id, index, appended=index is None)
 
@@ -109,7 +138,7 @@ class Compiler:
         if call.method == "destroy" and len(args) == 1 and args[0] is True:
             return Remove(call.id, [])
         try:
-            text = encode(args, self._settings.max_nesting + 1, self._room)
+            text = encode(args, self.settings.max_nesting + 1, self._room)
         except ValueFault as fault:
             raise fault.refusal("args") from None
         return Method(call.id, f"[{quote_text(call.method)},{text}]")
@@ -133,4 +162,5 @@ def _located(refusal: Refused, where: str, index: int) -> Refused:
         name: where + value if name in ("field", "path") else value
         for name, value in refusal.details.items()
     }
-    return Refused(refusal.reason, where + refusal.message, **details, opIndex=index)
+    prefix = "" if refusal.reason == "max-components" else where
+    return Refused(refusal.reason, prefix + refusal.message, **details, opIndex=index)

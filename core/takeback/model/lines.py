@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from itertools import dropwhile
 from typing import Any
 
 from takeback.model.flat import to_lines
@@ -67,6 +68,10 @@ def _edit(container: Any, keys: list[Any], edit: Edit) -> None:
         container.insert(last, json.loads(edit.new))
     else:
         container[last] = json.loads(edit.new)
+        if edit.action == "add" and edit.follower:
+            follower = json.loads(edit.follower)
+            for name in list(dropwhile(lambda name: name != follower, container))[:-1]:
+                container[name] = container.pop(name)
 
 
 def _key_in(container: Any, key: str | int) -> Any:

@@ -57,9 +57,11 @@ class Edit(NamedTuple):
     keys: Sequence[str | int]
     old: str
     new: str
+    follower: str = ""
+    """For an object's member that comes or goes, the name of the next one. Empty for the last."""
 
     def inverse(self) -> "Edit":
-        return Edit(_OPPOSITE[self.action], self.keys, self.new, self.old)
+        return Edit(_OPPOSITE[self.action], self.keys, self.new, self.old, self.follower)
 
 
 @dataclass(slots=True)
@@ -75,6 +77,27 @@ class Patch:
     def inverse(self) -> "Patch":
         edits = [edit.inverse() for edit in reversed(self.edits)]
         return Patch(self.id, edits, self.path, self.seen, self.notes and self.notes.inverse())
+
+
+class Instruction(NamedTuple):
+    """One of RFC 6902's six operations. The script turns it into the edits that are recorded."""
+
+    action: str
+    keys: Sequence[str]
+    old: str
+    """In a replay, what the archived edit found there."""
+    new: str
+    source: Sequence[str]
+    """Where a move or a copy takes its value from."""
+
+
+@dataclass(slots=True)
+class PatchRequest:
+    """A patch as its writer gave it. Once applied, it is a `Patch`."""
+
+    id: str
+    instructions: list[Instruction]
+    notes: Notes | None = None
 
 
 @dataclass(slots=True)
@@ -172,7 +195,9 @@ class Bare:
 
 
 TreeOp = Set | Patch | Insert | Remove | Move
-Op = TreeOp | Method
+NewOp = TreeOp | PatchRequest
+"""What a script can be asked to apply and record."""
+Op = NewOp | Method
 """What a write tool compiles to."""
 RecordedOp = TreeOp | Bare
 """What a transaction holds."""

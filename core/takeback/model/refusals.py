@@ -1,10 +1,13 @@
 """The words for each refusal that a script gives: the cause, and what to do."""
 
 import json
+from datetime import UTC, datetime
 from typing import Any
 
 from takeback.errors import Refused
+from takeback.model.conflicts import refusal_over
 from takeback.model.names import writer_of
+from takeback.model.wording import pointer
 from takeback.settings import Settings
 
 _MESSAGES = {
@@ -15,7 +18,7 @@ _MESSAGES = {
     "request-id-reused": "This request id was used with other arguments. Use a new one.",
     "conflict": (
         "{lockedId!r} is locked by {heldBy[agentId]} / {heldBy[sessionId]}. Work on another"
-        " subtree, or try again once that writer has released its locks."
+        " subtree, or try again once that writer has released its locks or they have expired."
     ),
     "unresolvable-target": (
         "There is no component {componentId!r} in the tree. Read the tree for the current ids."
@@ -24,6 +27,19 @@ _MESSAGES = {
     "changed-since": (
         "{property!r} of {componentId!r} has changed since, and that change would be lost."
         " Pass force to overwrite it."
+    ),
+    "future-revision": "basedOn: the app is only at revision {revision}. Read it again.",
+    "out-of-scope": "Your scope allows writes only in {subtree!r}, and {componentId!r} is not.",
+    "patch-path-missing": "Nothing is at {path!r}, or at its parent. Read the property again.",
+    "patch-test-failed": "The patch's test of {path!r} failed. Read the property again.",
+    "patched-value-too-large": (
+        "With {path!r}, the property would be over {settings.max_reverse_payload_bytes} bytes"
+        " (max_reverse_payload_bytes). Spread the data over several properties."
+    ),
+    "patched-value-too-deep": "The value at {path!r} would be nested deeper than max_nesting.",
+    "patch-too-costly": (
+        "At {path!r}, this call's patches have gone through more data than one call may. Patch"
+        " fewer large values at a time, or set the whole value."
     ),
     "no-parent": "{componentId!r} has no parent: it cannot be moved, nor a root removed.",
     "own-ancestor": "parentId: {componentId!r} cannot be moved into itself or a descendant.",
@@ -54,7 +70,12 @@ _MESSAGES = {
         "No such transaction is at hand. See list_transactions or list_history for the ids;"
         " one that is open, undone or aborted cannot be saved."
     ),
+    "transaction-trimmed": (
+        "No such transaction is in the history. Older history was trimmed, and what is left starts"
+        " at {since}. An app keeps journal_max_bytes of it; see `takeback app configure`."
+    ),
     "already-undone": "Its writer has undone or rolled back this transaction already.",
+    "already-reverted": "{revertedBy} has reverted this transaction already.",
     "archive-not-found": "There is no such archive. See list_archives.",
     "archive-exists": (
         "A different archive is stored as {archiveId!r}. Delete it, or change the id in the file."
@@ -65,6 +86,11 @@ _MESSAGES = {
     "max-ops-per-transaction": (
         "A transaction holds at most {settings.max_ops_per_transaction} ops"
         " (max_ops_per_transaction). Commit, and go on in a new one."
+    ),
+    "max-components": (
+        "A transaction creates, removes or changes at most"
+        " {settings.max_components_per_transaction} components (max_components_per_transaction)."
+        " Do it in several transactions, a subtree or a stretch of time each."
     ),
     "max-transaction-bytes": (
         "A transaction holds at most {settings.max_transaction_bytes} bytes with its reverses"
@@ -91,6 +117,14 @@ _REASONS = {
     "not-hosted": "invalid-arguments",
     "bare-transaction": "invalid-arguments",
     "max-tree-depth": "max-nesting",
+    "future-revision": "invalid-arguments",
+    "patch-path-missing": "patch-failed",
+    "patch-test-failed": "patch-failed",
+    "patched-value-too-large": "max-op-payload-bytes",
+    "patched-value-too-deep": "max-nesting",
+    "patch-too-costly": "max-op-payload-bytes",
+    "transaction-trimmed": "transaction-not-found",
+    "already-reverted": "already-undone",
 }
 
 
@@ -99,15 +133,20 @@ def refusal_from(reply: dict[str, Any], app: str, settings: Settings) -> Refused
     cause = details.pop("reason")
     if "message" in details:  # worded already, by a policy or a target
         return Refused(cause, details.pop("message"), **json.loads(details.get("details", "{}")))
-    for for_the_host in ("attempt", "wasHeld"):
-        details.pop(for_the_host, None)
+    if cause == "obstacles":
+        return refusal_over(reply)
+    for internal in ("attempt", "wasHeld", "script"):
+        details.pop(internal, None)
+    if "steps" in details:
+        details["path"] = pointer(details.pop("steps"))
     for name in ("heldBy", "changedBy"):
         if name in details:
             details[name] = writer_of(details[name])
     for name in ("property", "expected", "found"):
         if text := details.pop(name, ""):
             details[name] = json.loads(text)
-    message = _MESSAGES[cause].format(app=app, settings=settings, **details)
+    since = datetime.fromtimestamp(details.get("historySince", 0) // 1000, UTC).isoformat()
+    message = _MESSAGES[cause].format(app=app, settings=settings, since=since, **details)
     if by := details.get("changedBy"):
         message += f" {by['agentId']} / {by['sessionId']} changed it, in {details['changedIn']}."
     return Refused(_REASONS.get(cause, cause), message, **details)

@@ -10,8 +10,8 @@ from takeback.model.ops import (
     Bare,
     Edit,
     Insert,
+    Method,
     Move,
-    Op,
     Patch,
     RecordedOp,
     Remove,
@@ -53,7 +53,7 @@ def _destination(op: Insert | Move) -> Json:
     return place
 
 
-def forward_call(op: Op) -> Json:
+def forward_call(op: TreeOp | Method) -> Json:
     """The `{tool, args}` that does what the op does."""
     match op:
         case Set():
@@ -133,7 +133,7 @@ def changes_of(ops: Iterable[RecordedOp]) -> list[Json]:
                     about = {"kind": "set", "id": op.id, "property": json.loads(name)}
                     changes.append({**about, **sides})
             case Patch():
-                for action, keys, old, new in op.edits:
+                for action, keys, old, new, _ in op.edits:
                     about = {"kind": "patch", "id": op.id, "property": json.loads(str(keys[0]))}
                     where = {"path": pointer(keys), "action": action}
                     changes.append({**about, **where, **_sides(old, new)})

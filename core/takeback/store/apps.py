@@ -17,6 +17,7 @@ from takeback.model.scope import Scope
 from takeback.store.context import Store
 from takeback.store.flow import Flow
 from takeback.store.keys import Keyspace
+from takeback.store.redirects import until_answered
 from takeback.store.scripts import Message, unpack
 from takeback.transport.command import Command
 
@@ -24,30 +25,28 @@ _APPS_PER_PIPELINE = 100
 _SWEEP_COUNTS = ("retired", "released", "timedOut", "appsDeleted")
 
 
-def _until_done(store: Store, keyspace: Keyspace, request: Message) -> Flow[Message]:
-    while True:
-        reply = yield from store.ask("app", keyspace, request, replicate=True)
-        if "redirect" not in reply:
-            return reply
-
-
 def create(store: Store, keyspace: Keyspace, **fields: Any) -> Flow[bool]:
     # Listed before, in case this process dies; and after, in case a sweep came in between.
     yield store.list_name(keyspace.name)
-    reply = yield from _until_done(
-        store, keyspace, {"verb": "create", "nonce": new_nonce(), **fields}
+    reply = yield from store.ask(
+        "app", keyspace, {"verb": "create", "nonce": new_nonce(), **fields}, replicate=True
     )
     yield store.list_name(keyspace.name)._replace(replicate=True)
     return bool(reply["created"])
 
 
-def set_policy(store: Store, keyspace: Keyspace, policy: str | None) -> Flow[None]:
-    while True:
+def configure(store: Store, keyspace: Keyspace, settings: Message) -> Flow[None]:
+    """Change what an app stores about itself. False takes a setting away."""
+
+    def attempt() -> Flow[Message]:
+        # A copy of the request that arrives late must not undo a newer change.
         seen = yield from store.ask("app", keyspace, {"verb": "describe"})
-        request = {"verb": "set_policy", "policy": policy, "epoch": seen["epoch"]}
-        request["revision"] = seen.get("revision")
-        if "redirect" not in (yield from store.ask("app", keyspace, request, replicate=True)):
-            return
+        request = {"verb": "configure", "settings": settings, "epoch": seen["epoch"]}
+        request["version"] = seen.get("version")
+        reply = yield from store.ask("app", keyspace, request, replicate=True)
+        return {"redirect": "again"} if reply["isStale"] else reply
+
+    yield from until_answered(attempt)
 
 
 def delete(store: Store, keyspace: Keyspace) -> Flow[bool]:
@@ -57,7 +56,7 @@ def delete(store: Store, keyspace: Keyspace) -> Flow[bool]:
         if refusal.reason != "unknown-app":
             raise
         epoch = None
-    yield from _until_done(store, keyspace, {"verb": "delete", "epoch": epoch})
+    yield from store.ask("app", keyspace, {"verb": "delete", "epoch": epoch}, replicate=True)
     yield from _unlist(store, keyspace)
     return epoch is not None
 

@@ -2,11 +2,11 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
-from typing_extensions import TypedDict
 
 from takeback.errors import Refused
 from takeback.model.arguments import (
@@ -19,13 +19,14 @@ from takeback.model.arguments import (
     refusal_for,
 )
 from takeback.model.compiler import Compiler, invalid
-from takeback.model.ops import Op
-from takeback.model.values import Json, dumps, parse_json
+from takeback.model.flat import to_lines
+from takeback.model.ops import Insert, NewOp, Notes, Op, PatchRequest, Remove, Set
+from takeback.model.values import Json, ValueFault, dumps, encode, parse_json, quote_text, size_of
 from takeback.settings import MOST_OPS, Settings
 from takeback.store.scripts import FORMAT, Message
 
 FILE_FORMAT = "takeback-archives"
-SUMMARY_FIELDS = (
+_FIRST_FIELDS = (
     "archiveId",
     "name",
     "sourceTxId",
@@ -34,16 +35,10 @@ SUMMARY_FIELDS = (
     "committedAt",
     "archivedAt",
 )
+_LATER_FIELDS = ("app", "meta", "planned")
+"""Those that format 2 added. A `planned` archive may have more than max_ops_per_transaction ops."""
 
 _Count = Annotated[int, Field(ge=0, lt=10**14)]
-
-
-class _Forward(TypedDict):
-    forward: WriteOp
-
-
-class _Forwards(Arguments, extra="ignore"):
-    ops: list[_Forward] = Field(fail_fast=True)
 
 
 class _Op(Arguments):
@@ -51,6 +46,7 @@ class _Op(Arguments):
     reverse: WriteOp
     label: str
     sequence_id: Id
+    target_type: dict[str, Any] | None = None
 
 
 class _Ops(Arguments):
@@ -70,13 +66,16 @@ class _Archive(Arguments):
     origin_writer: _Writer
     committed_at: _Count
     archived_at: _Count
+    app: Id | None = None
+    meta: dict[str, Any] | None = None
+    planned: bool | None = None
     replay_count: _Count = 0
     ops: list[Any]
 
 
 class _File(Arguments):
     format: Literal["takeback-archives"]
-    version: Literal[1]
+    version: Literal[1, 2]
     archives: list[_Archive] = Field(fail_fast=True)
 
 
@@ -89,35 +88,88 @@ class ArchiveCompiler(Compiler):
         return super().compile(args)
 
 
-def compile_forward(ops: Any, compiler: ArchiveCompiler) -> list[Op]:
+def _checked(archive: Json) -> list[_Op]:
     try:
-        calls = [op["forward"] for op in _Forwards.model_validate({"ops": ops}).ops]
+        return _Ops.model_validate({"ops": archive["ops"]}).ops
     except ValidationError as error:
         raise refusal_for(error) from None
-    return compiler.compile_all(calls, "ops[{}].forward.args.")
 
 
-def check_ops(ops: Any, settings: Settings) -> None:
-    """Data only, known tools that can be recorded, and within the caps."""
-    try:
-        checked = _Ops.model_validate({"ops": ops}).ops
-    except ValidationError as error:
-        raise refusal_for(error) from None
-    forwards = ArchiveCompiler(settings, "")
-    forwards.compile_all([op.forward for op in checked], "ops[{}].forward.args.")
-    reverses = ArchiveCompiler(settings, "", settings.max_reverse_payload_bytes)
-    reverses.compile_all([op.reverse for op in checked], "ops[{}].reverse.args.")
+def _compile(archive: Json, ops: list[_Op], side: str, compiler: Compiler) -> list[NewOp]:
+    calls = [getattr(op, side) for op in ops]
+    return compiler.compile_all(calls, f"ops[{{}}].{side}.args.", bool(archive.get("planned")))
+
+
+def _reverses(archive: Json, ops: list[_Op], settings: Settings) -> list[NewOp]:
+    compiler = ArchiveCompiler(settings, "", settings.max_reverse_payload_bytes)
+    compiler.most_created = math.inf  # they are only compared, and never applied
+    return _compile(archive, ops, "reverse", compiler)
+
+
+def _with_what_it_found(op: NewOp, reverse: NewOp, types: Json | None) -> NewOp:
+    if isinstance(op, Set) and isinstance(reverse, Set):
+        before = {name: value for name, _, value in reverse.changes}
+        op.changes = [(name, before.get(name, ""), new) for name, _, new in op.changes]
+    elif isinstance(op, PatchRequest) and isinstance(reverse, PatchRequest):
+        befores = (each.new for each in reversed(reverse.instructions))
+        op.instructions = [each._replace(old=next(befores, "")) for each in op.instructions]
+    elif isinstance(op, Remove) and isinstance(reverse, Insert):
+        op.nodes = [op.id, *reverse.nodes[1:]]
+    if types:
+        op.notes = Notes(types=to_lines({quote_text(name): dumps(types[name]) for name in types}))
+    return op
+
+
+def compile_replay(archive: Json, compiler: ArchiveCompiler) -> list[NewOp]:
+    """An archive's ops, each with what it found when it was made, for a replay to compare."""
+    checked = _checked(archive)
+    forwards = _compile(archive, checked, "forward", compiler)
+    reverses = _reverses(archive, checked, compiler.settings)
+    return list(map(_with_what_it_found, forwards, reverses, (op.target_type for op in checked)))
+
+
+def check_ops(archive: Json, settings: Settings) -> None:
+    """Data only, known tools that can be recorded, and within the limits."""
+    checked, compiler = _checked(archive), ArchiveCompiler(settings, "")
+    compiler.most_created = math.inf  # the app that it is replayed in will say
+    _compile(archive, checked, "forward", compiler)
+    _reverses(archive, checked, settings)
     for index, op in enumerate(checked):
         if len(op.label) > settings.max_label_chars:
             raise Refused("max-label-length", f"ops[{index}].label is over max_label_chars.")
+        _check_data(op.target_type, f"ops[{index}].targetType", settings)
+    _check_data(archive.get("meta"), "meta", settings)
+
+
+def _check_data(value: Any, where: str, settings: Settings) -> None:
+    try:
+        size_of(encode(value, settings.max_nesting, settings.max_op_payload_bytes), value)
+    except ValueFault as fault:
+        raise fault.refusal(where) from None
+
+
+def summary_of(archive: Json) -> Json:
+    later = {field: archive[field] for field in _LATER_FIELDS if archive.get(field) is not None}
+    return {field: archive[field] for field in _FIRST_FIELDS} | later
+
+
+def _version_of(archive: Json) -> int:
+    """An archive of format 1 stays one, so that it is the same wherever it is imported."""
+    has_later_field = any(archive.get(field) is not None for field in _LATER_FIELDS)
+    return FORMAT if has_later_field or any(map(_is_later_op, archive["ops"])) else 1
+
+
+def _is_later_op(op: Json) -> bool:
+    return "targetType" in op or op["forward"]["tool"] == "patch_instance_properties"
 
 
 def to_stored(archive: Json) -> Message:
-    summary = {field: archive[field] for field in SUMMARY_FIELDS}
+    summary = summary_of(archive)
     # The same archive, whatever order an editor has put its keys in.
     content = json.dumps([summary, archive["ops"]], sort_keys=True)
     return {
         "id": archive["archiveId"],
+        "format": _version_of(archive),
         "archivedAt": archive["archivedAt"],
         "summary": dumps(summary),
         "ops": dumps(archive["ops"]),
@@ -137,7 +189,8 @@ def write_file(archives: list[Json]) -> str:
         return f'{summary[:-1]}, "ops": {lines(map(json.dumps, archive["ops"]), "    ")}}}'
 
     listed = lines(map(entry, archives), "  ")
-    return f'{{"format": "{FILE_FORMAT}", "version": {FORMAT}, "archives": {listed}}}\n'
+    version = max(map(_version_of, archives), default=1)
+    return f'{{"format": "{FILE_FORMAT}", "version": {version}, "archives": {listed}}}\n'
 
 
 def read_file(data: bytes | str, settings: Settings) -> list[Json]:
@@ -167,7 +220,7 @@ def read_file(data: bytes | str, settings: Settings) -> list[Json]:
 
 
 def _check_archive(archive: _Archive, settings: Settings) -> None:
-    check_ops(archive.ops, settings)
+    check_ops({"ops": archive.ops, "meta": archive.meta, "planned": archive.planned}, settings)
     if archive.op_count != len(archive.ops):
         raise invalid("opCount", f"is {archive.op_count}, but there are {len(archive.ops)} ops")
     if len(archive.name or "") > settings.max_label_chars:

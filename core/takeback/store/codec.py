@@ -28,11 +28,13 @@ from takeback.model.ops import (
     Bare,
     Edit,
     Insert,
+    Instruction,
     Method,
     Move,
     Notes,
     Op,
     Patch,
+    PatchRequest,
     RecordedOp,
     Remove,
     Set,
@@ -65,8 +67,11 @@ def encode_op(op: Op | Bare) -> WireOp:
         wire += op.parent, _or_false(op.index), op.appended, _or_false(op.old_index)
         return _with_slots(wire, op.notes, op.slot, op.old_slot)
     if isinstance(op, Patch):
-        wire = ["patch", op.id, op.path or False, [list(edit) for edit in op.edits]]
+        edits = [list(edit if edit.follower else edit[:-1]) for edit in op.edits]
+        wire = ["patch", op.id, op.path or False, edits]
         return _with_rest(wire, op.seen, op.notes)
+    if isinstance(op, PatchRequest):
+        return _with_rest(["patch", op.id, False, op.instructions], None, op.notes)
     if isinstance(op, Method):
         return ["method", op.id, op.path or False, op.call]
     return ["bare", op.label, op.text]
@@ -120,6 +125,8 @@ def decode_op(wire: WireOp) -> Any:
     if kind == "move":
         old_index = None if token is False else token
         return Move(id, *place, data or (), old_index, old_slot, seen or None, notes)
+    if kind == "patch" and data and isinstance(data[0][-1], list | tuple):
+        return PatchRequest(id, [Instruction(*each) for each in data], notes)
     if kind == "patch":
         return Patch(id, [Edit(*edit) for edit in data], path or (), seen or None, notes)
     if kind == "method":
@@ -134,8 +141,20 @@ def decode_ops(wires: Iterable[WireOp]) -> list[Any]:
     return list(map(decode_op, wires))
 
 
+def as_meant(op: RecordedOp) -> RecordedOp:
+    """The op as its writer made it, where this one gives back what a forced undo overwrote."""
+    meant: RecordedOp = op
+    if not isinstance(op, Bare) and op.notes and op.notes.meant:
+        meant = decode_op(op.notes.meant)
+    return meant
+
+
+def unpack_all(data: bytes) -> list[Any]:
+    values = msgpack.Unpacker(unicode_errors="surrogatepass", max_buffer_size=0)
+    values.feed(data)
+    return list(values)
+
+
 def decode_body(body: bytes) -> list[RecordedOp]:
     """The ops of a journal entry: one packed list for each call that added some."""
-    calls = msgpack.Unpacker(unicode_errors="surrogatepass", max_buffer_size=0)
-    calls.feed(body)
-    return [decode_op(wire) for call in calls for wire in call]
+    return [decode_op(wire) for call in unpack_all(body) for wire in call]

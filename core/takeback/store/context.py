@@ -8,13 +8,19 @@ from typing import Any, Protocol
 from takeback.errors import Refused
 from takeback.model.refusals import refusal_from
 from takeback.model.scope import UNLIMITED
+from takeback.model.shapes import Shape, stored_shape
 from takeback.settings import Settings
 from takeback.store.flow import Flow
 from takeback.store.keys import Keyspace
-from takeback.store.scripts import Message, Scripts, is_releasing, unpack
+from takeback.store.redirects import until_answered
+from takeback.store.scripts import Message, Scripts, unpack
 from takeback.transport.command import AsyncTransport, Command, Transport
 
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False, separators=(",", ":")).encode
+
+
+class ShapeChanged(Exception):
+    """The call was compiled for another shape than its app has, and must start again."""
 
 
 class LocalHost(Protocol):
@@ -35,16 +41,23 @@ class Store:
         self.scripts = Scripts(settings, transport.in_memory)
         self.archives = Keyspace(settings.namespace, "@archives")
         self.catalog = Keyspace(settings.namespace, "@apps")
-        self.policy_of: dict[str, str] = {}
-        """The policy that each app named last. Only a guess: every write has it confirmed."""
-        self.compiled: dict[str, tuple[str, list[Any]]] = {}
-        """The digest and the ops of archives that were replayed lately, by id."""
+        self.policy_of: dict[str, str | None] = {}
+        self.shape_of: dict[str, str] = {}
+        """The policy and the shape that each app had last. Every write has them confirmed."""
+        self.compiled: dict[tuple[str, str], Any] = {}
+        """Archives that were replayed lately, by id and shape."""
         self.hosts: dict[str, LocalHost] = {}
         self.queue: Any = None
         """Opened on first use, by `jobs.queue_of`."""
 
     def keyspace(self, app: Any) -> Keyspace:
         return Keyspace.of_app(self.settings.namespace, app)
+
+    def note_shape(self, app: str, text: str | None) -> None:
+        if text:
+            self.shape_of[app] = text
+        else:
+            self.shape_of.pop(app, None)
 
     def unknown_app(self, app: str) -> Refused:
         """What an app outside the caller's scope answers: the same as one that does not exist."""
@@ -60,10 +73,12 @@ class Store:
     ) -> Flow[Message]:
         """Run a script until it answers or refuses."""
         command = self.scripts[script].command(keyspace, request, *extra, replicate=replicate)
-        reply: Message = unpack((yield command))
-        while is_releasing(reply):
-            reply = unpack((yield command))
-        return reply
+
+        def attempt() -> Flow[Message]:
+            reply: Message = unpack((yield command))
+            return reply
+
+        return until_answered(attempt)
 
     def ask(
         self,
@@ -84,7 +99,11 @@ class Store:
         return self.settings.replicate_every_write and "id" in request
 
     def list_name(self, app: str) -> Command:
-        """Put a name where the sweep and `list_apps` look. A new score foils a late unlisting."""
+        """Put a name where the sweep and `list_apps` look.
+
+        The sweep removes a name only if its score is unchanged, so a slow sweep cannot remove an
+        app that was created again.
+        """
         return self.on_catalog(b"ZADD", b"%d" % secrets.randbits(40), app.encode())
 
     def on_catalog(self, verb: bytes, *args: bytes) -> Command:
@@ -95,7 +114,19 @@ class Store:
 class Call:
     """One tool call. `nonce` is new each time, and names what the call creates."""
 
-    __slots__ = ("args", "id", "keyspace", "nonce", "scope", "store", "tool", "within", "writer")
+    __slots__ = (
+        "args",
+        "id",
+        "keyspace",
+        "lock_wait",
+        "nonce",
+        "scope",
+        "shape_text",
+        "store",
+        "tool",
+        "within",
+        "writer",
+    )
 
     def __init__(
         self,
@@ -115,8 +146,15 @@ class Call:
         self.id = id
         self.nonce = nonce
         self.scope = UNLIMITED
+        self.lock_wait = 0.0
+        self.shape_text = store.shape_of.get(keyspace.name, "")
         self.within: str | None = None
         """The transaction of the `with` block that the call is made in."""
+
+    @property
+    def shape(self) -> Shape:
+        """The app's, as far as this client knew when the call began."""
+        return stored_shape(self.shape_text)
 
     def signed(self, request: Message) -> Message:
         """Add what lets a script recognise a resend. The arguments must be known to be data."""

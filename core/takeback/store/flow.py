@@ -4,6 +4,7 @@ A flow is a generator that does no I/O: it yields what it needs and is sent the 
 flows becomes a blocking one by inheriting `SyncDriven`, or an async one through `AsyncDriven`.
 """
 
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterator
 from contextlib import (
     AbstractAsyncContextManager,
@@ -34,7 +35,11 @@ class Awaiting(NamedTuple):
     function: Callable[[], Awaitable[Any]]
 
 
-Need = Command | list[Command] | Blocking | Awaiting
+class Pause(NamedTuple):
+    seconds: float
+
+
+Need = Command | list[Command] | Blocking | Awaiting | Pause
 Flow = Generator[Need, Any, R]
 
 
@@ -65,6 +70,8 @@ class SyncDriven(Driven):
             return self.transport.send(need)
         if isinstance(need, list):
             return self.transport.send_all(need)
+        if isinstance(need, Pause):
+            return time.sleep(need.seconds)
         return need.function()
 
     @contextmanager
@@ -89,11 +96,13 @@ class AsyncDriven(Driven):
             return self.transport.send(need)
         if isinstance(need, list):
             return self.transport.send_all(need)
-        if isinstance(need, Blocking):
-            import asyncio  # slow to import, and the sync client never needs it
+        if isinstance(need, Awaiting):
+            return need.function()
+        import asyncio  # slow to import, and the sync client never needs it
 
-            return asyncio.to_thread(need.function)
-        return need.function()
+        if isinstance(need, Pause):
+            return asyncio.sleep(need.seconds)
+        return asyncio.to_thread(need.function)
 
     @asynccontextmanager
     async def _within(self, block: Block[R]) -> AsyncIterator[R]:

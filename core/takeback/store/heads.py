@@ -1,17 +1,68 @@
-"""A transaction's head, as scripts store it: `[txId, name, committedAt, op count, source]`."""
+"""A transaction's head, and a journal entry's header, as `lua/prelude/layout.lua` lays them out."""
 
-from typing import Any
+import json
+from typing import Any, NamedTuple
 
+from takeback.model.ops import RecordedOp
 from takeback.model.values import Json
+from takeback.store.codec import decode_op, unpack_all
 
-TX_ID, NAME, COMMITTED_AT, COUNT, SOURCE = range(5)
 
+class Head(NamedTuple):
+    tx_id: str
+    name: str | None
+    committed_at: int | None
+    op_count: int
+    source: Json
+    """Where a replay, a revert or a restore came from."""
+    meta: str | None
+    """JSON text."""
+    unrecorded: list[Json]
 
-def head_fields(head: list[Any]) -> Json:
-    """What a transaction's head says of it, for stacks and history alike."""
-    source = dict(head[SOURCE]) if len(head) > SOURCE else {}
-    if "sourceWriter" in source:
-        source["sourceWriter"] = dict(
-            zip(("agentId", "sessionId"), source["sourceWriter"], strict=True)
+    @classmethod
+    def decode(cls, stored: list[Any]) -> "Head":
+        padded: list[Any] = [*stored, False, False, False]
+        tx_id, name, committed_at, count, source, meta, unrecorded = padded[:7]
+        return cls(
+            tx_id,
+            name or None,
+            committed_at or None,
+            count,
+            source or {},
+            meta or None,
+            unrecorded or [],
         )
-    return {"txId": head[TX_ID], "name": head[NAME] or None, **source}
+
+    def fields(self) -> Json:
+        """What stacks and history both say of the transaction."""
+        fields = {"txId": self.tx_id, "name": self.name, **self.source}
+        if "sourceWriter" in fields:
+            agent_id, session_id = self.source["sourceWriter"]
+            fields["sourceWriter"] = {"agentId": agent_id, "sessionId": session_id}
+        if self.meta:
+            fields["meta"] = json.loads(self.meta)
+        if self.unrecorded:
+            fields["unrecorded"] = self.unrecorded
+        return fields
+
+
+class Header(NamedTuple):
+    event: str
+    writer: str
+    at: int
+    head: Head | None
+    changed: bool
+    """The entry's ops changed the tree at that moment. A commit only repeats its writes."""
+    revision: int
+
+    @classmethod
+    def decode(cls, stored: list[Any], number: int) -> "Header":
+        """An entry of format 1 has no revision, and its own number stands for one."""
+        padded: list[Any] = [*stored, number]
+        event, writer, at, _, head, changed, revision = padded[:7]
+        return cls(event, writer, at, Head.decode(head) if head else None, changed, revision)
+
+
+def decode_transaction(record: bytes) -> tuple[Head, list[RecordedOp]]:
+    head, *calls = unpack_all(record)
+    return Head.decode(head), [decode_op(wire) for call in calls for wire in call]

@@ -1,8 +1,14 @@
-"""The Lua scripts: assembled from their includes and the settings, and called with msgpack."""
+"""The Lua scripts: put together from their files, and called with msgpack.
+
+A file in `lua/scripts/` is an entry point, and returns its `main`. Any other file is a module that
+returns a table, and is used as `local journal = require('journal/journal')`. Redis has no
+`require`, so each script is assembled here with the modules that it needs, after `lua/prelude/`.
+"""
 
 import hashlib
 import math
 import re
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -13,19 +19,26 @@ from takeback.settings import Settings
 from takeback.store.keys import Keyspace
 from takeback.transport.command import Command, Function
 
-FORMAT = 1
+FORMAT = 2
 """The version of everything stored. Newer data is refused, never guessed at."""
 
 Message = dict[str, Any]
 
-_INCLUDE = re.compile(r"^--#include (\w+)$", re.MULTILINE)
-_NUMBERS = re.compile(r"^local ([A-Z_, ]+) = (\d[\d *^,]*)(?:--.*)?$", re.MULTILINE)
-_UPPER_CASE_NAME = re.compile(r"(?<![\w'])[A-Z_]+\b")
+CHANGES = frozenset({"write", "method", "replay", "undo", "redo", "rollback", "revert"})
+"""The scripts that change a tree."""
+_FUNCTIONS = CHANGES | {"transition"}
+
+_REQUIRE = re.compile(r"require\('([\w/]+)'\)")
+_NUMBERS = re.compile(r"^local ([A-Z_, ]+) = ([\d, ]+)$", re.MULTILINE)
+_COMMENT_LINE = re.compile(r"^ *--.*\n", re.MULTILINE)
 _COUNTS = (
     "max_stack_depth",
+    "max_stack_bytes",
     "max_ops_per_transaction",
+    "max_components_per_transaction",
     "max_reverse_payload_bytes",
     "max_transaction_bytes",
+    "max_nesting",
     "max_tree_depth",
     "journal_max_bytes",
 )
@@ -38,58 +51,56 @@ def pack(message: Any) -> bytes:
     return packed
 
 
-def unpack(data: bytes) -> Any:
+def unpack(data: bytes | list[Any]) -> Any:
+    """A script's reply. Stored strings that it has attached are left packed, under `attached`."""
+    if isinstance(data, list):
+        return {**unpack(data[0]), "attached": data[1]}
     return msgpack.unpackb(data, unicode_errors="surrogatepass")
-
-
-def is_releasing(reply: Message) -> bool:
-    """The script has cleared one slice of very many locks, and nothing else: send it again."""
-    return reply.get("redirect") == "releasing"
 
 
 def milliseconds(seconds: float) -> int:
     return math.ceil(seconds * 1000)
 
 
+def limits_of(settings: Settings) -> dict[str, int]:
+    """The settings that scripts obey, with times in milliseconds."""
+    counts = {name: getattr(settings, name) for name in _COUNTS}
+    return counts | {name: milliseconds(getattr(settings, name)) for name in _DURATIONS}
+
+
 @cache
 def _read(name: str) -> str:
-    return files("takeback.store").joinpath(f"lua/{name}.lua").read_text(encoding="utf-8")
+    source = files("takeback.store").joinpath(f"lua/{name}.lua").read_text(encoding="utf-8")
+    return _COMMENT_LINE.sub("", source)
 
 
-def _with_includes(name: str, included: set[str]) -> str:
-    def include(match: re.Match[str]) -> str:
-        if match[1] in included:
-            return ""
-        included.add(match[1])
-        return _with_includes(f"include/{match[1]}", included)
+def _define(name: str, definitions: dict[str, str]) -> str:
+    """Add a file to `definitions`, after those that it requires. Returns what refers to it."""
+    reference = f"modules['{name}']"
+    if name not in definitions:
+        source = _REQUIRE.sub(lambda required: _define(required[1], definitions), _read(name))
+        definitions[name] = f"{reference} = (function()\n{source}\nend)()"
+    return reference
 
-    return _INCLUDE.sub(include, _read(name))
 
-
-def _with_numbers_in_place(source: str) -> str:
-    """Lua allows a script 200 local names, so named numbers must not use them up."""
-    numbers: dict[str, str] = {}
-    for names, values in _NUMBERS.findall(source):
+@cache
+def _layout() -> Callable[[str], str]:
+    """What replaces the names of `layout.lua` by their numbers."""
+    numbers = {"FORMAT": str(FORMAT)}
+    for names, values in _NUMBERS.findall(_read("prelude/layout")):
         numbers.update(zip(names.split(", "), values.split(", "), strict=True))
-
-    def put(name: re.Match[str]) -> str:
-        return f"({numbers[name[0]]})" if name[0] in numbers else name[0]
-
-    return _UPPER_CASE_NAME.sub(put, _NUMBERS.sub("", source))
-
-
-def limits_of(settings: Settings) -> list[int]:
-    """The settings that scripts obey, in the order in which `base.lua` reads them."""
-    counts = [getattr(settings, name) for name in _COUNTS]
-    return counts + [milliseconds(getattr(settings, name)) for name in _DURATIONS]
+    name = re.compile(rf"(?<![\w'.])(?:{'|'.join(numbers)})\b")
+    return lambda source: name.sub(lambda found: numbers[found[0]], source)
 
 
 @cache
 def assemble(name: str, in_memory: bool) -> str:
     """A script's definitions, which end in `main`."""
-    shim = _read("include/cmsgpack") if in_memory else ""
-    parts = [shim, f"local FORMAT = {FORMAT}", _read("include/base"), _with_includes(name, set())]
-    return _with_numbers_in_place("\n".join(parts))
+    definitions: dict[str, str] = {}
+    main = _define(f"scripts/{name}", definitions)
+    shim = _read("prelude/cmsgpack") if in_memory else ""
+    parts = [shim, _read("prelude/base"), "local modules = {}", *definitions.values()]
+    return _layout()("\n".join([*parts, f"local main = {main}"]))
 
 
 def _as_function(definitions: str, name: str) -> Function:
@@ -136,7 +147,10 @@ class Script:
             limits,
             *enclosure,
         )
-        return Command(args, keyspace.meta, self.source, 0, replicate, self._function)
+        # A server that refuses writes runs no such function, but a script may still preview.
+        is_preview = "dry" in request and "id" not in request
+        function = None if is_preview else self._function
+        return Command(args, keyspace.meta, self.source, 0, replicate, function)
 
 
 class Scripts(dict[str, Script]):
@@ -147,6 +161,6 @@ class Scripts(dict[str, Script]):
         self._in_memory = in_memory
 
     def __missing__(self, name: str) -> Script:
-        as_function = name == "change" and not self._in_memory
+        as_function = name in _FUNCTIONS and not self._in_memory
         self[name] = Script(assemble(name, self._in_memory), self._limits, as_function)
         return self[name]

@@ -1,48 +1,42 @@
-"""Saving transactions, and replaying them.
+"""Saving transactions as archives, and reading and deleting those.
 
 Archives lie in another cluster slot than any app, so a tool that writes there first leaves a
 receipt with its session, and then does only what is safe to repeat.
 """
 
 import json
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from takeback.errors import Refused, Unavailable
-from takeback.model.answers import Answer, Model, Previewable, ToolCall, WriterId, Written
-from takeback.model.arguments import Arguments, DryRun, Id, IdMap, Page, Text
-from takeback.model.names import LASTING_PREFIX, writer_of
-from takeback.model.refusals import as_reply, refuse
+from takeback.errors import Refused
+from takeback.model.answers import Answer, Model, ToolCall, WriterId
+from takeback.model.arguments import Arguments, Id, Page, Text
+from takeback.model.flat import properties_of
+from takeback.model.names import writer_of
+from takeback.model.ops import Bare, RecordedOp
+from takeback.model.refusals import refuse
 from takeback.model.values import Json, dumps
 from takeback.model.wording import whole_ops
-from takeback.store.archive_format import (
-    SUMMARY_FIELDS,
-    ArchiveCompiler,
-    check_ops,
-    compile_forward,
-    to_stored,
-)
-from takeback.store.codec import WireOp, decode_ops, encode_ops
+from takeback.store.archive_format import check_ops, summary_of, to_stored
+from takeback.store.codec import as_meant
 from takeback.store.context import Call, Store
 from takeback.store.flow import Flow
-from takeback.store.heads import COMMITTED_AT, NAME
+from takeback.store.heads import Head, decode_transaction
 from takeback.store.scripts import Message
 from takeback.tools.declaration import tool
 from takeback.tools.history import PAGE_SIZE
-from takeback.tools.routing import change, declined
-from takeback.tools.writing import checked_name, with_changes
-
-_MOST_ARCHIVES_KEPT, _MOST_CHARS_KEPT = 32, 256 * 1024
+from takeback.tools.writing import checked_name
 
 
 def read_archive(store: Store, archive_id: str) -> Flow[Json]:
     request = {"verb": "get", "id": archive_id}
-    return _from_stored((yield from store.ask("archive", store.archives, request)))
+    return from_stored((yield from store.ask("archive", store.archives, request)))
 
 
 def read_page(store: Store, cursor: str | None, limit: int) -> Flow[Json]:
     request = {"verb": "list", "before": cursor or None, "limit": limit}
     reply = yield from store.ask("archive", store.archives, request)
-    archives = [_from_stored(each) for each in reply["archives"]]
+    archives = [from_stored(each) for each in reply["archives"]]
     return {"archives": archives, "cursor": reply.get("cursor"), "total": reply["total"]}
 
 
@@ -52,7 +46,7 @@ def store_archives(store: Store, archives: list[Json], check_only: bool = False)
     return int(reply["stored"])
 
 
-def _from_stored(stored: Message) -> Json:
+def from_stored(stored: Message) -> Json:
     archive = {**json.loads(stored["summary"]), "replayCount": stored["replays"]}
     if "ops" in stored:
         archive["ops"] = json.loads(stored["ops"])
@@ -73,6 +67,8 @@ class ArchiveSummary(Model):
     committed_at: int
     archived_at: int
     replay_count: int = 0
+    app: str | None = None
+    meta: Json | None = None
 
 
 class Saved(ArchiveSummary, Answer):
@@ -88,7 +84,26 @@ class Saved(ArchiveSummary, Answer):
 )
 def save_transaction(call: Call, args: SaveTransaction) -> Flow[Json]:
     """Keep a committed transaction for good, to replay in any app. Answers its archiveId."""
-    name = checked_name(call, args.name)
+
+    def find() -> Flow[Work]:
+        found = yield from call.ask("session", {"verb": "find", "txId": args.tx_id})
+        head, ops = decode_transaction(found["attached"][0])
+        return Work(head, ops, found["writer"])
+
+    return save(call, args.name, find)
+
+
+class Work(NamedTuple):
+    """What is to be saved."""
+
+    head: Head
+    ops: Sequence[RecordedOp]
+    writer: str
+
+
+def save(call: Call, name: str | None, find: Callable[[], Flow[Work]]) -> Flow[Json]:
+    """Store what `find` gives as one archive, however often the request is sent."""
+    name = checked_name(call, name)
     receipt = yield from call.remember({"archiveId": f"ar-{call.nonce}"}, needs_app=True)
     if "summary" not in receipt:
         try:
@@ -97,33 +112,42 @@ def save_transaction(call: Call, args: SaveTransaction) -> Flow[Json]:
             archive = resent and (yield from read_archive(call.store, receipt["archiveId"]))
         except Refused:
             archive = False
-        archive = archive or (yield from _archive_of(call, args.tx_id, name, receipt))
+        archive = archive or _archive_of(call, (yield from find()), name, receipt)
         yield from store_archives(call.store, [archive])
-        summary = dumps({field: archive[field] for field in SUMMARY_FIELDS})
-        receipt = yield from call.remember({"summary": summary}, final=True)
+        receipt = yield from call.remember({"summary": dumps(summary_of(archive))}, final=True)
     return {"ok": True, "saved": True, **json.loads(receipt["summary"])}
 
 
-def _archive_of(call: Call, tx_id: str, name: str | None, receipt: Message) -> Flow[Json]:
-    settings = call.store.settings
-    found = yield from call.ask("session", {"verb": "find", "txId": tx_id})
-    applied = decode_ops(found["applied"])
+def _archive_of(call: Call, work: Work, name: str | None, receipt: Message) -> Json:
+    settings, head = call.store.settings, work.head
+    if not work.ops:
+        raise refuse("empty-transaction", settings)
+    # What a redo only gave back to others is no part of the work.
+    made = [as_meant(op) for op in work.ops]
+    shown = whole_ops(made, head.tx_id, work.writer, settings.max_label_chars)
     ops = [
         {field: op[field] for field in ("forward", "reverse", "label", "sequenceId")}
-        for op in whole_ops(applied, tx_id, found["writer"], settings.max_label_chars)
+        for op in shown
     ]
-    check_ops(ops, settings)
-    return {
+    for archived, op in zip(ops, made, strict=True):
+        if not isinstance(op, Bare) and op.notes and op.notes.types:
+            archived["targetType"] = properties_of(op.notes.types)
+    archive = {
         "archiveId": receipt["archiveId"],
-        "name": name or found["head"][NAME] or None,
-        "sourceTxId": tx_id,
+        "name": name or head.name,
+        "sourceTxId": head.tx_id,
         "opCount": len(ops),
-        "originWriter": writer_of(found["writer"]),
-        "committedAt": found["head"][COMMITTED_AT],
+        "originWriter": writer_of(work.writer),
+        "committedAt": head.committed_at,
         "archivedAt": receipt["now"],
+        "app": call.keyspace.name,
+        "meta": head.meta and json.loads(head.meta),
+        "planned": len(ops) > settings.max_ops_per_transaction or None,
         "replayCount": 0,
         "ops": ops,
     }
+    check_ops(archive, settings)
+    return archive
 
 
 class OneArchive(Arguments):
@@ -135,6 +159,7 @@ class ArchivedOp(Model):
     reverse: ToolCall
     label: str
     sequence_id: str
+    target_type: Json | None = None
 
 
 class Archive(ArchiveSummary):
@@ -178,81 +203,3 @@ def delete_archive(call: Call, args: OneArchive) -> Flow[Json]:
         yield from store.ask("archive", store.archives, request, replicate=True)
         yield from call.remember({**receipt, "deleted": True}, final=True)
     return {"ok": True}
-
-
-def _read_compiled(call: Call, archive_id: str) -> Flow[tuple[Json, list[WireOp]]]:
-    """A widget is replayed again and again, and checking its ops is a third of a replay's time."""
-    store = call.store
-    digest, ops = store.compiled.get(archive_id, ("", []))
-    request = {"verb": "get", "id": archive_id, "known": digest}
-    stored = yield from store.ask("archive", store.archives, request)
-    archive = _from_stored(stored)
-    if "ops" in stored:
-        compiler = ArchiveCompiler(store.settings, call.nonce)
-        ops = encode_ops(compile_forward(archive["ops"], compiler))
-        if len(stored["ops"]) <= _MOST_CHARS_KEPT and not compiler.made_ids:
-            if len(store.compiled) >= _MOST_ARCHIVES_KEPT:
-                store.compiled.clear()
-            store.compiled[archive_id] = stored["digest"], ops
-    return archive, ops
-
-
-class ReplayTransaction(OneArchive):
-    id_map: IdMap = None
-    dry_run: DryRun = False
-
-
-class Replayed(Written, Previewable):
-    replayed: bool
-    ops: int
-    source_archive_id: str
-    id_map: dict[str, str]
-
-
-@tool(
-    Replayed,
-    "write-locked",
-    role="composition: lands as a new one",
-    flag="replayed",
-    destructive=True,
-    positional=["id_map"],
-)
-def replay_transaction(call: Call, args: ReplayTransaction) -> Flow[Json]:
-    """Apply an archive here as one new, undoable transaction. idMap binds another parent."""
-    store = call.store
-    request: Message = {"verb": "replay", "idMap": args.id_map or {}}
-    try:
-        archive, request["ops"] = yield from _read_compiled(call, args.archive_id)
-    except Refused as refusal:
-        request = declined(request, refusal)
-    else:
-        request["name"] = archive["name"]
-        request["source"] = {
-            "replayOf": args.archive_id,
-            "sourceTxId": archive["sourceTxId"],
-            "sourceWriter": [archive["originWriter"][part] for part in ("agentId", "sessionId")],
-        }
-    try:
-        reply = yield from change(call, request, args.dry_run)
-    except Refused as refusal:
-        is_job = call.id.startswith(LASTING_PREFIX) and not args.dry_run
-        if not is_job or refusal.reason not in ("unknown-app", "out-of-memory"):
-            raise
-        # These two leave no receipt, and a stalled worker may yet send the same replay. This
-        # raises the refusal once it stands, or answers for a replay that has landed meanwhile.
-        receipt = {"verb": "remember", "bare": True, "lasting": True, "answer": as_reply(refusal)}
-        reply = yield from call.ask("session", call.signed(receipt))
-    if not args.dry_run:
-        # The replay has happened: a count that is one short must not make it look in doubt.
-        with suppress(Unavailable):
-            count = {"verb": "count", "id": args.archive_id, "txId": reply["txId"]}
-            yield from store.ask("archive", store.archives, count)
-    answer = {
-        "ok": True,
-        "replayed": True,
-        "txId": reply["txId"],
-        "ops": reply["ops"],
-        "sourceArchiveId": args.archive_id,
-        "idMap": dict(reply["idMap"]),
-    }
-    return with_changes(answer, reply)

@@ -6,25 +6,38 @@ from collections.abc import Callable, Iterable
 from takeback.errors import Refused
 from takeback.model.answers import ToolCall, WriterId
 from takeback.model.names import writer_of
-from takeback.model.ops import Op
+from takeback.model.ops import Method, TreeOp
 from takeback.model.wording import forward_call
 from takeback.store.context import Call
 
-Policy = Callable[[WriterId, ToolCall], bool | str | None]
+
+class PolicyOp(ToolCall):
+    """An op as it would land."""
+
+    app: str
+    path: list[str]
+    """The ids from the root down to the component. For a create or a move, at its new place."""
+
+
+Policy = Callable[[WriterId, PolicyOp], bool | str | None]
 """Returns True to allow the op. Anything else refuses it, and a string says why."""
 
 _log = logging.getLogger("takeback.policy")
 _REASON_CHARS = 1000
 
 
-def consult(call: Call, name: str, ops: Iterable[Op]) -> Refused | None:
-    hook = call.store.settings.policies.get(name)
-    if hook is None:
-        message = f"This app's policy {name!r} is not among this node's `policies`. Add it there."
-        return Refused("no-write-guard", message, policy=name)
+def missing(call: Call, name: str) -> Refused | None:
+    if name in call.store.settings.policies:
+        return None
+    message = f"This app's policy {name!r} is not among this node's `policies`. Add it there."
+    return Refused("no-write-guard", message, policy=name)
+
+
+def consult(call: Call, name: str, ops: Iterable[TreeOp | Method]) -> Refused | None:
+    hook = call.store.settings.policies[name]
     writer = WriterId.model_validate(writer_of(call.writer))
     for index, op in enumerate(ops):
-        asked = ToolCall.model_validate(forward_call(op))
+        asked = PolicyOp(**forward_call(op), app=call.keyspace.name, path=list(op.path))
         try:
             verdict = hook(writer, asked)
         except Exception as error:

@@ -8,23 +8,19 @@ from pydantic import Field
 from takeback.errors import Refused
 from takeback.jobs import queue_of
 from takeback.model.answers import Answer
-from takeback.model.arguments import MAX_WAIT_SECONDS, Arguments, Id, IdMap
+from takeback.model.arguments import MAX_WAIT_SECONDS, Arguments, Id
 from takeback.model.names import LASTING_PREFIX, writer_of
 from takeback.model.values import Json
 from takeback.store.context import Call
 from takeback.store.flow import Blocking, Flow
-from takeback.tools.archives import OneArchive, ReplayTransaction, replay_transaction
 from takeback.tools.declaration import tool
+from takeback.tools.replaying import Replay, ReplayTransaction, replay_transaction
 
 if TYPE_CHECKING:
     from takeback.jobs.queue import JobState
 
 # An async client waits on a thread, which cannot be cancelled and which others may need.
 _WAIT_SLICE = 0.25
-
-
-class SubmitReplay(OneArchive):
-    id_map: IdMap = None
 
 
 class Submitted(Answer):
@@ -39,7 +35,7 @@ class Submitted(Answer):
     positional=["id_map"],
     starts_job=True,
 )
-def submit_replay(call: Call, args: SubmitReplay) -> Flow[Json]:
+def submit_replay(call: Call, args: Replay) -> Flow[Json]:
     """Have a worker replay an archive as you. Follow it with get_job."""
     store = call.store
     receipt = yield from call.remember({"jobId": f"replay-{call.nonce}"}, needs_app=True)
@@ -54,6 +50,8 @@ def submit_replay(call: Call, args: SubmitReplay) -> Flow[Json]:
             session_id=writer["sessionId"],
             archive_id=args.archive_id,
             id_map=args.id_map,
+            force=args.force,
+            based_on=args.based_on,
             scope=call.scope,
             answer=answer,
         )

@@ -1,18 +1,25 @@
 """Tools that read the tree."""
 
+import json
+import re
+from collections.abc import Iterable
+
 from pydantic import Field
 
 from takeback.errors import Refused
-from takeback.model.answers import Answer
+from takeback.model.answers import Revised
 from takeback.model.arguments import Arguments, Id, Names, Object
+from takeback.model.conflicts import PATH_ADVICE
 from takeback.model.flat import properties_of, unflatten
+from takeback.model.names import writer_of
 from takeback.model.values import Json, ValueFault, encode, quote_text, too_large
 from takeback.store.context import Call
 from takeback.store.flow import Flow
-from takeback.store.scripts import Message, is_releasing
+from takeback.store.scripts import Message
 from takeback.tools.declaration import tool
-from takeback.tools.routing import reach_tree
+from takeback.tools.routing import read_tree
 
+_START_OF_PATH = re.compile(r"([^.\[]+)[.\[]")
 _TYPES = ("ntype", "className")
 
 
@@ -23,11 +30,23 @@ def _keys(call: Call, names: list[str], field: str) -> list[str]:
 
 
 def _read(call: Call, request: Message) -> Flow[Message]:
-    request = {**request, "writer": call.writer}
-    while True:
-        reply = yield from reach_tree(call.store, call.keyspace, "read", request)
-        if not is_releasing(reply):
-            return reply
+    return read_tree(call.store, call.keyspace, {**request, "writer": call.writer})
+
+
+def _starts_of_paths(names: Iterable[str]) -> dict[str, str]:
+    """For each name such as `opts.color` or `rows[0]`, the property that it seems to lead into."""
+    starts = {name: _START_OF_PATH.match(name) for name in names}
+    return {name: start[1] for name, start in starts.items() if start}
+
+
+def _refuse_paths(starts: dict[str, str], found: list[list[str]], field: str) -> None:
+    """Finding nothing under such a name would look as if the value were absent."""
+    components = [properties_of(lines) for _, _, lines in found]
+    for name, start in starts.items():
+        leads_into = any(isinstance(each.get(start), dict | list) for each in components)
+        if leads_into and not any(name in each for each in components):
+            message = f"{field}: no property is called {name!r}. {PATH_ADVICE}"
+            raise Refused("invalid-arguments", message, field=field)
 
 
 def _named(found: list[str], names: list[str]) -> Json:
@@ -45,7 +64,7 @@ class GetComponentTree(Arguments):
     lean: bool = Field(default=True, description="Ids and types only.")
 
 
-class ComponentTree(Answer):
+class ComponentTree(Revised):
     tree: Json
 
 
@@ -54,28 +73,42 @@ def get_component_tree(call: Call, args: GetComponentTree) -> Flow[Json]:
     """Read the tree: ids and types, or with lean false every property."""
     depth = args.depth if args.depth and args.depth > 0 else None
     request = {"verb": "tree", "rootId": args.root_id, "depth": depth, "lean": args.lean}
-    return {"ok": True, "tree": unflatten((yield from _read(call, request))["nodes"])}
+    reply = yield from _read(call, request)
+    return {"ok": True, "tree": unflatten(reply["nodes"]), "revision": reply["revision"]}
 
 
 class GetInstanceProperties(Arguments):
     id: Id
     properties: Names
+    authors: bool = Field(default=False, description="Add who wrote each of them.")
 
 
-class Properties(Answer):
+class Properties(Revised):
     properties: Json
+    authors: Json | None = None
 
 
 @tool(Properties, "read")
 def get_instance_properties(call: Call, args: GetInstanceProperties) -> Flow[Json]:
     """Read named properties. Absent ones are left out."""
+    starts = _starts_of_paths(args.properties)
     request = {
         "verb": "properties",
         "componentId": args.id,
-        "keys": _keys(call, args.properties, "properties"),
+        "keys": _keys(call, [*args.properties, *starts.values()], "properties"),
     }
     reply = yield from _read(call, request)
-    return {"ok": True, "properties": _named(reply["found"], args.properties)}
+    if starts:
+        _refuse_paths(starts, [reply["found"]], "properties")
+    properties = _named(reply["found"], args.properties)
+    answer = {"ok": True, "properties": properties, "revision": reply["revision"]}
+    if args.authors:
+        stamped = yield from call.ask("read", {**request, "verb": "authors"})
+        answer["authors"] = {
+            json.loads(name): {"writer": writer_of(writer), "txId": tx_id, "revision": revision}
+            for name, revision, tx_id, writer in stamped["authors"]
+        }
+    return answer
 
 
 class FindInstances(Arguments):
@@ -85,7 +118,7 @@ class FindInstances(Arguments):
     return_properties: Names | None = None
 
 
-class Instances(Answer):
+class Instances(Revised):
     instances: list[Json]
 
 
@@ -99,10 +132,13 @@ def find_instances(call: Call, args: FindInstances) -> Flow[Json]:
     except ValueFault as fault:
         raise fault.refusal("selector") from None
     names = args.return_properties
+    asked = _starts_of_paths(names or ())
     request: Message = {
         "verb": "find",
         "selector": [],
-        "keys": _keys(call, [*_TYPES, *names], "returnProperties") if names else None,
+        "keys": _keys(call, [*_TYPES, *names, *asked.values()], "returnProperties")
+        if names
+        else None,
     }
     for name, value in args.selector.items():
         if name not in ("id", "parentId"):
@@ -112,11 +148,18 @@ def find_instances(call: Call, args: FindInstances) -> Flow[Json]:
         else:
             field = f"selector.{name}"
             raise Refused("invalid-arguments", f"{field}: must be text.", field=field)
-    found = (yield from _read(call, request))["found"]
+    reply = yield from _read(call, request)
+    found = reply["found"]
+    if asked:
+        _refuse_paths(asked, found, "returnProperties")
+    if not found and (starts := _starts_of_paths(args.selector)):
+        keys = _keys(call, [*starts, *starts.values()], "selector")
+        everything = yield from _read(call, {"verb": "find", "selector": [], "keys": keys})
+        _refuse_paths(starts, everything["found"], "selector")
     if names:
         instances = [
             {**_named(each, ["id", *_TYPES]), "properties": _named(each, names)} for each in found
         ]
     else:
         instances = [{"id": each[0], **properties_of(each[2])} for each in found]
-    return {"ok": True, "instances": instances}
+    return {"ok": True, "instances": instances, "revision": reply["revision"]}

@@ -7,7 +7,7 @@ from takeback import tools
 from takeback.tools.declaration import Tool, declared
 
 # Listings start with the everyday families. The others follow by name.
-_FIRST = ("writing", "reading", "session")
+_FIRST = ("writing", "undoing", "reading", "session")
 
 
 def _collect() -> dict[str, Tool]:

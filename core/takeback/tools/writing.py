@@ -1,39 +1,28 @@
-"""Tools that change the tree: direct writes, `apply`, and taking transactions back."""
+"""Tools that write to the tree: one op at a time, or many with `apply`."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import Field, SkipValidation
 
 from takeback.errors import Refused
-from takeback.model.answers import Answer, Previewable, Written
-from takeback.model.arguments import (
-    Arguments,
-    CallMethod,
-    CreateComponent,
-    CreateInstance,
-    DryRun,
-    Force,
-    Id,
-    MoveComponent,
-    RemoveComponent,
-    SetInstanceProperties,
-    Text,
-    Write,
-    WriteOp,
-)
-from takeback.model.compiler import Compiler
-from takeback.model.ops import Insert, Method
+from takeback.model import arguments
+from takeback.model.answers import Changed, Previewable, Revised, Written
+from takeback.model.arguments import Arguments, BasedOn, DryRun, Meta, Text, Write, WriteOp
+from takeback.model.compiler import Compiler, invalid
+from takeback.model.ops import Insert, Method, Op, Set
 from takeback.model.refusals import refuse
-from takeback.model.values import Json
-from takeback.model.wording import changes_of
+from takeback.model.values import Json, ValueFault, encode, size_of, too_large
 from takeback.settings import MOST_OPS
-from takeback.store.codec import decode_ops, encode_op, encode_ops
+from takeback.store.codec import encode_ops
 from takeback.store.context import Call
 from takeback.store.flow import Flow
 from takeback.store.scripts import Message
 from takeback.tools.declaration import RECORDED, tool
-from takeback.tools.routing import change
+from takeback.tools.routing import change, outcome_of
+
+_MOST_META_BYTES = 64 * 1024
 
 
 def checked_name(call: Call, name: str | None) -> str | None:
@@ -43,68 +32,126 @@ def checked_name(call: Call, name: str | None) -> str | None:
     return name or None
 
 
-def with_changes(answer: Json, reply: Message) -> Json:
-    """A dry run's reply has the ops as they would be applied."""
-    if "applied" in reply:
-        answer["changes"] = changes_of(decode_ops(reply["applied"]))
-    return answer
-
-
-def write(call: Call, args: Write) -> Flow[Json]:
-    op = Compiler(call.store.settings, call.nonce).compile(args)
-    is_method = isinstance(op, Method)
-    request = {"verb": "method" if is_method else "write", "ops": [encode_op(op)]}
+def checked_meta(call: Call, meta: Json | None) -> str | None:
+    """As JSON text."""
+    if not meta:
+        return None
     try:
-        reply = yield from change(call, request)
+        text = encode(meta, call.store.settings.max_nesting, _MOST_META_BYTES)
+        if size_of(text, meta) > _MOST_META_BYTES:
+            raise too_large()
+    except ValueFault as fault:
+        if fault.reason == "max-op-payload-bytes":
+            raise invalid(
+                "meta", "is over 64 KiB. Keep the rest elsewhere, and its id here"
+            ) from None
+        raise fault.refusal("meta") from None
+    return text
+
+
+def _request(ops: Sequence[Op]) -> Message:
+    request: Message = {"ops": encode_ops(ops)}
+    for op in ops:
+        for name, _, _ in op.changes if isinstance(op, Set) else ():
+            if "." in name or "[" in name:
+                request["dotted"] = True
+    return request
+
+
+def _write(call: Call, args: Write, based_on: int | None) -> Flow[Json]:
+    op = Compiler(call.store.settings, call.nonce).compile(args)
+    script = "method" if isinstance(op, Method) else "write"
+    try:
+        reply = yield from change(call, script, _request((op,)), based_on)
     except Refused as refusal:
         refusal.details.pop("opIndex", None)
         raise
-    if is_method:
+    if script == "method":
         return {"ok": True, "undoable": False, "result": json.loads(reply["result"])}
     if "ids" in reply:
-        return {"ok": True, "id": reply["ids"][0], "txId": reply["txId"]}
-    return {"ok": True, "txId": reply["txId"]}
+        return {**outcome_of(reply), "id": reply["ids"][0]}
+    return outcome_of(reply)
 
 
-class Created(Written):
+class Based(Arguments):
+    """A single write takes this as a tool, and not as an op of `apply`."""
+
+    based_on: BasedOn = None
+
+
+class Created(Changed):
     id: str
+
+
+class CreateComponent(Based, arguments.CreateComponent):
+    pass
 
 
 @tool(Created, "write-locked", role=RECORDED, positional=["index"])
 def create_component(call: Call, args: CreateComponent) -> Flow[Json]:
     """Add a component, with any children in config.items, to a parent. Answers its id."""
-    return write(call, args)
+    return _write(call, args, args.based_on)
+
+
+class CreateInstance(Based, arguments.CreateInstance):
+    pass
 
 
 @tool(Created, "write-locked", role=RECORDED, positional=["ntype", "config", "parent_id"])
 def create_instance(call: Call, args: CreateInstance) -> Flow[Json]:
     """Create an instance by ntype or className. It needs no parent: a store, for example."""
-    return write(call, args)
+    return _write(call, args, args.based_on)
 
 
-@tool(Written, "write-locked", role=RECORDED, destructive=True)
+class RemoveComponent(Based, arguments.RemoveComponent):
+    pass
+
+
+@tool(Changed, "write-locked", role=RECORDED, destructive=True)
 def remove_component(call: Call, args: RemoveComponent) -> Flow[Json]:
     """Remove a component with everything in it. Undo brings it all back."""
-    return write(call, args)
+    return _write(call, args, args.based_on)
 
 
-@tool(Written, "write-locked", role=RECORDED, destructive=True, positional=["index"])
+class MoveComponent(Based, arguments.MoveComponent):
+    pass
+
+
+@tool(Changed, "write-locked", role=RECORDED, destructive=True, positional=["index"])
 def move_component(call: Call, args: MoveComponent) -> Flow[Json]:
     """Move a component to a parent. index is its place afterwards."""
-    return write(call, args)
+    return _write(call, args, args.based_on)
 
 
-@tool(Written, "write-locked", role=RECORDED, destructive=True, positional=["properties", "unset"])
+class SetInstanceProperties(Based, arguments.SetInstanceProperties):
+    pass
+
+
+@tool(Changed, "write-locked", role=RECORDED, destructive=True, positional=["properties", "unset"])
 def set_instance_properties(call: Call, args: SetInstanceProperties) -> Flow[Json]:
     """Set properties of an instance, and delete those named in unset."""
-    return write(call, args)
+    return _write(call, args, args.based_on)
 
 
-class MethodCalled(Answer):
+class PatchInstanceProperties(Based, arguments.PatchInstanceProperties):
+    pass
+
+
+@tool(Changed, "write-locked", role=RECORDED, destructive=True)
+def patch_instance_properties(call: Call, args: PatchInstanceProperties) -> Flow[Json]:
+    """Change parts of an instance's properties, leaving the rest to others: an RFC 6902 patch."""
+    return _write(call, args, args.based_on)
+
+
+class MethodCalled(Revised):
     undoable: bool
     tx_id: str | None = None
     id: str | None = None
     result: Any = None
+
+
+class CallMethod(Based, arguments.CallMethod):
+    pass
 
 
 @tool(
@@ -116,7 +163,7 @@ class MethodCalled(Answer):
 )
 def call_method(call: Call, args: CallMethod) -> Flow[Json]:
     """Call a method of an instance in a hosted app. Only add and destroy can be undone."""
-    answer = yield from write(call, args)
+    answer = yield from _write(call, args, args.based_on)
     answer.setdefault("undoable", True)
     return answer
 
@@ -124,7 +171,9 @@ def call_method(call: Call, args: CallMethod) -> Flow[Json]:
 class Apply(Arguments):
     ops: list[WriteOp] = Field(max_length=MOST_OPS, fail_fast=True)
     name: Text | None = None
+    meta: Meta = None
     dry_run: DryRun = False
+    based_on: BasedOn = None
 
 
 class Applied(Written, Previewable):
@@ -139,8 +188,9 @@ def apply(call: Call, args: Apply) -> Flow[Json]:
     ops = Compiler(settings, call.nonce).compile_all(args.ops)
     if not ops:
         raise refuse("empty-transaction", settings)
-    request = {"verb": "write", "ops": encode_ops(ops), "name": checked_name(call, args.name)}
-    reply = yield from change(call, request, args.dry_run)
+    request = {**_request(ops), "name": checked_name(call, args.name)}
+    request["meta"] = checked_meta(call, args.meta)
+    reply = yield from change(call, "write", request, args.based_on, args.dry_run)
     tx_id, ids = reply["txId"], iter(reply.get("ids", ()))
     results = [
         {"ok": True, "id": next(ids), "txId": tx_id}
@@ -148,104 +198,4 @@ def apply(call: Call, args: Apply) -> Flow[Json]:
         else {"ok": True, "txId": tx_id}
         for op in ops
     ]
-    return with_changes({"ok": True, "txId": tx_id, "ops": len(ops), "results": results}, reply)
-
-
-class UndoOrRedo(Arguments):
-    force: Force = False
-    dry_run: DryRun = False
-
-
-class Undone(Previewable):
-    undone: bool
-    tx_id: str | None = None
-    reverted: int = 0
-    reason: str | None = None
-
-
-@tool(
-    Undone,
-    "write-locked",
-    role="committed → undone",
-    flag="undone",
-    destructive=True,
-    positional=["force"],
-    falsy_on="nothing-to-undo",
-)
-def undo(call: Call, args: UndoOrRedo) -> Flow[Json]:
-    """Take back your newest transaction. Refused if that would lose someone's later change."""
-    reply = yield from change(call, {"verb": "undo", "force": args.force}, args.dry_run)
-    answer = {"ok": True, "undone": True, "txId": reply["txId"], "reverted": reply["ops"]}
-    return with_changes(answer, reply)
-
-
-class Redone(Previewable):
-    redone: bool
-    tx_id: str | None = None
-    reapplied: int = 0
-    reason: str | None = None
-
-
-@tool(
-    Redone,
-    "write-locked",
-    role="undone → committed",
-    flag="redone",
-    destructive=True,
-    positional=["force"],
-    falsy_on="nothing-to-redo",
-)
-def redo(call: Call, args: UndoOrRedo) -> Flow[Json]:
-    """Apply again the transaction that you undid last."""
-    reply = yield from change(call, {"verb": "redo", "force": args.force}, args.dry_run)
-    answer = {"ok": True, "redone": True, "txId": reply["txId"], "reapplied": reply["ops"]}
-    return with_changes(answer, reply)
-
-
-class Rollback(Arguments):
-    force: Force = False
-
-
-class RolledBack(Written):
-    rolled_back: bool
-    reverted: int
-
-
-@tool(
-    RolledBack,
-    "write-locked",
-    role="drops the open one, and takes its changes back",
-    flag="rolledBack",
-    destructive=True,
-    positional=["force"],
-)
-def rollback_transaction(call: Call, args: Rollback) -> Flow[Json]:
-    """Drop the open transaction and take its changes back."""
-    reply = yield from change(call, {"verb": "rollback", "force": args.force})
-    return {"ok": True, "rolledBack": True, "txId": reply["txId"], "reverted": reply["ops"]}
-
-
-class RevertTransaction(Arguments):
-    tx_id: Id
-    force: Force = False
-    dry_run: DryRun = False
-
-
-class Reverted(Written, Previewable):
-    reverted: int
-    revert_of: str
-
-
-@tool(Reverted, "write-locked", role="lands as a new one", destructive=True, positional=["force"])
-def revert_transaction(call: Call, args: RevertTransaction) -> Flow[Json]:
-    """Take back any transaction in the history, whoever made it, as a new undoable one."""
-    request = {
-        "verb": "revert",
-        "txId": args.tx_id,
-        "force": args.force,
-        "name": f"revert {args.tx_id}"[: call.store.settings.max_label_chars],
-        "source": {"revertOf": args.tx_id},
-    }
-    reply = yield from change(call, request, args.dry_run)
-    answer = {"ok": True, "txId": reply["txId"], "reverted": reply["ops"], "revertOf": args.tx_id}
-    return with_changes(answer, reply)
+    return {**outcome_of(reply), "ops": len(ops), "results": results}

@@ -1,0 +1,93 @@
+"""The obstacles that a script has met, as answers list them and as a refusal words them."""
+
+import json
+from collections.abc import Iterable
+
+from takeback.errors import Refused
+from takeback.model.names import writer_of
+from takeback.model.values import Json
+
+_REASONS = {
+    "later-work": "changed-since",
+    "changed-after": "changed-since",
+    "cycle": "changed-since",
+    "name-is-a-path": "invalid-arguments",
+}
+_PROBLEMS = {
+    "later-work": "{property!r} of {componentId!r} has changed since, and that would be lost.",
+    "changed-after": "{property!r} of {componentId!r} has changed since you read it.",
+    "cycle": "{componentId!r} has been moved since, so a component would end up inside itself.",
+    "unresolvable-target": "There is no component {componentId!r} in the tree any more.",
+    "duplicate-id": "The id {componentId!r} is in use again.",
+    "name-is-a-path": "{property!r} is no property of {componentId!r}, but a path into one.",
+}
+PATH_ADVICE = (
+    "Names are not paths. Read the whole property, or change a part of it with"
+    " patch_instance_properties and a path such as /opts/color or /rows/0."
+)
+
+
+def conflict_of(obstacle: Json) -> Json:
+    """One obstacle. A person's edit in a hosted tree has no writer."""
+    writer = obstacle.get("changedBy")
+    conflict = {
+        "reason": _REASONS.get(obstacle["cause"], obstacle["cause"]),
+        "componentId": obstacle["componentId"],
+        "property": json.loads(obstacle.get("property", "null")),
+        "changedBy": writer_of(writer) if writer else None,
+        "changedIn": obstacle.get("changedIn"),
+    }
+    values = {
+        side: json.loads(obstacle[side]) for side in ("expected", "found") if obstacle.get(side)
+    }
+    return {**conflict, **values, "opIndex": obstacle["opIndex"]}
+
+
+def conflicts_of(obstacles: Iterable[Json]) -> list[Json]:
+    """Several ops of one transaction may meet the same obstacle, which is listed once."""
+    distinct: dict[tuple[object, ...], Json] = {}
+    for obstacle in obstacles:
+        key = obstacle["componentId"], obstacle.get("property"), obstacle.get("changedIn")
+        distinct.setdefault(key, obstacle)
+    return list(map(conflict_of, distinct.values()))
+
+
+def _advice(reply: Json, first: Json) -> str:
+    causes = {obstacle["cause"] for obstacle in reply["conflicts"]}
+    if "name-is-a-path" in causes:
+        return PATH_ADVICE
+    if "changed-after" in causes:
+        return f"Look at what is there now (revision {reply['revision']}), and try again from that."
+    tx_id = first["changedIn"]
+    steps = [f"Take that back first (revert_transaction {tx_id})" if tx_id else "Put that right"]
+    if reply["isForcible"]:
+        steps.append("pass force to overwrite it")
+    if reply.get("script") in ("undo", "redo"):
+        steps.append("drop your own entry with discard_transaction")
+    elif reply.get("script") == "revert":
+        steps.append('pass onConflict "skip" to take back the rest')
+    elif reply.get("script") == "rollback":
+        steps.append("keep your changes with commit_transaction")
+    return ", or ".join(steps) + "."
+
+
+def refusal_over(reply: Json) -> Refused:
+    """The first obstacle gives the reason and the details, and `conflicts` lists them all."""
+    conflicts = conflicts_of(reply["conflicts"])
+    first = conflicts[0]
+    sentences = [_PROBLEMS[reply["conflicts"][0]["cause"]].format(**first)]
+    if by := first["changedBy"]:
+        sentences.append(
+            f"{by['agentId']} / {by['sessionId']} changed it, in {first['changedIn']}."
+        )
+    if len(conflicts) > 1:
+        sentences.append(f"{len(conflicts) - 1} more are listed in conflicts.")
+    sentences.append(_advice(reply, first))
+    details = {name: value for name, value in first.items() if value is not None}
+    details |= {side: first[side] for side in ("expected", "found") if side in first}
+    reason = details.pop("reason")
+    if reason == "invalid-arguments":
+        details["field"] = f"properties.{first['property']}"
+    return Refused(
+        reason, " ".join(sentences), **details, conflicts=conflicts, revision=reply["revision"]
+    )

@@ -1,0 +1,106 @@
+-- The guard of a call that is based on a revision: it must not overwrite, move or remove what
+-- another writer has changed after that. An undo is a change too, so this asks who touched a cell
+-- last, and not only whose write is in effect.
+--
+-- basedOn          the revision
+-- seen             by id, the revision at which the caller last saw that component
+-- unchangedSince   as basedOn, but the caller's own changes count as well
+local journal = require('journal/journal')
+local obstacles = require('change/obstacles')
+local properties = require('tree/properties')
+local stamps = require('tree/stamps')
+local structure = require('tree/structure')
+
+local PLACE, CHILDREN = stamps.PLACE, stamps.CHILDREN
+local PROPERTY_OF = {[PLACE] = '"parentId"', [CHILDREN] = '"items"'}
+
+local guard = {}
+
+local function base_of(id)
+  return request.basedOn or request.seen and request.seen[id]
+end
+
+-- `mark`, if it is too new. What this very call has done is newer than the app's revision.
+local function too_new(mark, base)
+  local revision = stamps.revision_of(mark)
+  if revision > journal.revision then return nil end
+  if request.unchangedSince and revision > request.unchangedSince then return mark end
+  return base and revision > base and not stamps.is_own(mark) and mark or nil
+end
+
+local function change_in(cell, base)
+  return cell and (too_new(cell[LAST], base) or too_new(cell[OTHER], base) or too_new(cell[MARK], base))
+end
+
+local function arrival_of(record, base)
+  return too_new(record[BORN], base) or too_new(record[ARRIVED], base)
+end
+
+local function starts_with(text, prefix)
+  return find(text .. '\n', prefix .. '\n', 1, true) == 1
+end
+
+-- A change to a property, or to what lies above, at or beneath one `part` of it.
+local function change_within(cell, part, base)
+  local mark = change_in(cell, base)
+  local parts = not mark and cell and cell[PARTS]
+  if not parts then return mark end
+  if part and not part.is_object then
+    local key = part.key
+    while key and not mark do mark, key = change_in(parts[key], base), match(key, '^(.*)\n') end
+    return mark
+  end
+  for key, each in pairs(parts) do
+    if not part or starts_with(key, part.key) or starts_with(part.key, key) then
+      mark = mark or change_in(each, base)
+    end
+  end
+  return mark
+end
+
+local function note(id, name, mark, found)
+  if mark then obstacles.note('changed-after', id, PROPERTY_OF[name] or name, mark, nil, found) end
+end
+
+local function check_cell(id, name, part, found)
+  local record, base = stamps.record_of(id), base_of(id)
+  note(id, name, arrival_of(record, base) or change_within(record[CELLS][name], part, base), found)
+end
+
+function guard.set(op, number, found)
+  check_cell(op[ID], op[DATA][3 * number - 2], nil, found)
+end
+
+function guard.patch(op, cells)
+  for _, cell in ipairs(cells) do
+    if not cell.only_appended or request.unchangedSince then check_cell(op[ID], cell.name, cell.part) end
+  end
+end
+
+function guard.insert(op)
+  local parent = op[PARENT]
+  if parent ~= '' then note(parent, CHILDREN, too_new(stamps.record_of(parent)[BORN], base_of(parent))) end
+end
+
+function guard.move(op)
+  check_cell(op[ID], PLACE)
+  guard.insert(op)
+end
+
+function guard.remove(op, nodes)
+  local ids = structure.ids_of(nodes)
+  stamps.load(ids)
+  for _, id in ipairs(ids) do
+    local record, base = stamps.record_of(id), base_of(id) or base_of(op[ID])
+    local mark = arrival_of(record, base)
+    if mark then
+      note(id == op[ID] and id or structure.tree.parent_of(id), id == op[ID] and PLACE or CHILDREN, mark)
+    end
+    for name, cell in pairs(not mark and record[CELLS] or NONE) do
+      local change = change_within(cell, nil, base)
+      note(id, name, change, change and not PROPERTY_OF[name] and properties.get(id, name) or nil)
+    end
+  end
+end
+
+return guard

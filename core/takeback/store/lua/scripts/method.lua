@@ -1,0 +1,19 @@
+-- Admit a method call on a hosted tree, and lock its instance. Nothing is recorded.
+-- See `change/change.lua`; `ops` has the one call.
+local admission = require('change/admission')
+local change = require('change/change')
+
+local job = {works_in_open = true, is_method = true}
+
+function job.plan()
+  if not app.hosted then return nil, {reason = 'not-hosted'} end
+  return {ops = request.ops, tx_id = change.new_tx_id()}
+end
+
+-- The host replaces this receipt with the result. A method must not run twice to find one out.
+function job.record(_, _, outcome)
+  outcome.answer = {reason = 'outcome-unknown', attempt = request.attempt,
+    wasHeld = admission.is_held(outcome.applied[1][ID])}
+end
+
+return change.main(job)

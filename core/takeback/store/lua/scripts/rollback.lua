@@ -1,0 +1,22 @@
+-- Take back the requester's open transaction, and end it. See `change/change.lua`.
+local change = require('change/change')
+local open = require('session/open')
+local ops = require('ops')
+local recorded = require('change/recorded')
+
+local job = {works_in_open = true, works_when_full = true}
+
+function job.plan(session)
+  local head, body = open.read(session)
+  if not head then return nil, {reason = 'no-open-transaction'} end
+  local forward, refusal = recorded.ops_of(body)
+  if not forward then return nil, refusal end
+  return recorded.plan(head, ops.take_back(forward, {}))
+end
+
+function job.record(session, plan, outcome)
+  open.forget(session)
+  change.journal('rollback', session, plan.head, outcome)
+end
+
+return change.main(job)

@@ -1,0 +1,75 @@
+-- Where subtree locks are kept.
+--
+-- A lock is its component's path joined by SEP, then SEP twice and the writer. It has no timer of
+-- its own, and lasts as long as its writer's session says. The ids inside a removed subtree stay
+-- reserved, so that it can come back; their locks have no path.
+--
+-- held   hash: id → its lock, for checking ancestors
+-- locks  lexical set of the locks, where all those beneath a path are one range. It also has SEP,
+--        writer, SEP, id for each, where all of one writer's are one range. For a reserved id, the
+--        writer is followed by RESERVED
+local Hash = require('hash')
+
+local LOCKS_PER_CALL = 1000 -- how many one script clears: a few milliseconds' worth
+local RESERVED = '!' -- escaped in every writer's name
+
+-- `tidied` counts the locks and ops that this call has cleared away, for its budget.
+local locks = {}
+local HELD, LOCKS
+on_app(function()
+  HELD, LOCKS = PREFIX .. 'held', PREFIX .. 'locks'
+  locks.held_key, locks.key = HELD, LOCKS
+end)
+on_call(function() locks.tidied = 0 end)
+
+-- The writer, and the joined path.
+function locks.split(lock)
+  local at = find(lock, '\255\255', 1, true)
+  return sub(lock, at + 2), sub(lock, 1, at - 1)
+end
+
+function locks.on(path, writer)
+  return concat(path, SEP) .. '\255\255' .. writer
+end
+
+-- The member that lists a lock under its writer.
+function locks.listing(id, writer, is_reserved)
+  return SEP .. writer .. (is_reserved and RESERVED or '') .. SEP .. id
+end
+
+function locks.unlist(id, lock)
+  local writer, path = locks.split(lock)
+  call('ZREM', LOCKS, lock, locks.listing(id, writer, path == ''))
+end
+
+-- The range that lists what `owner` has.
+function locks.owned_by(owner)
+  local prefix = SEP .. owner .. SEP
+  return '[' .. prefix, '(' .. prefix .. SEP
+end
+
+local function release_slice(owner)
+  local from, to = locks.owned_by(owner)
+  local room = math.max(math.floor(LOCKS_PER_CALL - locks.tidied), 0)
+  local ids = call('ZRANGEBYLEX', LOCKS, from, to, 'LIMIT', '0', room + 1)
+  local left = #ids > room and table.remove(ids)
+  if #ids == 0 then return 0, left end
+  for i = 1, #ids do ids[i] = sub(ids[i], #owner + 3) end
+  local held, members = Hash.new(HELD):load(ids), {}
+  for i = 1, #ids do members[i] = held[ids[i]] end
+  call('ZREMRANGEBYLEX', LOCKS, from, left and '(' .. left or to)
+  call_batched('ZREM', LOCKS, members)
+  call_batched('HDEL', HELD, ids)
+  locks.tidied = locks.tidied + #ids
+  return #ids, left
+end
+
+-- How many went, and a redirect if some are left. The script then answers with that and goes no
+-- further, so nobody acts on a half-cleared set: the caller sends the same request again.
+function locks.release(writer)
+  local count, _, left = 0, release_slice(writer .. RESERVED)
+  if not left then count, left = release_slice(writer) end
+  return count, left and {redirect = 'releasing', released = count} or nil
+end
+
+return locks

@@ -1,0 +1,123 @@
+-- The children in one slot of one parent, in order: those stored in Redis, with this call's
+-- additions and removals laid over them. A wide list costs no more than a narrow one.
+--
+-- order  lexical set, with a member for each component: the parent, then '\253' and the slot unless
+--        it is the default one, SEP, the position's first level, then '\254', its other levels and
+--        '\1' if it has any, and the id
+
+local Siblings = {}
+Siblings.__index = Siblings
+
+local ORDER
+on_app(function() ORDER = PREFIX .. 'order' end)
+
+local function prefix_of(parent, slot)
+  return slot == '' and parent .. SEP or parent .. '\253' .. slot .. SEP
+end
+
+local function spell(position)
+  if #position == 16 then return position end
+  return sub(position, 1, 16) .. '\254' .. sub(position, 17) .. '\1'
+end
+
+function Siblings.member(id, parent, slot, position)
+  return prefix_of(parent, slot) .. spell(position) .. id
+end
+
+-- A member's id and position.
+local function parse(member)
+  local at = find(member, SEP, 1, true) + 17
+  if string.byte(member, at) ~= 254 then return sub(member, at), sub(member, at - 16, at - 1) end
+  local stop = find(member, '\1', at, true)
+  return sub(member, stop + 1), sub(member, at - 16, at - 1) .. sub(member, at + 1, stop - 1)
+end
+
+-- The ids of a parent's stored children, slot after slot. `most` bounds how many are read.
+function Siblings.stored_ids(parent, most)
+  local ids = call('ZRANGEBYLEX', ORDER, '[' .. parent .. '\253', '(' .. parent .. SEP .. SEP,
+    'LIMIT', '0', most or '-1')
+  for i = 1, #ids do ids[i] = parse(ids[i]) end
+  return ids
+end
+
+function Siblings.store(removed, added)
+  local scored = {}
+  for i = 1, #added do scored[2 * i - 1], scored[2 * i] = '0', added[i] end
+  call_batched('ZREM', ORDER, removed)
+  call_batched('ZADD', ORDER, scored)
+end
+
+-- `added` holds {id, position, stored members before it} and `gone` the ranks of stored members,
+-- both in order.
+function Siblings.empty()
+  return setmetatable({stored = 0, added = {}, gone = {}}, Siblings)
+end
+
+function Siblings.load(parent, slot)
+  local list = Siblings.empty()
+  list.prefix = prefix_of(parent, slot)
+  list.stored = call('ZLEXCOUNT', ORDER, '[' .. list.prefix, '(' .. list.prefix .. SEP)
+  return list
+end
+
+function Siblings:size()
+  return self.stored - #self.gone + #self.added
+end
+
+function Siblings:gone_before(rank)
+  local gone = self.gone
+  return count_while(#gone, function(i) return gone[i] < rank end)
+end
+
+-- How many stored members, removed ones, and added ones come before a position.
+function Siblings:count_before(position)
+  local added, stored = self.added, 0
+  if self.stored > 0 then
+    stored = call('ZLEXCOUNT', ORDER, '[' .. self.prefix, '(' .. self.prefix .. spell(position))
+  end
+  local earlier = count_while(#added, function(i) return added[i][2] < position end)
+  return stored, self:gone_before(stored), earlier
+end
+
+function Siblings:index_of(position)
+  local stored, gone, added = self:count_before(position)
+  return stored - gone + added
+end
+
+-- The id and the position at an index, or nil past either end.
+function Siblings:at(index)
+  if index < 0 or index >= self:size() then return nil end
+  local added, gone = self.added, self.gone
+  local function index_of_added(i) return added[i][3] - self:gone_before(added[i][3]) + i - 1 end
+  local passed = count_while(#added, function(i) return index_of_added(i) <= index end)
+  if passed > 0 and index_of_added(passed) == index then return added[passed][1], added[passed][2] end
+  local rank = index - passed
+  rank = rank + count_while(#gone, function(i) return gone[i] - (i - 1) <= rank end)
+  self.first = self.first or call('ZLEXCOUNT', ORDER, '-', '(' .. self.prefix)
+  return parse(call('ZRANGE', ORDER, self.first + rank, self.first + rank)[1])
+end
+
+-- Returns its index.
+function Siblings:add(id, position)
+  local stored, gone, added = self:count_before(position)
+  table.insert(self.added, added + 1, {id, position, stored})
+  return stored - gone + added
+end
+
+-- For filling an empty list in order.
+function Siblings:append(id, position)
+  self.added[#self.added + 1] = {id, position, 0}
+end
+
+-- Returns the index that it had.
+function Siblings:remove(position)
+  local stored, gone, added = self:count_before(position)
+  if self.added[added + 1] and self.added[added + 1][2] == position then
+    table.remove(self.added, added + 1)
+  else
+    table.insert(self.gone, gone + 1, stored)
+  end
+  return stored - gone + added
+end
+
+return Siblings

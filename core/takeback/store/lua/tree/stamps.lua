@@ -1,0 +1,225 @@
+-- Who wrote what is in a tree of either kind.
+--
+-- A mark names one write: "revision txId writer". The empty mark stands for an app's first tree,
+-- and for whatever was written before there were stamps.
+--
+-- A cell is a property, a part of one, or a component's PLACE or its list of CHILDREN. It has:
+--   MARK    the write that is in effect. Taking a write back puts the earlier mark back
+--   LAST    the call that changed it last, which may have been an undo
+--   OTHER   the last call before that by another writer
+--   VACANT  whether its value is absent. Only the newest of those cells are kept
+--   PARTS   of a property: the cells of what patches changed in it, by keys joined with '\n'
+--   DIGEST  in a hosted tree, of what was written last; it tells a person's edit from ours
+-- Where there is no cell, the mark is that of what encloses it, up to the one that the component
+-- was BORN with. ARRIVED is the call that last put the component into the tree.
+--
+-- Ops carry a cell's stamp: its mark, or {mark, parts} where parts of it have marks of their own.
+-- A removed component's stamps leave with it, in the op.
+--
+-- stamps  hash: id → {BORN, ARRIVED, CELLS, VACATED}, packed
+local Hash = require('hash')
+local json = require('tree/json')
+
+local MOST_VACANT_CELLS = 128
+
+-- Properties' names are quoted, so these two are no property's.
+local stamps = {PLACE = 'place', CHILDREN = 'children'}
+local STAMPS, hash, records, changed, own_mark, own_ending
+on_app(function() STAMPS = PREFIX .. 'stamps' end)
+on_call(function()
+  -- Earlier steps of a hosted call have made stamps that are not stored yet.
+  records = request.carried and request.carried.stamps or {}
+  hash, changed, own_mark = Hash.new(STAMPS), {}, nil
+end)
+
+-- Returns the mark of this call.
+function stamps.begin(revision, tx_id)
+  own_ending = ' ' .. request.writer
+  own_mark = string.format('%d %s%s', revision, tx_id, own_ending)
+  return own_mark
+end
+
+function stamps.revision_of(mark)
+  return mark and tonumber(match(mark, '^%d+')) or 0
+end
+
+-- The revision, the transaction's id and the writer; nil for the empty mark.
+function stamps.parse(mark)
+  local revision, tx_id, writer = match(mark or '', '^(%d+) (%S+) (%S+)$')
+  return tonumber(revision), tx_id, writer
+end
+
+function stamps.is_own(mark)
+  return sub(mark, -#own_ending) == own_ending
+end
+
+function stamps.load(ids)
+  hash:load(ids)
+end
+
+function stamps.record_of(id)
+  local record = records[id]
+  if not record then
+    local packed = record == nil and hash:get(id)
+    record = packed and decode(packed) or {'', '', {}, 0}
+    records[id] = record
+  end
+  return record
+end
+local record_of = stamps.record_of
+
+-- The mark of a part, which is that of the nearest cell at or above it.
+function stamps.mark_within(mark, parts, part)
+  while parts and part do
+    if parts[part] then return parts[part][MARK] end
+    part = match(part, '^(.*)\n')
+  end
+  return mark
+end
+
+local function parts_under(parts, part)
+  local inner, prefix, count = nil, part .. '\n', 0
+  for key, cell in pairs(parts) do
+    count = count + 1
+    if find(key, prefix, 1, true) == 1 then
+      inner = inner or {}
+      inner[key] = cell
+    end
+  end
+  json.work = json.work + count / 2
+  return inner
+end
+
+-- The stamp of a cell in `record`, and the cell if it exists. `part` is {key, is_object} or nil:
+-- only a part that holds an object can have parts under it.
+function stamps.of(record, name, part)
+  local cell = record[CELLS][name]
+  if not cell then return record[BORN] end
+  local mark, parts = cell[MARK], cell[PARTS]
+  if not part then return parts and {mark, parts} or mark, cell end
+  if not parts then return mark end
+  mark = stamps.mark_within(mark, parts, part.key)
+  local inner = part.is_object and parts_under(parts, part.key)
+  return inner and {mark, inner} or mark, parts[part.key]
+end
+
+-- A stamp's mark, and its parts if it has any.
+function stamps.open(stamp)
+  if type(stamp) == 'string' then return stamp end
+  return stamp[1], stamp[2]
+end
+
+-- An op keeps the tables that it is given, so the tree gets its own.
+local function copy(value)
+  return (decode(pack(value)))
+end
+
+local function cell_in(cells, key, mark)
+  cells[key] = cells[key] or {mark, false, false, false, false}
+  return cells[key]
+end
+
+local function note_change(cell)
+  local last = cell[LAST]
+  if last and last ~= own_mark and not stamps.is_own(last) then cell[OTHER] = last end
+  cell[LAST] = own_mark
+end
+
+-- Give a cell a stamp, as it is given `value`. Returns the stamp that it had.
+function stamps.swap(id, name, part, stamp, value)
+  local record = record_of(id)
+  local old = stamps.of(record, name, part)
+  local mark, inner = stamps.open(stamp)
+  local cell = cell_in(record[CELLS], name, record[BORN])
+  if part then
+    local parts = cell[PARTS] or {}
+    for key in pairs(select(2, stamps.open(old)) or NONE) do parts[key] = nil end
+    for key, each in pairs(inner and copy(inner) or NONE) do parts[key] = each end
+    cell[PARTS], cell = parts, cell_in(parts, part.key, mark)
+  else
+    cell[PARTS] = inner and copy(inner) or false
+  end
+  cell[MARK], cell[VACANT], changed[id] = mark, value == '', true
+  if value == '' then record[VACATED] = record[VACATED] + 1 end
+  if app.hosted then cell[DIGEST] = value and redis.sha1hex(value) or false end
+  note_change(cell)
+  return old
+end
+
+-- A child has come, gone or moved.
+function stamps.note_children(id)
+  if id == '' then return end
+  local record = record_of(id)
+  note_change(cell_in(record[CELLS], stamps.CHILDREN, record[BORN]))
+  changed[id] = true
+end
+
+-- Take a subtree's stamps out. Returns the mark that its root was born with, and by id the records
+-- of the components that have more to say than that.
+function stamps.take(ids)
+  hash:load(ids)
+  local common, others = record_of(ids[1])[BORN], {}
+  local plain -- the packed record that most of a new subtree shares, which need not be decoded
+  for i = 1, #ids do
+    local id = ids[i]
+    if records[id] ~= nil or hash.values[id] ~= plain then
+      local was_stored, record = records[id] == nil, record_of(id)
+      if record[BORN] ~= common or next(record[CELLS]) then
+        others[id] = record
+      elseif was_stored then
+        plain = hash.values[id]
+      end
+    end
+    records[id], changed[id] = false, true
+  end
+  return common, others
+end
+
+-- Give a subtree its stamps, as `take` returned them.
+function stamps.give(ids, common, others)
+  local plain = pack({common, own_mark, {}, 0})
+  for i = 1, #ids do
+    local id = ids[i]
+    if others[id] then
+      records[id], changed[id] = copy(others[id]), true
+      records[id][ARRIVED] = own_mark
+    else
+      records[id], changed[id] = nil, nil
+      hash:put(id, plain)
+    end
+  end
+end
+
+-- Otherwise a component would keep a cell for every name that it has ever had.
+local function forget_oldest_vacant(record)
+  local vacant = {}
+  local function collect(cells)
+    for key, cell in pairs(cells) do
+      if cell[VACANT] then vacant[#vacant + 1] = {stamps.revision_of(cell[LAST]), cells, key} end
+      if cell[PARTS] then collect(cell[PARTS]) end
+    end
+  end
+  collect(record[CELLS])
+  table.sort(vacant, function(a, b) return a[1] > b[1] end)
+  for i = MOST_VACANT_CELLS + 1, #vacant do vacant[i][2][vacant[i][3]] = nil end
+  record[VACATED] = 0
+end
+
+-- What a step of a hosted call has changed, for its host to carry to the next step.
+function stamps.changes()
+  local changes = {}
+  for id in pairs(hash.earlier or NONE) do changes[id] = not changed[id] and record_of(id) end
+  for id in pairs(changed) do changes[id] = records[id] end
+  return changes
+end
+
+function stamps.flush()
+  for id in pairs(request.carried and records or changed) do
+    local record = records[id]
+    if record and record[VACATED] > MOST_VACANT_CELLS then forget_oldest_vacant(record) end
+    hash:put(id, record and pack(record))
+  end
+  hash:flush()
+end
+
+return stamps

@@ -1,0 +1,146 @@
+"""Replaying an archive."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from pydantic import Field
+
+from takeback.errors import Refused, Unavailable
+from takeback.model.answers import Previewable, Written
+from takeback.model.arguments import BasedOn, DryRun, Force, IdMap
+from takeback.model.compiler import invalid
+from takeback.model.names import LASTING_PREFIX
+from takeback.model.ops import Insert, Move, NewOp, SubtreeOp
+from takeback.model.references import References
+from takeback.model.refusals import as_reply
+from takeback.model.values import Json, quote_text
+from takeback.store.archive_format import ArchiveCompiler, compile_replay
+from takeback.store.codec import WireOp, encode_ops
+from takeback.store.context import Call
+from takeback.store.flow import Flow
+from takeback.store.scripts import Message
+from takeback.tools.archives import OneArchive, from_stored
+from takeback.tools.declaration import tool
+from takeback.tools.routing import change, declined, outcome_of
+
+_MOST_ARCHIVES_KEPT, _MOST_CHARS_KEPT = 32, 256 * 1024
+_MOST_POSSIBLE_REFERENCES = 100
+
+
+class _Compiled(NamedTuple):
+    digest: str
+    ops: list[WireOp]
+    mentioned: set[str]
+    references: References
+
+
+def _mentioned(ops: list[NewOp]) -> set[str]:
+    ids = {op.id for op in ops} | {op.parent for op in ops if isinstance(op, Insert | Move)}
+    return ids.union(*(op.nodes[::3] for op in ops if isinstance(op, SubtreeOp)))
+
+
+def _read_compiled(call: Call, archive_id: str) -> Flow[tuple[Json, _Compiled]]:
+    """A widget is replayed again and again, and checking its ops is a third of a replay's time."""
+    store, key = call.store, (archive_id, call.shape_text)
+    compiled: _Compiled | None = store.compiled.get(key)
+    request = {"verb": "get", "id": archive_id, "known": compiled and compiled.digest}
+    stored = yield from store.ask("archive", store.archives, request)
+    archive = from_stored(stored)
+    if compiled is None or "ops" in stored:
+        compiler = ArchiveCompiler(store.settings, call.nonce)
+        ops = compile_replay(archive, compiler)
+        references = References(ops, call.shape.is_reference)
+        compiled = _Compiled(stored["digest"], encode_ops(ops), _mentioned(ops), references)
+        if len(stored["ops"]) <= _MOST_CHARS_KEPT and not compiler.made_ids:
+            if len(store.compiled) >= _MOST_ARCHIVES_KEPT:
+                store.compiled.clear()
+            store.compiled[key] = compiled
+    return archive, compiled
+
+
+def _request(archive: Json, compiled: _Compiled, id_map: dict[str, str]) -> Message:
+    if unknown := next((key for key in id_map if key not in compiled.mentioned), None):
+        raise invalid(
+            "idMap", f"the archive does not mention {unknown!r}. See get_archive for its ids"
+        )
+    writer = archive["originWriter"]
+    return {
+        "ops": compiled.ops,
+        "idMap": id_map,
+        "references": [(key, quote_text(id_map.get(key, key))) for key in compiled.references.ids],
+        "planned": archive.get("planned"),
+        "name": archive["name"],
+        "source": {
+            "replayOf": archive["archiveId"],
+            "sourceTxId": archive["sourceTxId"],
+            "sourceWriter": [writer["agentId"], writer["sessionId"]],
+        },
+    }
+
+
+class Replay(OneArchive):
+    id_map: IdMap = None
+    force: Force = False
+    based_on: BasedOn = None
+
+
+class ReplayTransaction(Replay):
+    dry_run: DryRun = False
+
+
+class Replayed(Written, Previewable):
+    replayed: bool
+    ops: int
+    source_archive_id: str
+    id_map: dict[str, str]
+    possible_references: list[Json] = Field(
+        default=[], description="Strings that equal a replaced id, and were left as they are."
+    )
+
+
+@tool(
+    Replayed,
+    "write-locked",
+    role="composition: lands as a new one",
+    flag="replayed",
+    destructive=True,
+    positional=["id_map"],
+)
+def replay_transaction(call: Call, args: ReplayTransaction) -> Flow[Json]:
+    """Apply an archive here as one new, undoable transaction. idMap binds another parent."""
+    store, possible = call.store, []
+    try:
+        archive, compiled = yield from _read_compiled(call, args.archive_id)
+        request = {**_request(archive, compiled, args.id_map or {}), "force": args.force}
+        possible = compiled.references.possible
+    except Refused as refusal:
+        request = declined({}, refusal)
+    try:
+        reply = yield from change(call, "replay", request, args.based_on, args.dry_run)
+    except Refused as refusal:
+        is_job = call.id.startswith(LASTING_PREFIX) and not args.dry_run
+        if not is_job or refusal.reason not in ("unknown-app", "out-of-memory"):
+            raise
+        # These two leave no receipt, and a stalled worker may yet send the same replay. This
+        # raises the refusal once it stands, or answers for a replay that has landed meanwhile.
+        receipt = {"verb": "remember", "bare": True, "lasting": True, "answer": as_reply(refusal)}
+        reply = yield from call.ask("session", call.signed(receipt))
+    if not args.dry_run:
+        # The replay has happened: a count that is one short must not make it look in doubt.
+        with suppress(Unavailable):
+            count = {"verb": "count", "id": args.archive_id, "txId": reply["txId"]}
+            yield from store.ask("archive", store.archives, count)
+    id_map = dict(reply["idMap"])
+    left = [
+        {**each, "componentId": id_map.get(each["componentId"], each["componentId"])}
+        for each in possible
+        if id_map.get(each["value"], each["value"]) != each["value"]
+    ]
+    return {
+        **outcome_of(reply),
+        "replayed": True,
+        "ops": reply["ops"],
+        "sourceArchiveId": args.archive_id,
+        "idMap": id_map,
+        "possibleReferences": left[:_MOST_POSSIBLE_REFERENCES],
+    }
