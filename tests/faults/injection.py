@@ -1,5 +1,6 @@
 """Stand between a party (a caller or a host) and Redis, RQ or a target, and spoil one request."""
 
+import re
 from collections import Counter
 from enum import StrEnum
 from functools import partial
@@ -118,7 +119,8 @@ def name_of(command):
     if command.source is None:
         return command.args[0].decode()
     request = unpack(command.args[5])
-    return " ".join(filter(None, (request.get("verb"), request.get("mode")))) or "script"
+    script = re.findall(r"local main = modules\['scripts/(\w+)", command.source)[0]
+    return " ".join(filter(None, (request.get("verb", script), request.get("mode"))))
 
 
 class FaultyTransport(SyncDriven):

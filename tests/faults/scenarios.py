@@ -118,6 +118,12 @@ SCENARIOS = [
     tool(*REMOVE),
     tool(*MOVE),
     tool(*set_x(1)),
+    tool(
+        "patch_instance_properties",
+        {"id": "one", "patch": [{"op": "add", "path": "/x/-", "value": 1}]},
+        before=(set_x([]),),
+        later=(set_x(["later"]),),
+    ),
     tool(*set_x(2), label="set in a transaction", before=(BEGIN, set_x(1))),
     tool("call_method", {"id": "right", "method": "add", "args": [{"ntype": "label"}]}),
     tool("call_method", {"id": "two", "method": "ring"}, label="any method", places=("hosted",)),
@@ -163,6 +169,7 @@ SCENARIOS = [
         "sweep",
         lambda client, _: client.sweep(),
         before=(lambda client, _: client.abandon_session(),),
+        changes=False,  # to look at the history clears the session too
         same_answer=False,
     ),
     of_stacks("begin", "t"),

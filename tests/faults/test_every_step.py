@@ -27,6 +27,7 @@ _OUTLIVES_SESSION = {
     "move_component": ("write", "post"),
     "set_instance_properties": ("write", "post"),
     "set in a transaction": ("write", "post"),
+    "patch_instance_properties": ("write", "post"),
     "any method": ("post", "method"),
     "begin_transaction": ("begin",),
 }

@@ -48,7 +48,7 @@ def last_op(document):
 @pytest.mark.parametrize(
     ("spoil", "reason", "named"),
     [
-        (lambda d: d.update(version=2), "unsupported-format", "version"),
+        (lambda d: d.update(version=3), "unsupported-format", "version"),
         (lambda d: d.pop("format"), "invalid-arguments", "format"),
         (
             lambda d: d["archives"][1].pop("originWriter"),
@@ -122,11 +122,9 @@ def test_an_import_never_overwrites_and_then_stores_nothing(client, exported):
 def test_an_instance_that_has_lost_its_type_can_be_saved_and_replayed(client):
     client.create_app(APP, TREE)
     writer = client.writer(APP, "a", "1")
-    created = writer.create_instance("store", {"id": "rows"})
-    untyping = writer.set_instance_properties("rows", unset=["ntype"])
-    writer.discard_transaction(untyping.tx_id)
-    writer.undo(force=True)
-    writer.redo()  # brings it back as the undo found it
+    writer.create_instance("store", {"id": "rows"})
+    writer.set_instance_properties("rows", unset=["ntype"])
+    created = writer.revert_transaction(writer.remove_component("rows").tx_id)
     removed = writer.remove_component("rows")
     archives = [writer.save_transaction(each.tx_id).archive_id for each in (created, removed)]
     assert client.import_archives(client.export_archives()).stored == 0

@@ -28,9 +28,7 @@ class Counting:
 
 
 @pytest.mark.parametrize("policy", [None, "allow"])
-def test_a_write_is_one_round_trip_and_a_policy_adds_one_to_undo_and_redo(
-    redis_url, namespace, policy
-):
+def test_a_write_is_one_round_trip_and_a_policy_adds_a_dry_run(redis_url, namespace, policy):
     policies = {"allow": lambda writer, op: True}
     with takeback.connect(redis_url, namespace=namespace, policies=policies) as client:
         client.create_app(APP, TREE, policy=policy)
@@ -40,7 +38,7 @@ def test_a_write_is_one_round_trip_and_a_policy_adds_one_to_undo_and_redo(
         for tool, args in CALLS:
             counting.sent = 0
             assert writer.call(tool, args)["ok"]
-            assert counting.sent == (2 if policy and not args else 1), tool
+            assert counting.sent == (2 if policy else 1), tool
 
 
 def test_a_larger_tree_a_deeper_stack_and_more_locks_add_no_redis_command(real_client, redis_url):

@@ -3,12 +3,13 @@
 import pytest
 
 import takeback
+from takeback.store.scripts import FORMAT
 from takeback.transport.command import Command
 from tests.support.waiting import wait_for
 from tests.support.world import APP, TREE
 
 WHO = {"agentId": "a", "sessionId": "1"}
-LASTING = {"meta", "props", "links", "order", "journal", "index:1", "names", "sweep"}
+LASTING = {"meta", "props", "links", "order", "stamps", "journal", "index:1", "names", "sweep"}
 
 
 def redis_call(client, *args):
@@ -40,7 +41,8 @@ def test_expiry_and_the_sweep_leave_nothing_of_a_dead_session(client, url, names
     report = wait_for(lambda: (report := client.sweep()).retired and report)
     assert (report.retired, report.released) == (1, 3)
     assert client.last_sweep() == report
-    assert keys(client).keys() == LASTING
+    assert keys(client).keys() == LASTING | {"lapsed"}
+    assert redis_call(client, "PTTL", keys(client)["lapsed"]) > 0
     assert client.writer(APP, "b", "1").get_component_tree(lean=False) == tree
 
 
@@ -59,7 +61,9 @@ def test_a_disconnect_leaves_nothing(client):
     client.create_app(APP, TREE)
     writer = client.writer(APP, "a", "1")
     busy_session(writer)
-    assert writer.call("disconnect") == {"ok": True, "released": 3, "swept": True}
+    aborted = writer.list_transactions().open
+    answer = {"ok": True, "released": 3, "swept": True, "txId": aborted.tx_id, "kept": 1}
+    assert writer.call("disconnect") == answer
     assert writer.call("disconnect") == {"ok": True, "released": 0, "swept": False}
     assert keys(client).keys() == LASTING - {"sweep"}
 
@@ -142,7 +146,7 @@ def test_data_from_a_newer_version_is_refused(client, key):
     writer = client.writer(APP, "a", "1")
     saved = writer.save_transaction(writer.remove_component("one").tx_id)
     stored = keys(client)[f"archive:{saved.archive_id}" if key == "archive" else key]
-    redis_call(client, "HSET", stored, "format", 2)
+    redis_call(client, "HSET", stored, "format", FORMAT + 1)
     answer = writer.call("replay_transaction", {"archiveId": saved.archive_id})
     assert answer["reason"] == "unsupported-format"
 

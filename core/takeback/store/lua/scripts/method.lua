@@ -11,8 +11,8 @@ function job.plan()
 end
 
 -- The host replaces this receipt with the result. A method must not run twice to find one out.
-function job.record(_, _, outcome)
-  outcome.answer = {reason = 'outcome-unknown', attempt = request.attempt,
+function job.record(session, _, outcome)
+  outcome.answer = {reason = 'outcome-unknown', attempt = request.attempt, txId = session.state.open,
     wasHeld = admission.is_held(outcome.applied[1][ID])}
 end
 

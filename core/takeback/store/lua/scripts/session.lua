@@ -90,7 +90,9 @@ function writes.remember(session)
     locks.unlist(request.unlock, lock)
     call('HDEL', locks.held_key, request.unlock)
   end
-  if request.unrecorded and session.state.open then open.note_unrecorded(session, request.unrecorded) end
+  -- A method's provisional receipt names the transaction that was open when it was admitted.
+  local admitted_in = request.unrecorded and first and decode(sub(first, #request.fingerprint + 1)).txId
+  if admitted_in and admitted_in == session.state.open then open.note_unrecorded(session, request.unrecorded) end
   request.answer.now, request.answer.unlisted = now, not app and not session.exists or nil
   if request.lasting then lookup.keep_lasting_receipt(request.answer) end
   return sessions.answer_once(session, request.answer)

@@ -94,9 +94,10 @@ function structure.attach(id, height, parent_path, slot, position)
   for i = tree == stored and #parent_path or 0, 1, -1 do
     local ancestor = parent_path[i]
     height = height + 1
-    if tree.height_of(ancestor) >= height then break end
-    local above, its_slot, its_position = tree.place_of(ancestor)
-    tree.put(ancestor, above, its_slot, its_position, height)
+    if tree.height_of(ancestor) < height then
+      local above, its_slot, its_position = tree.place_of(ancestor)
+      tree.put(ancestor, above, its_slot, its_position, height)
+    end
   end
   return index
 end
