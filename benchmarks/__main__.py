@@ -12,6 +12,7 @@ PARTS = [
     "writes",
     "durability",
     "transport",
+    "large_trees",
     "neighbours",
     "command_line",
     "jobs",

@@ -254,13 +254,23 @@ class ToolMethods(Dispatcher[J]):
 
     @operation
     def find_instances(
-        self, selector: Json, return_properties: list[str] | None = None
+        self,
+        selector: Json,
+        return_properties: list[str] | None = None,
+        *,
+        limit: int | None = None,
+        cursor: str | None = None,
     ) -> Flow[r.Instances]:
         """Find the instances whose properties equal the selector's."""
         return self._typed(
             r.Instances,
             "find_instances",
-            {"selector": selector, "returnProperties": return_properties},
+            {
+                "selector": selector,
+                "returnProperties": return_properties,
+                "limit": limit,
+                "cursor": cursor,
+            },
             None,
         )
 

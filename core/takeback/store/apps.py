@@ -19,6 +19,7 @@ from takeback.store.flow import Flow
 from takeback.store.keys import Keyspace
 from takeback.store.redirects import until_answered
 from takeback.store.scripts import Message, unpack
+from takeback.store.staging import create_staged, needs_staging
 from takeback.transport.command import Command
 
 _APPS_PER_PIPELINE = 100
@@ -28,9 +29,11 @@ _SWEEP_COUNTS = ("retired", "released", "timedOut", "appsDeleted")
 def create(store: Store, keyspace: Keyspace, **fields: Any) -> Flow[bool]:
     # Listed before, in case this process dies; and after, in case a sweep came in between.
     yield store.list_name(keyspace.name)
-    reply = yield from store.ask(
-        "app", keyspace, {"verb": "create", "nonce": new_nonce(), **fields}, replicate=True
-    )
+    request = {"verb": "create", "nonce": new_nonce(), **fields}
+    if needs_staging(fields.get("nodes", [])):
+        reply = yield from until_answered(lambda: create_staged(store, keyspace, request))
+    else:
+        reply = yield from store.ask("app", keyspace, request, replicate=True)
     yield store.list_name(keyspace.name)._replace(replicate=True)
     return bool(reply["created"])
 

@@ -9,9 +9,10 @@ from takeback.errors import Refused
 from takeback.model.refusals import refusal_from
 from takeback.model.scope import UNLIMITED
 from takeback.model.shapes import Shape, stored_shape
-from takeback.settings import Settings
+from takeback.settings import MIB, Settings
 from takeback.store.flow import Flow
 from takeback.store.keys import Keyspace
+from takeback.store.recent import Recent
 from takeback.store.redirects import until_answered
 from takeback.store.scripts import Message, Scripts, unpack
 from takeback.transport.command import AsyncTransport, Command, Transport
@@ -46,6 +47,10 @@ class Store:
         """The policy and the shape that each app had last. Every write has them confirmed."""
         self.compiled: dict[tuple[str, str], Any] = {}
         """Archives that were replayed lately, by id and shape."""
+        self.copies: Recent[Any] = Recent(128 * MIB)
+        """Copies of the large trees that were read lately, by app."""
+        self.documents: Recent[tuple[list[Any], bytes]] = Recent(64 * MIB)
+        """Recent answers of `get_component_tree`, frozen, each with its tree's version."""
         self.hosts: dict[str, LocalHost] = {}
         self.queue: Any = None
         """Opened on first use, by `jobs.queue_of`."""

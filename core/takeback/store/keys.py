@@ -1,5 +1,6 @@
 """The names of keys in Redis."""
 
+from copy import copy
 from typing import Any
 
 from takeback.model.names import escape, require_name
@@ -15,6 +16,13 @@ class Keyspace:
         self.prefix = f"{namespace}:{{{tag}}}:".encode()
         self.meta = self.prefix + b"meta"
         self.absent = self.prefix + b"absent"
+
+    def inner(self, name: str) -> "Keyspace":
+        """More keys in the same cluster slot, with names that start with `name`."""
+        inner = copy(self)
+        inner.prefix = self.prefix + f"{name}:".encode()
+        inner.meta = inner.prefix + b"meta"
+        return inner
 
     @classmethod
     def of_app(cls, namespace: str, app: Any) -> "Keyspace":

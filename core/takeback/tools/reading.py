@@ -1,14 +1,16 @@
 """Tools that read the tree."""
 
 import json
+import marshal
 import re
 from collections.abc import Iterable
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, NonNegativeInt, TypeAdapter, ValidationError
 
 from takeback.errors import Refused
 from takeback.model.answers import Revised
 from takeback.model.arguments import Arguments, Id, Names, Object
+from takeback.model.collector import collector_paused
 from takeback.model.conflicts import PATH_ADVICE
 from takeback.model.flat import properties_of, unflatten
 from takeback.model.names import writer_of
@@ -20,6 +22,7 @@ from takeback.tools.declaration import tool
 from takeback.tools.routing import read_tree
 
 _START_OF_PATH = re.compile(r"([^.\[]+)[.\[]")
+_CURSOR = TypeAdapter(tuple[NonNegativeInt, str, str], config=ConfigDict(defer_build=True))
 _TYPES = ("ntype", "className")
 
 
@@ -73,8 +76,16 @@ def get_component_tree(call: Call, args: GetComponentTree) -> Flow[Json]:
     """Read the tree: ids and types, or with lean false every property."""
     depth = args.depth if args.depth and args.depth > 0 else None
     request = {"verb": "tree", "rootId": args.root_id, "depth": depth, "lean": args.lean}
-    reply = yield from _read(call, request)
-    return {"ok": True, "tree": unflatten(reply["nodes"]), "revision": reply["revision"]}
+    key = (call.keyspace.name, args.root_id, depth, args.lean)
+    version, frozen = call.store.documents.get(key) or (None, b"")
+    reply = yield from _read(call, {**request, "known": version})
+    with collector_paused():
+        # Thawing is the quickest way to a new tree, which its caller is free to change.
+        tree = marshal.loads(frozen) if "isKnown" in reply else unflatten(reply["nodes"])
+    if "version" in reply:
+        frozen = marshal.dumps(tree)
+        call.store.documents.put(key, (reply["version"], frozen), len(frozen))
+    return {"ok": True, "tree": tree, "revision": reply["revision"]}
 
 
 class GetInstanceProperties(Arguments):
@@ -116,10 +127,42 @@ class FindInstances(Arguments):
         description="Properties that an instance must have, with their values."
     )
     return_properties: Names | None = None
+    limit: int | None = Field(default=None, ge=1, le=2**31, description="Page size.")
+    cursor: str | None = Field(
+        default=None, max_length=10_000, description="From the previous page."
+    )
 
 
 class Instances(Revised):
     instances: list[Json]
+    cursor: str | None = Field(default=None, description="Set if there is another page.")
+
+
+def _page(found: list[list[str]], args: FindInstances) -> tuple[list[list[str]], str | None]:
+    """A cursor names the instances on both sides of the page's end, and one of them is enough.
+
+    So the caller may change or remove all that a page has, and no instance is passed over.
+    """
+    start = 0 if args.cursor is None else _start_of_page(found, args.cursor)
+    end = start + (args.limit or len(found))
+    if end >= len(found):
+        return found[start:], None
+    return found[start:end], json.dumps([end, found[end][0], found[end - 1][0]])
+
+
+def _start_of_page(found: list[list[str]], cursor: str) -> int:
+    try:
+        number, following, previous = _CURSOR.validate_json(cursor)
+    except ValidationError:
+        message = "cursor: must be the cursor of an earlier page."
+        raise Refused("invalid-arguments", message, field="cursor") from None
+    if number < len(found) and found[number][0] == following:
+        return number
+    numbers = {each[0]: number for number, each in enumerate(found)}
+    if following not in numbers and previous not in numbers:
+        message = "cursor: the instances around it no longer match. Search again without a cursor."
+        raise Refused("invalid-arguments", message, field="cursor")
+    return numbers[following] if following in numbers else numbers[previous] + 1
 
 
 @tool(Instances, "read", positional=["return_properties"])
@@ -156,10 +199,13 @@ def find_instances(call: Call, args: FindInstances) -> Flow[Json]:
         keys = _keys(call, [*starts, *starts.values()], "selector")
         everything = yield from _read(call, {"verb": "find", "selector": [], "keys": keys})
         _refuse_paths(starts, everything["found"], "selector")
-    if names:
-        instances = [
-            {**_named(each, ["id", *_TYPES]), "properties": _named(each, names)} for each in found
-        ]
-    else:
-        instances = [{"id": each[0], **properties_of(each[2])} for each in found]
-    return {"ok": True, "instances": instances, "revision": reply["revision"]}
+    found, cursor = _page(found, args)
+    with collector_paused():
+        if names:
+            instances = [
+                {**_named(each, ["id", *_TYPES]), "properties": _named(each, names)}
+                for each in found
+            ]
+        else:
+            instances = [{"id": each[0], **properties_of(each[2])} for each in found]
+    return {"ok": True, "instances": instances, "cursor": cursor, "revision": reply["revision"]}

@@ -10,6 +10,7 @@ from takeback.model.names import LASTING_PREFIX
 from takeback.model.refusals import as_reply, refusal_from
 from takeback.model.values import Json
 from takeback.model.wording import changes_of
+from takeback.store import large_trees
 from takeback.store.codec import decode_ops
 from takeback.store.context import Call, ShapeChanged, Store
 from takeback.store.flow import Awaiting, Flow, Pause
@@ -40,7 +41,14 @@ def _send(store: Store, keyspace: Keyspace, script: str, request: Message) -> Fl
 
 def read_tree(store: Store, keyspace: Keyspace, request: Message) -> Flow[Message]:
     """The one way in for every read of a tree."""
-    reply = yield from until_answered(partial(_send, store, keyspace, "read", request))
+
+    def attempt() -> Flow[Message]:
+        reply = yield from _send(store, keyspace, "read", request)
+        if "isLarge" in reply:
+            return (yield from large_trees.answer(store, keyspace, request, reply))
+        return reply
+
+    reply = yield from until_answered(attempt)
     if "reason" in reply:
         raise refusal_from(reply, keyspace.name, store.settings)
     store.note_shape(keyspace.name, reply.get("shape"))

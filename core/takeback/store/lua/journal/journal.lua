@@ -29,6 +29,11 @@ function journal.next()
   return journal.last + 1
 end
 
+-- Two reads that get the same version have seen the same tree.
+function journal.version()
+  return {app.epoch, stored_format, journal.last, journal.at}
+end
+
 function journal.index_key(first_entry)
   return string.format('%sindex:%d', PREFIX, first_entry)
 end

@@ -2,7 +2,8 @@
 --
 -- verb
 --   create (nonce, nodes or hosted, transient, policy, locks, journalMaxBytes, shape, types)
---       leaves an existing app as it is
+--       leaves an existing app as it is. For a large tree, `stage`, `root` and `size` replace
+--       `nodes`: see `stage.lua`
 --   delete (epoch)   only the app that the caller saw, so that a resend spares its successor
 --   configure (settings, epoch, version)   likewise, and only the version of the settings that the
 --       caller saw; answers `isStale` if it came too late. False takes a setting away
@@ -22,13 +23,23 @@ local MOST_AGENTS = 1000
 
 local verbs = {}
 
+local function take_staged_tree()
+  if call('HLEN', request.stage .. 'links') ~= request.size then return false end
+  for _, name in ipairs(stored.KEY_NAMES) do
+    call('RENAME', request.stage .. name, PREFIX .. name)
+    call('PERSIST', PREFIX .. name)
+  end
+  return true
+end
+
 function verbs.create()
   if deletion.advance() then return {redirect = 'again'} end
   if app then return {created = app.nonce == request.nonce} end
+  if request.stage and not take_staged_tree() then return {redirect = 'stage'} end
   local nodes, clock = request.nodes, call('TIME')
   -- The epoch tells this app's cursors from those of an earlier one with its name.
   app = {epoch = clock[1] .. string.format('%06d', tonumber(clock[2])), createdAt = now, nonce = request.nonce,
-    hosted = request.hosted, root = nodes and nodes[1], shape = request.shape, types = request.types,
+    hosted = request.hosted, root = nodes and nodes[1] or request.root, shape = request.shape, types = request.types,
     policy = request.policy, locks = request.locks,
     journalMaxBytes = request.journalMaxBytes or limits.journal_max_bytes}
   call('HSET', META, 'format', FORMAT)

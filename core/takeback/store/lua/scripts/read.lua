@@ -1,20 +1,32 @@
 -- Read the tree in Redis, and renew the reader's session. Every answer has the app's `revision`, and
--- its `shape` if it has one.
+-- its `shape` if it has one. `isLarge` tells the caller to read with `slices.lua` instead.
 --
 -- writer   optional
 -- verb     tree (rootId, depth, lean) | properties (componentId, keys) | find (selector, keys)
 --          snapshot: every tree of the app, and the journal entry that it is current with
 --          authors (componentId, keys): the write in effect in each property; also of a hosted tree
+-- known    for `tree`: the version that the reader has. `isKnown` answers that it is the present one
 -- fence    from a hosted tree's host, which does the reading itself: only the entry is answered
 local journal = require('journal/journal')
 local json = require('tree/json')
+local ops = require('ops')
 local properties = require('tree/properties')
 local sessions = require('session/sessions')
 local stamps = require('tree/stamps')
 local stored = require('tree/stored')
 local structure = require('tree/structure')
 
+local MOST_COMPONENTS = 8000 -- more would hold Redis for too long
+
 local verbs = {}
+
+local function is_large()
+  return call('HLEN', PREFIX .. 'links') > MOST_COMPONENTS
+end
+
+local function read_in_slices()
+  return {isLarge = true, version = journal.version(), root = app.root, types = ops.type_names()}
+end
 
 local function cursor()
   return string.format('%s-%d', app.epoch, journal.last)
@@ -23,7 +35,12 @@ end
 function verbs.tree()
   local id = request.rootId or app.root
   if not stored.parent_of(id) then return {reason = 'unresolvable-target', componentId = id} end
-  return {nodes = structure.subtree(id, request.lean and properties.types or properties.lines, request.depth)}
+  local version = journal.version()
+  if request.known and pack(request.known) == pack(version) then return {isKnown = true} end
+  if id == app.root and not request.depth and is_large() then return read_in_slices() end
+  local lines_of = request.lean and properties.types or properties.lines
+  local nodes = structure.subtree(id, lines_of, request.depth, MOST_COMPONENTS)
+  return nodes and {nodes = nodes, version = version} or read_in_slices()
 end
 
 -- {id, parent, property lines}: those that `request.keys` names, or all.
@@ -73,6 +90,8 @@ function verbs.find()
   end
   if request.componentId then
     if stored.parent_of(request.componentId) then consider(request.componentId) end
+  elseif is_large() then
+    return read_in_slices()
   else
     for _, nodes in ipairs(every_tree(function() return '' end)) do
       for i = 1, #nodes, 3 do consider(nodes[i]) end
@@ -82,6 +101,7 @@ function verbs.find()
 end
 
 function verbs.snapshot()
+  if is_large() then return read_in_slices() end
   return {root = app.root, trees = every_tree(properties.lines), cursor = cursor()}
 end
 

@@ -40,6 +40,17 @@ function Siblings.stored_ids(parent, most)
   return ids
 end
 
+-- The `most` members that follow `member`, or come first, whatever their parents. Calls `visit` with
+-- each one's id, parent, slot and position.
+function Siblings.visit_after(member, most, visit)
+  local members = call('ZRANGEBYLEX', ORDER, member and '(' .. member or '-', '+', 'LIMIT', '0', most)
+  for i = 1, #members do
+    local id, position = parse(members[i])
+    local parent, slot = match(members[i], '^([^\253\255]*)\253?([^\255]*)')
+    visit(id, parent, slot, position)
+  end
+end
+
 function Siblings.store(removed, added)
   local scored = {}
   for i = 1, #added do scored[2 * i - 1], scored[2 * i] = '0', added[i] end

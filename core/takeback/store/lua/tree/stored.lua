@@ -14,7 +14,7 @@ local Hash = require('hash')
 local Siblings = require('tree/siblings')
 local properties = require('tree/properties')
 
-local stored = {}
+local stored = {KEY_NAMES = {'props', 'links', 'order'}}
 local LINKS, links
 -- By id: its lists of children that this call has used, and whether its stored children are gone.
 local lists, emptied

@@ -1,0 +1,83 @@
+-- Read a large tree a slice at a time, so that Redis serves others in between.
+-- `store/large_trees.py` puts the slices together, and explains why the result is one revision.
+--
+-- verb   scan (after, most): the components that follow the row `after`, or the first ones
+--        changes (since, most): those that were touched after the version `since`. It stops at the
+--          entry where it has `most`. `isLost` says that the journal cannot tell
+--
+-- Both answer `rows`: id, parent, slot, position and lines for each. One that is gone has no parent.
+local Siblings = require('tree/siblings')
+local journal = require('journal/journal')
+local ops = require('ops')
+local properties = require('tree/properties')
+local stored = require('tree/stored')
+
+local BYTES_PER_COMPONENT = 2000 -- a journal entry of this size takes about as long as a component
+
+local rows, ids
+on_call(function() rows, ids = {}, {} end)
+
+local function add_row(id, parent, slot, position)
+  local count = #rows
+  rows[count + 1], rows[count + 2], rows[count + 3], rows[count + 4], rows[count + 5] =
+    id, parent, slot, position, ''
+  ids[count / 5 + 1] = id
+end
+
+local function with_lines()
+  properties.hash:load(ids)
+  for i = 1, #ids do rows[5 * i] = properties.lines(ids[i]) end
+  return rows
+end
+
+local verbs = {}
+
+function verbs.scan()
+  Siblings.visit_after(request.after and Siblings.member(unpack(request.after)), request.most, add_row)
+  return {rows = with_lines(), version = journal.version(), revision = journal.revision}
+end
+
+-- An entry's time, whether it changed the tree, and its body. Nil if it has been trimmed.
+local function read_entry(number)
+  local id = string.format('%s-%d', app.epoch, number)
+  local entry = call('XRANGE', journal.key, id, id)[1]
+  if not entry then return nil end
+  local _, _, at, _, _, changed = unpack(decode(entry[2][2]), 1, 6)
+  return at, changed, entry[2][4]
+end
+
+-- The time tells an entry from one that took its number after a restore from a backup. Format 1 is
+-- written by nodes that may renumber positions, which its journal does not record.
+local function can_follow(epoch, format, number, at)
+  if epoch ~= app.epoch or format ~= stored_format then return false end
+  if number == journal.last then return at == journal.at end
+  return format == FORMAT and (number == 0 or read_entry(number) == at)
+end
+
+function verbs.changes()
+  local epoch, format, number, at = unpack(request.since)
+  if not can_follow(epoch, format, number, at) then return {isLost = true} end
+  local noted, work = {}, 0
+  while number < journal.last and work < request.most do
+    local changed, body
+    number = number + 1
+    at, changed, body = read_entry(number)
+    if not at then return {isLost = true} end
+    local touched = changed and ops.components_of(ops.decode(body)) or NONE
+    stored.load(touched)
+    for _, id in ipairs(touched) do
+      if not noted[id] then
+        noted[id] = true
+        if stored.parent_of(id) then add_row(id, stored.place_of(id)) else add_row(id, false, '', '') end
+      end
+    end
+    work = work + 1 + #touched + #body / BYTES_PER_COMPONENT
+  end
+  return {rows = with_lines(), version = {epoch, format, number, at}, behind = journal.last - number,
+    components = call('HLEN', PREFIX .. 'links'), revision = journal.revision}
+end
+
+return function()
+  if not app or app.hosted then return {isLost = true} end
+  return verbs[request.verb]()
+end
