@@ -18,6 +18,7 @@ PARTS = [
     "jobs",
     "mcp_stdio",
     "live_page",
+    "past",
     "scale",
     "wide",
     "dashboard_pages",

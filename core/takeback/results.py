@@ -29,11 +29,14 @@ from takeback.tools.archives import (
     FoundArchive,
     Saved,
 )
+from takeback.tools.checkpoints import Checkpoint, CheckpointMade, Checkpoints
 from takeback.tools.history import History
 from takeback.tools.policy import PolicyOp
 from takeback.tools.queueing import Job, Submitted
 from takeback.tools.reading import ComponentTree, Instances, Properties
 from takeback.tools.replaying import Replayed
+from takeback.tools.restoring import Difference, Restored
+from takeback.tools.selections import WorkReverted, WorkSaved
 from takeback.tools.session import (
     Aborted,
     Committed,
@@ -45,7 +48,7 @@ from takeback.tools.session import (
     TransactionSummary,
 )
 from takeback.tools.undoing import Redone, Reverted, RolledBack, Undone
-from takeback.tools.writing import Applied, Created, MethodCalled
+from takeback.tools.writing import Applied, Created, MethodCalled, Replaced
 
 __all__ = [
     "Aborted",
@@ -58,9 +61,13 @@ __all__ = [
     "Archives",
     "Change",
     "Changed",
+    "Checkpoint",
+    "CheckpointMade",
+    "Checkpoints",
     "Committed",
     "ComponentTree",
     "Created",
+    "Difference",
     "Disconnected",
     "FoundArchive",
     "History",
@@ -80,7 +87,9 @@ __all__ = [
     "Provenance",
     "Redone",
     "Released",
+    "Replaced",
     "Replayed",
+    "Restored",
     "Reverted",
     "Revised",
     "RolledBack",
@@ -92,6 +101,8 @@ __all__ = [
     "TransactionSummary",
     "Transactions",
     "Undone",
+    "WorkReverted",
+    "WorkSaved",
     "WriterId",
     "WriterInfo",
     "Written",

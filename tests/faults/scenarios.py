@@ -109,6 +109,9 @@ def set_policy(name):
 
 SAVE_ANOTHER = "save_transaction", lambda known: {"txId": known["txId"], "name": "another"}
 DELETE_ARCHIVE = "delete_archive", the("archiveId")
+CHECKPOINT = "create_checkpoint", {"name": "first"}
+SECOND_CHECKPOINT = "create_checkpoint", {"name": "second"}
+DELETE_CHECKPOINT = "delete_checkpoint", {"name": "first"}
 ARCHIVED = (EVERY_KIND, SAVE, UNDO, RELEASE)
 BARE_OPEN = bare_transaction("t")[:2]
 
@@ -138,6 +141,19 @@ SCENARIOS = [
     tool("undo", label="undo under a policy", before=(set_policy("lenient"), set_x(-1), set_x(1))),
     tool("redo", before=(batch(MOVE, REMOVE), set_x(1), UNDO, UNDO)),
     tool("revert_transaction", the("txId"), before=(batch(set_x(1), REMOVE),)),
+    tool(*CHECKPOINT, before=(set_x(1),), later=(*LATER_WORK, DELETE_CHECKPOINT)),
+    tool(*SECOND_CHECKPOINT, label="a second checkpoint", before=(CHECKPOINT, EVERY_KIND)),
+    tool(
+        "delete_checkpoint",
+        {"name": "second"},
+        before=(CHECKPOINT, set_x(1), SECOND_CHECKPOINT, batch(set_x(2), REMOVE)),
+        later=(SECOND_CHECKPOINT, *LATER_WORK),
+    ),
+    tool("restore", {"to": {"checkpoint": "first"}}, before=(CHECKPOINT, batch(set_x(1), REMOVE))),
+    tool("restore", {"to": {"revision": 0}}, label="restore a revision", before=(CREATE, MOVE)),
+    tool("revert_work", {"last": 2}, before=(set_x(-1), set_x(1), REMOVE)),
+    tool("save_work", {"name": "kept"}, before=(set_x(1), REMOVE), later=(DELETE_ARCHIVE,)),
+    tool("replace_component", {"id": "right", "config": {"ntype": "container", "items": [PANEL]}}),
     tool("discard_transaction", the("txId"), before=(set_x(1),)),
     tool(*SAVE, before=(set_x(1),), later=(DELETE_ARCHIVE,)),
     tool(*DELETE_ARCHIVE, before=(set_x(1), SAVE, export), later=(import_exported,)),

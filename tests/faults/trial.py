@@ -212,6 +212,13 @@ class Trial:
                 "archives": sorted(archives.archives, key=lambda archive: archive.name),
                 "apps": [(app.name, app.policy, app.components) for app in apps],
                 "bare": bare,
+                "checkpoints": [
+                    (
+                        each.name,
+                        await onlooker.get_component_tree(lean=False, at={"checkpoint": each.name}),
+                    )
+                    for each in (await onlooker.list_checkpoints()).checkpoints
+                ],
                 "jobs": self.clients.redis.llen("rq:queue:takeback"),
                 "rings": self.target and self.target.rings,
             }

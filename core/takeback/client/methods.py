@@ -126,6 +126,26 @@ class ToolMethods(Dispatcher[J]):
         )
 
     @operation
+    def replace_component(
+        self,
+        id: str,
+        config: Json,
+        based_on: int | None = None,
+        *,
+        dry_run: bool = False,
+        request_id: str | None = None,
+    ) -> Flow[r.Replaced]:
+        """Write a whole subtree again. Only what differs from the subtree at basedOn is changed,
+        matching components by id, so others' later changes elsewhere in it stay.
+        """
+        return self._typed(
+            r.Replaced,
+            "replace_component",
+            {"id": id, "config": config, "basedOn": based_on, "dryRun": dry_run},
+            request_id,
+        )
+
+    @operation
     def call_method(
         self,
         id: str,
@@ -230,25 +250,30 @@ class ToolMethods(Dispatcher[J]):
 
     @operation
     def get_component_tree(
-        self, root_id: str | None = None, depth: int | None = None, lean: bool = True
+        self,
+        root_id: str | None = None,
+        depth: int | None = None,
+        lean: bool = True,
+        *,
+        at: Json | None = None,
     ) -> Flow[r.ComponentTree]:
         """Read the tree: ids and types, or with lean false every property."""
         return self._typed(
             r.ComponentTree,
             "get_component_tree",
-            {"rootId": root_id, "depth": depth, "lean": lean},
+            {"rootId": root_id, "depth": depth, "lean": lean, "at": at},
             None,
         )
 
     @operation
     def get_instance_properties(
-        self, id: str, properties: list[str], *, authors: bool = False
+        self, id: str, properties: list[str], *, authors: bool = False, at: Json | None = None
     ) -> Flow[r.Properties]:
         """Read named properties. Absent ones are left out."""
         return self._typed(
             r.Properties,
             "get_instance_properties",
-            {"id": id, "properties": properties, "authors": authors},
+            {"id": id, "properties": properties, "authors": authors, "at": at},
             None,
         )
 
@@ -346,6 +371,33 @@ class ToolMethods(Dispatcher[J]):
         return self._typed(r.Answer, "delete_archive", {"archiveId": archive_id}, request_id)
 
     @operation
+    def create_checkpoint(
+        self, name: str, *, dry_run: bool = False, request_id: str | None = None
+    ) -> Flow[r.CheckpointMade]:
+        """Name the present state of the tree, to read, diff or restore it later."""
+        return self._typed(
+            r.CheckpointMade, "create_checkpoint", {"name": name, "dryRun": dry_run}, request_id
+        )
+
+    @operation
+    def list_checkpoints(
+        self, cursor: str | None = None, limit: int | None = None
+    ) -> Flow[r.Checkpoints]:
+        """List the app's checkpoints, newest first."""
+        return self._typed(
+            r.Checkpoints, "list_checkpoints", {"cursor": cursor, "limit": limit}, None
+        )
+
+    @operation
+    def delete_checkpoint(
+        self, name: str, *, dry_run: bool = False, request_id: str | None = None
+    ) -> Flow[r.Answer]:
+        """Delete a checkpoint, and free the memory that only it needed. This cannot be undone."""
+        return self._typed(
+            r.Answer, "delete_checkpoint", {"name": name, "dryRun": dry_run}, request_id
+        )
+
+    @operation
     def list_history(
         self,
         cursor: str | None = None,
@@ -355,6 +407,8 @@ class ToolMethods(Dispatcher[J]):
         *,
         session_id: str | None = None,
         tx_id: str | None = None,
+        since: Json | None = None,
+        until: Json | None = None,
         property: str | None = None,
         meta: Json | None = None,
         changes: bool = False,
@@ -370,6 +424,8 @@ class ToolMethods(Dispatcher[J]):
                 "agentId": agent_id,
                 "sessionId": session_id,
                 "txId": tx_id,
+                "since": since,
+                "until": until,
                 "property": property,
                 "meta": meta,
                 "changes": changes,
@@ -419,6 +475,106 @@ class ToolMethods(Dispatcher[J]):
                 "idMap": id_map,
                 "force": force,
                 "basedOn": based_on,
+                "dryRun": dry_run,
+            },
+            request_id,
+        )
+
+    @operation
+    def diff_tree(
+        self, since: Json, until: Json | None = None, root_id: str | None = None
+    ) -> Flow[r.Difference]:
+        """List the net changes between two points, or since one, with values before and after."""
+        return self._typed(
+            r.Difference, "diff_tree", {"since": since, "until": until, "rootId": root_id}, None
+        )
+
+    @operation
+    def restore(
+        self,
+        to: Json,
+        root_id: str | None = None,
+        *,
+        force: bool = False,
+        dry_run: bool = False,
+        based_on: int | None = None,
+        request_id: str | None = None,
+    ) -> Flow[r.Restored]:
+        """Make the tree, or a subtree, as it was at a point, as one new transaction that you can
+        undo. Refused if that would take back another agent's work.
+        """
+        return self._typed(
+            r.Restored,
+            "restore",
+            {"to": to, "rootId": root_id, "force": force, "dryRun": dry_run, "basedOn": based_on},
+            request_id,
+        )
+
+    @operation
+    def revert_work(
+        self,
+        *,
+        agent_id: str | None = None,
+        session_id: str | None = None,
+        since: Json | None = None,
+        until: Json | None = None,
+        meta: Json | None = None,
+        last: int | None = None,
+        on_conflict: Literal["refuse", "skip"] | None = None,
+        force: bool = False,
+        dry_run: bool = False,
+        based_on: int | None = None,
+        request_id: str | None = None,
+    ) -> Flow[r.WorkReverted]:
+        """Take back a selection of transactions, such as all that one agent did since a point,
+        as one new transaction that you can undo. Others' work stays.
+        """
+        return self._typed(
+            r.WorkReverted,
+            "revert_work",
+            {
+                "agentId": agent_id,
+                "sessionId": session_id,
+                "since": since,
+                "until": until,
+                "meta": meta,
+                "last": last,
+                "onConflict": on_conflict,
+                "force": force,
+                "dryRun": dry_run,
+                "basedOn": based_on,
+            },
+            request_id,
+        )
+
+    @operation
+    def save_work(
+        self,
+        *,
+        agent_id: str | None = None,
+        session_id: str | None = None,
+        since: Json | None = None,
+        until: Json | None = None,
+        meta: Json | None = None,
+        last: int | None = None,
+        name: str | None = None,
+        dry_run: bool = False,
+        request_id: str | None = None,
+    ) -> Flow[r.WorkSaved]:
+        """Keep the net effect of a selection of transactions as one archive, to replay in any
+        app. With no selection, that is everything that was done here.
+        """
+        return self._typed(
+            r.WorkSaved,
+            "save_work",
+            {
+                "agentId": agent_id,
+                "sessionId": session_id,
+                "since": since,
+                "until": until,
+                "meta": meta,
+                "last": last,
+                "name": name,
                 "dryRun": dry_run,
             },
             request_id,

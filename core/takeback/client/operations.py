@@ -4,26 +4,30 @@ from collections.abc import Iterable
 from typing import Annotated, Any, Generic, TypeVar
 from urllib.parse import unquote
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from takeback import results as r
 from takeback.client.feed import FeedReader
+from takeback.client.mirror import Mirror
 from takeback.client.stacks import StackVerbs
 from takeback.client.writer import WriterOperations
 from takeback.errors import Refused
 from takeback.model.answers import LockRule
-from takeback.model.arguments import MAX_PAGE_SIZE, MAX_WAIT_SECONDS, require
+from takeback.model.arguments import MAX_PAGE_SIZE, MAX_WAIT_SECONDS, refusal_for, require
 from takeback.model.compiler import Compiler, invalid
 from takeback.model.flat import Tree, flatten
 from takeback.model.names import new_nonce, require_name, writer_of, writer_token
+from takeback.model.points import Point
 from takeback.model.scope import UNLIMITED, Scope
+from takeback.model.values import Json
 from takeback.settings import Count, Settings
 from takeback.store import apps, archive_format
-from takeback.store.context import Store
+from takeback.store.context import Call, Store
 from takeback.store.flow import Driven, Flow, operation
 from takeback.store.scripts import Message
 from takeback.tools import archives
 from takeback.tools.session import read_locks, read_stacks
+from takeback.tools.timeline import Timeline
 
 W = TypeVar("W", bound=WriterOperations[Any])
 S = TypeVar("S", bound=StackVerbs)
@@ -106,6 +110,19 @@ class ClientOperations(Driven, Generic[W, S, F]):
         Iteration stops after `timeout` seconds without one, and can be taken up again.
         """
         return self._drive(self._feed_type(self._store, app, cursor, timeout, snapshot))
+
+    @operation
+    def mirror_at(self, app: str, point: Json) -> Flow[Mirror]:
+        """A `Mirror` of the app as it was at a point, such as `{"checkpoint": "start"}`."""
+        try:
+            checked = Point.model_validate(point)
+        except ValidationError as error:
+            raise refusal_for(error, "point") from None
+        call = Call(self._store, self._store.keyspace(app), "", "", {}, "", "")
+        timeline = yield from Timeline.open(call, {"point": checked})
+        mirror = Mirror()
+        mirror.components = yield from timeline.tree_at(timeline.moments["point"])
+        return mirror
 
     @operation
     def create_app(

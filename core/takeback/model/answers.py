@@ -74,6 +74,8 @@ class Provenance(Model):
     source_tx_id: str | None = None
     source_writer: WriterId | None = None
     revert_of: str | None = None
+    restore_of: int | None = None
+    """The revision that a restore went back to."""
 
 
 class HistoryEntry(Provenance):

@@ -111,6 +111,15 @@ class PatchInstanceProperties(Arguments):
     )
 
 
+class ReplaceComponent(Arguments):
+    id: Id
+    config: Object = Field(
+        description="The whole subtree. Keep the ids of components that stay, and all of their"
+        " properties: what is left out is removed."
+    )
+    based_on: BasedOn = None
+
+
 class CallMethod(Arguments):
     id: Id
     method: Id
@@ -158,6 +167,12 @@ class PatchInstancePropertiesOp(TypedDict):
 
 
 @with_config(_EXACT)
+class ReplaceComponentOp(TypedDict):
+    tool: Literal["replace_component"]
+    args: ReplaceComponent
+
+
+@with_config(_EXACT)
 class CallMethodOp(TypedDict):
     tool: Literal["call_method"]
     args: CallMethod
@@ -170,6 +185,7 @@ Write = (
     | MoveComponent
     | SetInstanceProperties
     | PatchInstanceProperties
+    | ReplaceComponent
     | CallMethod
 )
 WriteOp = Annotated[
@@ -179,6 +195,7 @@ WriteOp = Annotated[
     | MoveComponentOp
     | SetInstancePropertiesOp
     | PatchInstancePropertiesOp
+    | ReplaceComponentOp
     | CallMethodOp,
     Field(discriminator="tool"),
 ]

@@ -15,6 +15,7 @@ from takeback.model.ops import (
     PatchRequest,
     PropertyChange,
     Remove,
+    Replacement,
     Set,
 )
 from takeback.model.patches import instructions_of
@@ -44,7 +45,7 @@ class Compiler:
         self.made_ids += 1
         return f"tb-{self._nonce}-{self.made_ids}"
 
-    def compile(self, args: arguments.Write) -> Op:
+    def compile(self, args: arguments.Write) -> Op | Replacement:
         if isinstance(args, arguments.SetInstanceProperties):
             return self._set(args)
         if isinstance(args, arguments.CreateComponent):
@@ -58,6 +59,8 @@ class Compiler:
             return self._insert(args.parent_id or "", config, None, "config")
         if isinstance(args, arguments.PatchInstanceProperties):
             return self._patch(args)
+        if isinstance(args, arguments.ReplaceComponent):
+            return self._replacement(args)
         assert isinstance(args, arguments.CallMethod)
         return self._method(args)
 
@@ -66,14 +69,14 @@ class Compiler:
         calls: Sequence[arguments.WriteOp],
         where: str = "ops[{}].args.",
         planned: bool = False,
-    ) -> list[NewOp]:
+    ) -> list[NewOp | Replacement]:
         """The ops of one transaction. There may be more `planned` ones, which Takeback made."""
         settings = self.settings
         if len(calls) > settings.max_ops_per_transaction and not planned:
             raise refuse("max-ops-per-transaction", settings)
         if planned and len(calls) > settings.max_components_per_transaction:
             raise refuse("max-components", settings)
-        ops: list[NewOp] = []
+        ops: list[NewOp | Replacement] = []
         for index, call in enumerate(calls):
             try:
                 op = self.compile(call["args"])
@@ -130,6 +133,14 @@ class Compiler:
             raise refuse("max-components", self.settings)
         self._bytes += sum(map(len, nodes[2::3])) + 8 * len(nodes)
         return Insert(nodes[0], nodes, parent_id, index, appended=index is None)
+
+    def _replacement(self, args: arguments.ReplaceComponent) -> Replacement:
+        if args.config.get("id") not in (None, args.id):
+            raise invalid("config.id", f"must be {args.id!r}, or be left out")
+        config = {**args.config, "id": args.id}
+        nodes = flatten(config, "config", self.settings, self._room, self.new_id)
+        self._bytes += sum(map(len, nodes[2::3])) + 8 * len(nodes)
+        return Replacement(args.id, nodes, args.based_on)
 
     def _method(self, call: arguments.CallMethod) -> Op:
         args = call.args or []

@@ -11,11 +11,13 @@ _REASONS = {
     "later-work": "changed-since",
     "changed-after": "changed-since",
     "cycle": "changed-since",
+    "others-work": "changed-since",
     "name-is-a-path": "invalid-arguments",
 }
 _PROBLEMS = {
     "later-work": "{property!r} of {componentId!r} has changed since, and that would be lost.",
     "changed-after": "{property!r} of {componentId!r} has changed since you read it.",
+    "others-work": "That would take back someone else's change to {componentId!r}.",
     "cycle": "{componentId!r} has been moved since, so a component would end up inside itself.",
     "unresolvable-target": "There is no component {componentId!r} in the tree any more.",
     "duplicate-id": "The id {componentId!r} is in use again.",
@@ -58,6 +60,8 @@ def _advice(reply: Json, first: Json) -> str:
         return PATH_ADVICE
     if "changed-after" in causes:
         return f"Look at what is there now (revision {reply['revision']}), and try again from that."
+    if "others-work" in causes:
+        return "Pass force to take it back too, name a subtree, or use revert_work for your own."
     tx_id = first["changedIn"]
     steps = [f"Take that back first (revert_transaction {tx_id})" if tx_id else "Put that right"]
     if reply["isForcible"]:

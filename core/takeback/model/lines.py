@@ -28,6 +28,10 @@ def value_in(lines: str, name: str) -> str:
     return lines.partition(f"\n{name}:")[2].partition("\n")[0]
 
 
+def only(lines: str, names: Iterable[str]) -> str:
+    return "".join(f"\n{name}:{value}" for name in names if (value := value_in(lines, name)))
+
+
 def with_values(lines: str, changes: Sequence[PropertyChange]) -> str:
     if len(changes) > _MOST_SPLICES:
         values = split_lines(lines) | {name: new for name, _, new in changes}

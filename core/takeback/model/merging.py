@@ -58,7 +58,8 @@ def index_among(tree: Tree, model: Tree, component_id: str) -> int:
 def rebased(ops: Sequence[TreeOp], base: Tree, present: Tree) -> list[TreeOp]:
     """`ops`, which fit `base`, with the indexes that give the same neighbours in `present`.
 
-    Both trees are changed. An op that no longer fits is kept, for the store to refuse.
+    Both trees are changed. The removal of what has gone already is dropped. Any other op that
+    no longer fits is kept, for the store to refuse.
     """
     differs: dict[ChildList, bool] = {}
     for op in ops:
@@ -67,6 +68,8 @@ def rebased(ops: Sequence[TreeOp], base: Tree, present: Tree) -> list[TreeOp]:
     result = []
     for op in ops:
         base.apply(op)
+        if isinstance(op, Remove) and op.id not in present:
+            continue
         if isinstance(op, Insert | Move) and differs[op.parent, op.slot]:
             op = replace(op, index=index_among(present, base, op.id), appended=False)
         present.apply_what_fits([op])

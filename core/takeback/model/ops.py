@@ -7,7 +7,7 @@ JSON-quoted text, so an op passes through Redis without any value being decoded.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from takeback.model.flat import Nodes
 
@@ -176,6 +176,18 @@ class Move:
 
 
 @dataclass(slots=True)
+class Replacement:
+    """A subtree written again. It is turned into the ops that lead to it before it is sent."""
+
+    id: str
+    nodes: Nodes
+    based_on: int | None
+    former: Nodes | None = None
+    """In a replay, the subtree that the archive replaced."""
+    notes: Notes | None = None
+
+
+@dataclass(slots=True)
 class Method:
     """A call to a hosted component's method. It is admitted like a write, and never recorded."""
 
@@ -220,16 +232,26 @@ def as_seen(op: TreeOp) -> TreeOp:
     return op
 
 
+def as_request(op: NewOp) -> NewOp:
+    """An op without what it expects to find, which a script does not need in order to apply it."""
+    if isinstance(op, Set):
+        return Set(op.id, [(name, "", new) for name, _, new in op.changes])
+    return Remove(op.id, []) if isinstance(op, Remove) else op
+
+
 def tree_ops(ops: Iterable[RecordedOp]) -> list[TreeOp]:
     return [op for op in ops if not isinstance(op, Bare)]
 
 
-def with_ids(op: Op, id_map: Mapping[str, str]) -> Op:
+AnyOp = TypeVar("AnyOp", bound=Op | Replacement)
+
+
+def with_ids(op: AnyOp, id_map: Mapping[str, str]) -> AnyOp:
     """An op of a replay, addressing what `id_map` binds its ids to."""
     bound = replace(op, id=id_map.get(op.id, op.id))
     if isinstance(bound, Insert | Move):
         bound.parent = id_map.get(bound.parent, bound.parent)
-    if isinstance(bound, Insert):
+    if isinstance(bound, Insert | Replacement):
         bound.nodes = list(bound.nodes)
         bound.nodes[::3] = [id_map.get(each, each) for each in bound.nodes[::3]]
     return bound

@@ -1,5 +1,6 @@
 """The words for each refusal that a script gives: the cause, and what to do."""
 
+import difflib
 import json
 from datetime import UTC, datetime
 from typing import Any
@@ -75,6 +76,20 @@ _MESSAGES = {
         " at {since}. An app keeps journal_max_bytes of it; see `takeback app configure`."
     ),
     "already-undone": "Its writer has undone or rolled back this transaction already.",
+    "history-trimmed": (
+        "{field}: the history from that point on has been trimmed. The oldest point left is"
+        " revision {oldestRevision}, at {since}. A checkpoint can be restored at any age."
+    ),
+    "future-point": "{field}: the app is only at revision {revision}.",
+    "future-time": (
+        "{field}: that time is in the future. Times are milliseconds since 1970; it is now {now},"
+        " and the app is at revision {revision}."
+    ),
+    "checkpoint-exists": (
+        "There is a checkpoint {name!r} already, at revision {revision}. Choose another name, or"
+        " delete it first."
+    ),
+    "checkpoint-not-found": "There is no checkpoint {name!r}. {advice}",
     "already-reverted": "{revertedBy} has reverted this transaction already.",
     "archive-not-found": "There is no such archive. See list_archives.",
     "archive-exists": (
@@ -118,6 +133,8 @@ _REASONS = {
     "bare-transaction": "invalid-arguments",
     "max-tree-depth": "max-nesting",
     "future-revision": "invalid-arguments",
+    "future-point": "invalid-arguments",
+    "future-time": "invalid-arguments",
     "patch-path-missing": "patch-failed",
     "patch-test-failed": "patch-failed",
     "patched-value-too-large": "max-op-payload-bytes",
@@ -145,11 +162,23 @@ def refusal_from(reply: dict[str, Any], app: str, settings: Settings) -> Refused
     for name in ("property", "expected", "found"):
         if text := details.pop(name, ""):
             details[name] = json.loads(text)
-    since = datetime.fromtimestamp(details.get("historySince", 0) // 1000, UTC).isoformat()
-    message = _MESSAGES[cause].format(app=app, settings=settings, since=since, **details)
+    advice = _checkpoint_advice(details) if cause == "checkpoint-not-found" else ""
+    since = datetime.fromtimestamp(
+        details.get("historySince", details.get("oldestTime", 0)) // 1000, UTC
+    ).isoformat()
+    message = _MESSAGES[cause].format(
+        app=app, settings=settings, since=since, advice=advice, **details
+    )
     if by := details.get("changedBy"):
         message += f" {by['agentId']} / {by['sessionId']} changed it, in {details['changedIn']}."
     return Refused(_REASONS.get(cause, cause), message, **details)
+
+
+def _checkpoint_advice(details: dict[str, Any]) -> str:
+    names = details.pop("names")
+    if close := difflib.get_close_matches(details["name"], names, 1):
+        return f"Did you mean {close[0]!r}?"
+    return f"The newest is {names[0]!r}; see list_checkpoints." if names else "This app has none."
 
 
 def refuse(cause: str, settings: Settings) -> Refused:

@@ -8,10 +8,11 @@ the part as it was at the start, and the two are compared.
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
+from typing import Any
 
 from takeback.model.diff import diff, retyped
 from takeback.model.lines import Mismatch, value_in
-from takeback.model.ops import Edit, Insert, Move, Patch, Path, Remove, Set, TreeOp, invert
+from takeback.model.ops import Edit, Insert, Move, Notes, Patch, Path, Remove, Set, TreeOp, invert
 from takeback.model.tree import TOP, Tree
 
 # No id or slot of a user's holds half of a surrogate pair.
@@ -37,11 +38,19 @@ def squash(ops: Sequence[TreeOp]) -> list[TreeOp]:
     net = diff(start, known.tree, rebuild, known.placed)
     if not all(map(known.tells_whole, net)):
         return list(ops)
+    types = {op.id: op.notes.types for op in reversed(ops) if op.notes}
     for op in net:
         if isinstance(op, Insert | Move):
             # Unless its writer appended it, there may be siblings after it that no op tells of.
             op.appended &= op.id in last_placed and last_placed[op.id].appended
-    return net + known.patches()
+    return [_with_types(op, types) for op in known.patches(start) + net]
+
+
+def _with_types(op: TreeOp, types: dict[str, Any]) -> TreeOp:
+    """A replay checks that it changes a component of the type that the first op on it found."""
+    if isinstance(op, Set | Patch | Move) and types.get(op.id, False) is not False:
+        op.notes = Notes(types=types[op.id])
+    return op
 
 
 class _KnownPart:
@@ -106,11 +115,11 @@ class _KnownPart:
             return op.id in self.placed and _UNKNOWN not in (op.slot, op.old_slot)
         return not isinstance(op, Remove) or self._removed.issuperset(op.nodes[::3])
 
-    def patches(self) -> list[TreeOp]:
+    def patches(self, start: Tree) -> list[TreeOp]:
         return [
-            Patch(each, [edit for run in edits.values() for edit in run], self.tree.path(each))
+            Patch(each, [edit for run in edits.values() for edit in run], start.path(each))
             for each, edits in self._edits.items()
-            if edits and each in self.tree
+            if edits and each in self.tree and each in start
         ]
 
     def _reveal(self, path: Path) -> None:

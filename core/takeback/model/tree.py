@@ -33,6 +33,18 @@ class Tree:
         for nodes in trees:
             self._add(nodes, (TOP, ""), None)
 
+    @classmethod
+    def of_lists(
+        cls, root_id: str, lines: dict[str, str], lists: Mapping[ChildList, list[str]]
+    ) -> Self:
+        """From each component's lines and each list of children, which it takes over."""
+        tree = cls(root_id)
+        tree._lines = lines
+        for child_list, ids in lists.items():
+            tree._children.setdefault(child_list[0], {})[child_list[1]] = ids
+            tree._lists.update(dict.fromkeys(ids, child_list))
+        return tree
+
     def copy(self) -> Self:
         copy = type(self)(self.root_id)
         copy._lines, copy._lists = self._lines.copy(), self._lists.copy()

@@ -20,7 +20,7 @@ from takeback.model.arguments import (
 )
 from takeback.model.compiler import Compiler, invalid
 from takeback.model.flat import to_lines
-from takeback.model.ops import Insert, NewOp, Notes, Op, PatchRequest, Remove, Set
+from takeback.model.ops import Insert, NewOp, Notes, Op, PatchRequest, Remove, Replacement, Set
 from takeback.model.values import Json, ValueFault, dumps, encode, parse_json, quote_text, size_of
 from takeback.settings import MOST_OPS, Settings
 from takeback.store.scripts import FORMAT, Message
@@ -38,6 +38,7 @@ _FIRST_FIELDS = (
 _LATER_FIELDS = ("app", "meta", "planned")
 """Those that format 2 added. A `planned` archive may have more than max_ops_per_transaction ops."""
 
+Compiled = NewOp | Replacement
 _Count = Annotated[int, Field(ge=0, lt=10**14)]
 
 
@@ -82,7 +83,7 @@ class _File(Arguments):
 class ArchiveCompiler(Compiler):
     """A new instance needs a type. One that is brought back may have had its type unset."""
 
-    def compile(self, args: Write) -> Op:
+    def compile(self, args: Write) -> Op | Replacement:
         if isinstance(args, CreateInstance) and args.config and not (args.ntype or args.class_name):
             return self._insert(args.parent_id or "", args.config, None, "config")
         return super().compile(args)
@@ -95,18 +96,18 @@ def _checked(archive: Json) -> list[_Op]:
         raise refusal_for(error) from None
 
 
-def _compile(archive: Json, ops: list[_Op], side: str, compiler: Compiler) -> list[NewOp]:
+def _compile(archive: Json, ops: list[_Op], side: str, compiler: Compiler) -> list[Compiled]:
     calls = [getattr(op, side) for op in ops]
     return compiler.compile_all(calls, f"ops[{{}}].{side}.args.", bool(archive.get("planned")))
 
 
-def _reverses(archive: Json, ops: list[_Op], settings: Settings) -> list[NewOp]:
+def _reverses(archive: Json, ops: list[_Op], settings: Settings) -> list[Compiled]:
     compiler = ArchiveCompiler(settings, "", settings.max_reverse_payload_bytes)
     compiler.most_created = math.inf  # they are only compared, and never applied
     return _compile(archive, ops, "reverse", compiler)
 
 
-def _with_what_it_found(op: NewOp, reverse: NewOp, types: Json | None) -> NewOp:
+def _with_what_it_found(op: Compiled, reverse: Compiled, types: Json | None) -> Compiled:
     if isinstance(op, Set) and isinstance(reverse, Set):
         before = {name: value for name, _, value in reverse.changes}
         op.changes = [(name, before.get(name, ""), new) for name, _, new in op.changes]
@@ -115,12 +116,15 @@ def _with_what_it_found(op: NewOp, reverse: NewOp, types: Json | None) -> NewOp:
         op.instructions = [each._replace(old=next(befores, "")) for each in op.instructions]
     elif isinstance(op, Remove) and isinstance(reverse, Insert):
         op.nodes = [op.id, *reverse.nodes[1:]]
+    elif isinstance(op, Replacement):
+        op.based_on = None  # a revision of the app that it was written for
+        op.former = reverse.nodes if isinstance(reverse, Replacement) else None
     if types:
         op.notes = Notes(types=to_lines({quote_text(name): dumps(types[name]) for name in types}))
     return op
 
 
-def compile_replay(archive: Json, compiler: ArchiveCompiler) -> list[NewOp]:
+def compile_replay(archive: Json, compiler: ArchiveCompiler) -> list[Compiled]:
     """An archive's ops, each with what it found when it was made, for a replay to compare."""
     checked = _checked(archive)
     forwards = _compile(archive, checked, "forward", compiler)
@@ -160,7 +164,8 @@ def _version_of(archive: Json) -> int:
 
 
 def _is_later_op(op: Json) -> bool:
-    return "targetType" in op or op["forward"]["tool"] == "patch_instance_properties"
+    tools = {op[side]["tool"] for side in ("forward", "reverse")}
+    return "targetType" in op or bool(tools & {"patch_instance_properties", "replace_component"})
 
 
 def to_stored(archive: Json) -> Message:

@@ -155,6 +155,18 @@ def unpack_all(data: bytes) -> list[Any]:
     return list(values)
 
 
+def holds_bare_ops(body: bytes) -> bool:
+    """A transaction's ops are all bare or none is, so this reads no further than the first kind."""
+    values = msgpack.Unpacker()
+    values.feed(body[:32])
+    return bool(
+        body
+        and values.read_array_header()
+        and values.read_array_header()
+        and values.unpack() == "bare"
+    )
+
+
 def decode_body(body: bytes) -> list[RecordedOp]:
     """The ops of a journal entry: one packed list for each call that added some."""
     return [decode_op(wire) for call in unpack_all(body) for wire in call]

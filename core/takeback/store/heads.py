@@ -18,11 +18,16 @@ class Head(NamedTuple):
     meta: str | None
     """JSON text."""
     unrecorded: list[Json]
+    reverted_ids: list[str]
+    """If it is a revert, the transactions that it takes back."""
 
     @classmethod
     def decode(cls, stored: list[Any]) -> "Head":
-        padded: list[Any] = [*stored, False, False, False]
-        tx_id, name, committed_at, count, source, meta, unrecorded = padded[:7]
+        padded: list[Any] = [*stored, False, False, False, False]
+        tx_id, name, committed_at, count, source, meta, unrecorded, flips = padded[:8]
+        reverted = [flip[0] for flip in flips or () if flip[2] == tx_id]
+        if not flips and source and "revertOf" in source:  # format 1
+            reverted = [source["revertOf"]]
         return cls(
             tx_id,
             name or None,
@@ -31,6 +36,7 @@ class Head(NamedTuple):
             source or {},
             meta or None,
             unrecorded or [],
+            reverted,
         )
 
     def fields(self) -> Json:

@@ -26,7 +26,7 @@ Message = dict[str, Any]
 
 CHANGES = frozenset({"write", "method", "replay", "undo", "redo", "rollback", "revert"})
 """The scripts that change a tree."""
-_FUNCTIONS = CHANGES | {"transition"}
+_FUNCTIONS = CHANGES | {"transition", "checkpoint"}
 
 _REQUIRE = re.compile(r"require\('([\w/]+)'\)")
 _NUMBERS = re.compile(r"^local ([A-Z_, ]+) = ([\d, ]+)$", re.MULTILINE)

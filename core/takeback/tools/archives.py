@@ -118,6 +118,13 @@ def save(call: Call, name: str | None, find: Callable[[], Flow[Work]]) -> Flow[J
     return {"ok": True, "saved": True, **json.loads(receipt["summary"])}
 
 
+def preview_archive(call: Call, name: str | None, work: Work) -> Json:
+    """What `save` would answer, with nothing stored."""
+    receipt = {"archiveId": f"ar-{call.nonce}", "now": work.head.committed_at}
+    archive = _archive_of(call, work, checked_name(call, name), receipt)
+    return {"ok": True, "saved": False, **summary_of(archive)}
+
+
 def _archive_of(call: Call, work: Work, name: str | None, receipt: Message) -> Json:
     settings, head = call.store.settings, work.head
     if not work.ops:

@@ -12,6 +12,7 @@ from takeback.model.compiler import invalid
 from takeback.model.lines import same_value
 from takeback.model.names import escape, writer_of
 from takeback.model.ops import Patch, RecordedOp, Set
+from takeback.model.points import Point
 from takeback.model.values import Json, dumps, quote_text
 from takeback.model.wording import changes_of
 from takeback.store.codec import decode_body
@@ -21,6 +22,7 @@ from takeback.store.heads import Header
 from takeback.store.scripts import Message
 from takeback.tools.declaration import tool
 from takeback.tools.session import summary
+from takeback.tools.timeline import Timeline
 from takeback.tools.writing import checked_meta
 
 PAGE_SIZE = 50
@@ -68,6 +70,15 @@ def read_entries(call: Call, request: Message) -> Flow[tuple[list[Listed], str |
     return entries, f"{epoch}-{reply['cursor']}" if "cursor" in reply else None
 
 
+def revision_range(timeline: Timeline) -> Message:
+    """The points `since` and `until` as `read_entries` takes them."""
+    return {
+        bound: timeline.require_reach(timeline.moments[field].revision, field)
+        for field, bound in (("since", "after"), ("until", "upTo"))
+        if field in timeline.moments
+    }
+
+
 def has_meta(header: Header, wanted: Json) -> bool:
     """Whether the transaction's `meta` has all of these members."""
     meta = json.loads(header.head.meta) if header.head and header.head.meta else {}
@@ -89,6 +100,8 @@ class ListHistory(Page):
     agent_id: Id | None = None
     session_id: Id | None = None
     tx_id: Id | None = None
+    since: Point | None = Field(default=None, description="Only what came after this point.")
+    until: Point | None = Field(default=None, description="Only what came up to this point.")
     property: Text | None = Field(default=None, description="Only what set or patched this one.")
     meta: Object | None = Field(default=None, description="Members that its meta must have.")
     changes: bool = Field(default=False, description="Add before-and-after values to each entry.")
@@ -122,6 +135,9 @@ def list_history(call: Call, args: ListHistory) -> Flow[Json]:
         "limit": _SIEVED_AT_A_TIME if is_sieved else limit,
         "names": [index + name for index, name in filters.items() if name],
     }
+    if args.since or args.until:
+        points = {"since": args.since, "until": args.until}
+        request |= revision_range((yield from Timeline.locate(call, points)))
     entries: list[Json] = []
     cursor = args.cursor
     while True:

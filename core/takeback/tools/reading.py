@@ -11,15 +11,18 @@ from takeback.errors import Refused
 from takeback.model.answers import Revised
 from takeback.model.arguments import Arguments, Id, Names, Object
 from takeback.model.collector import collector_paused
+from takeback.model.compiler import invalid
 from takeback.model.conflicts import PATH_ADVICE
 from takeback.model.flat import properties_of, unflatten
 from takeback.model.names import writer_of
+from takeback.model.points import At
 from takeback.model.values import Json, ValueFault, encode, quote_text, too_large
 from takeback.store.context import Call
 from takeback.store.flow import Flow
 from takeback.store.scripts import Message
 from takeback.tools.declaration import tool
 from takeback.tools.routing import read_tree
+from takeback.tools.timeline import read_at
 
 _START_OF_PATH = re.compile(r"([^.\[]+)[.\[]")
 _CURSOR = TypeAdapter(tuple[NonNegativeInt, str, str], config=ConfigDict(defer_build=True))
@@ -65,6 +68,7 @@ class GetComponentTree(Arguments):
         default=None, ge=-1, le=2**31, description="Levels: 1 is the root alone. Default: all."
     )
     lean: bool = Field(default=True, description="Ids and types only.")
+    at: At = None
 
 
 class ComponentTree(Revised):
@@ -78,7 +82,8 @@ def get_component_tree(call: Call, args: GetComponentTree) -> Flow[Json]:
     request = {"verb": "tree", "rootId": args.root_id, "depth": depth, "lean": args.lean}
     key = (call.keyspace.name, args.root_id, depth, args.lean)
     version, frozen = call.store.documents.get(key) or (None, b"")
-    reply = yield from _read(call, {**request, "known": version})
+    request["known"] = version
+    reply = yield from (read_at(call, args.at, request) if args.at else _read(call, request))
     with collector_paused():
         # Thawing is the quickest way to a new tree, which its caller is free to change.
         tree = marshal.loads(frozen) if "isKnown" in reply else unflatten(reply["nodes"])
@@ -92,6 +97,7 @@ class GetInstanceProperties(Arguments):
     id: Id
     properties: Names
     authors: bool = Field(default=False, description="Add who wrote each of them.")
+    at: At = None
 
 
 class Properties(Revised):
@@ -108,7 +114,9 @@ def get_instance_properties(call: Call, args: GetInstanceProperties) -> Flow[Jso
         "componentId": args.id,
         "keys": _keys(call, [*args.properties, *starts.values()], "properties"),
     }
-    reply = yield from _read(call, request)
+    if args.at and args.authors:
+        raise invalid("authors", "are known only for the present. list_history has earlier ones")
+    reply = yield from (read_at(call, args.at, request) if args.at else _read(call, request))
     if starts:
         _refuse_paths(starts, [reply["found"]], "properties")
     properties = _named(reply["found"], args.properties)

@@ -10,7 +10,7 @@ from takeback.model.answers import Previewable, Written
 from takeback.model.arguments import BasedOn, DryRun, Force, IdMap
 from takeback.model.compiler import invalid
 from takeback.model.names import LASTING_PREFIX
-from takeback.model.ops import Insert, Move, NewOp, SubtreeOp
+from takeback.model.ops import Insert, Move, NewOp, Replacement, SubtreeOp
 from takeback.model.references import References
 from takeback.model.refusals import as_reply
 from takeback.model.values import Json, quote_text
@@ -21,6 +21,7 @@ from takeback.store.flow import Flow
 from takeback.store.scripts import Message
 from takeback.tools.archives import OneArchive, from_stored
 from takeback.tools.declaration import tool
+from takeback.tools.replacing import expand_archived
 from takeback.tools.routing import change, declined, outcome_of
 
 _MOST_ARCHIVES_KEPT, _MOST_CHARS_KEPT = 32, 256 * 1024
@@ -34,12 +35,14 @@ class _Compiled(NamedTuple):
     references: References
 
 
-def _mentioned(ops: list[NewOp]) -> set[str]:
+def _mentioned(ops: list[NewOp | Replacement]) -> set[str]:
     ids = {op.id for op in ops} | {op.parent for op in ops if isinstance(op, Insert | Move)}
-    return ids.union(*(op.nodes[::3] for op in ops if isinstance(op, SubtreeOp)))
+    return ids.union(*(op.nodes[::3] for op in ops if isinstance(op, SubtreeOp | Replacement)))
 
 
-def _read_compiled(call: Call, archive_id: str) -> Flow[tuple[Json, _Compiled]]:
+def _read_compiled(
+    call: Call, archive_id: str, id_map: dict[str, str]
+) -> Flow[tuple[Json, _Compiled]]:
     """A widget is replayed again and again, and checking its ops is a third of a replay's time."""
     store, key = call.store, (archive_id, call.shape_text)
     compiled: _Compiled | None = store.compiled.get(key)
@@ -48,10 +51,12 @@ def _read_compiled(call: Call, archive_id: str) -> Flow[tuple[Json, _Compiled]]:
     archive = from_stored(stored)
     if compiled is None or "ops" in stored:
         compiler = ArchiveCompiler(store.settings, call.nonce)
-        ops = compile_replay(archive, compiler)
+        given = compile_replay(archive, compiler)
+        ops = yield from expand_archived(call, given, id_map)
         references = References(ops, call.shape.is_reference)
-        compiled = _Compiled(stored["digest"], encode_ops(ops), _mentioned(ops), references)
-        if len(stored["ops"]) <= _MOST_CHARS_KEPT and not compiler.made_ids:
+        compiled = _Compiled(stored["digest"], encode_ops(ops), _mentioned(given), references)
+        differs_each_time = compiler.made_ids or any(isinstance(op, Replacement) for op in given)
+        if len(stored["ops"]) <= _MOST_CHARS_KEPT and not differs_each_time:
             if len(store.compiled) >= _MOST_ARCHIVES_KEPT:
                 store.compiled.clear()
             store.compiled[key] = compiled
@@ -68,7 +73,7 @@ def _request(archive: Json, compiled: _Compiled, id_map: dict[str, str]) -> Mess
         "ops": compiled.ops,
         "idMap": id_map,
         "references": [(key, quote_text(id_map.get(key, key))) for key in compiled.references.ids],
-        "planned": archive.get("planned"),
+        "planned": archive.get("planned") or len(compiled.ops) > archive["opCount"],
         "name": archive["name"],
         "source": {
             "replayOf": archive["archiveId"],
@@ -110,7 +115,7 @@ def replay_transaction(call: Call, args: ReplayTransaction) -> Flow[Json]:
     """Apply an archive here as one new, undoable transaction. idMap binds another parent."""
     store, possible = call.store, []
     try:
-        archive, compiled = yield from _read_compiled(call, args.archive_id)
+        archive, compiled = yield from _read_compiled(call, args.archive_id, args.id_map or {})
         request = {**_request(archive, compiled, args.id_map or {}), "force": args.force}
         possible = compiled.references.possible
     except Refused as refusal:

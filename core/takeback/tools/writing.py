@@ -11,7 +11,7 @@ from takeback.model import arguments
 from takeback.model.answers import Changed, Previewable, Revised, Written
 from takeback.model.arguments import Arguments, BasedOn, DryRun, Meta, Text, Write, WriteOp
 from takeback.model.compiler import Compiler, invalid
-from takeback.model.ops import Insert, Method, Op, Set
+from takeback.model.ops import Insert, Method, NewOp, Op, Replacement, Set, as_request
 from takeback.model.refusals import refuse
 from takeback.model.values import Json, ValueFault, encode, size_of, too_large
 from takeback.settings import MOST_OPS
@@ -20,6 +20,8 @@ from takeback.store.context import Call
 from takeback.store.flow import Flow
 from takeback.store.scripts import Message
 from takeback.tools.declaration import RECORDED, tool
+from takeback.tools.planning import planned_change
+from takeback.tools.replacing import expand
 from takeback.tools.routing import change, outcome_of
 
 _MOST_META_BYTES = 64 * 1024
@@ -49,17 +51,24 @@ def checked_meta(call: Call, meta: Json | None) -> str | None:
     return text
 
 
-def _request(ops: Sequence[Op]) -> Message:
-    request: Message = {"ops": encode_ops(ops)}
+def _has_dotted_name(ops: Sequence[Op | Replacement]) -> bool:
     for op in ops:
         for name, _, _ in op.changes if isinstance(op, Set) else ():
             if "." in name or "[" in name:
-                request["dotted"] = True
+                return True
+    return False
+
+
+def _request(ops: Sequence[Op]) -> Message:
+    request: Message = {"ops": encode_ops(ops)}
+    if _has_dotted_name(ops):
+        request["dotted"] = True
     return request
 
 
 def _write(call: Call, args: Write, based_on: int | None) -> Flow[Json]:
     op = Compiler(call.store.settings, call.nonce).compile(args)
+    assert not isinstance(op, Replacement)
     script = "method" if isinstance(op, Method) else "write"
     try:
         reply = yield from change(call, script, _request((op,)), based_on)
@@ -143,6 +152,49 @@ def patch_instance_properties(call: Call, args: PatchInstanceProperties) -> Flow
     return _write(call, args, args.based_on)
 
 
+def _write_with_replacements(
+    call: Call,
+    given: list[NewOp | Replacement],
+    fields: Message,
+    based_on: int | None,
+    dry_run: bool,
+) -> Flow[Message]:
+    def plan(_is_last_try: bool) -> Flow[Message]:
+        expanded = yield from expand(call, given, based_on)
+        return {
+            **fields,
+            "ops": encode_ops(map(as_request, expanded.ops)),
+            "dotted": _has_dotted_name(given),
+            "planned": True,
+            "replacing": [False if each is None else each for each in expanded.based_on],
+            "origins": expanded.origins,
+        }
+
+    return (yield from planned_change(call, "write", plan, based_on, dry_run))
+
+
+class ReplaceComponent(arguments.ReplaceComponent):
+    dry_run: DryRun = False
+
+
+class Replaced(Written, Previewable):
+    ops: int
+
+
+@tool(Replaced, "write-locked", role=RECORDED, destructive=True, positional=["based_on"])
+def replace_component(call: Call, args: ReplaceComponent) -> Flow[Json]:
+    """Write a whole subtree again. Only what differs from the subtree at basedOn is changed,
+    matching components by id, so others' later changes elsewhere in it stay."""
+    op = Compiler(call.store.settings, call.nonce).compile(args)
+    assert isinstance(op, Replacement)
+    try:
+        reply = yield from _write_with_replacements(call, [op], {}, args.based_on, args.dry_run)
+    except Refused as refusal:
+        refusal.details.pop("opIndex", None)
+        raise
+    return {**outcome_of(reply), "ops": reply["ops"]}
+
+
 class MethodCalled(Revised):
     undoable: bool
     tx_id: str | None = None
@@ -188,9 +240,13 @@ def apply(call: Call, args: Apply) -> Flow[Json]:
     ops = Compiler(settings, call.nonce).compile_all(args.ops)
     if not ops:
         raise refuse("empty-transaction", settings)
-    request = {**_request(ops), "name": checked_name(call, args.name)}
-    request["meta"] = checked_meta(call, args.meta)
-    reply = yield from change(call, "write", request, args.based_on, args.dry_run)
+    fields = {"name": checked_name(call, args.name), "meta": checked_meta(call, args.meta)}
+    primitive = [op for op in ops if not isinstance(op, Replacement)]
+    if len(primitive) == len(ops):
+        request = _request(primitive) | fields
+        reply = yield from change(call, "write", request, args.based_on, args.dry_run)
+    else:
+        reply = yield from _write_with_replacements(call, ops, fields, args.based_on, args.dry_run)
     tx_id, ids = reply["txId"], iter(reply.get("ids", ()))
     results = [
         {"ok": True, "id": next(ids), "txId": tx_id}

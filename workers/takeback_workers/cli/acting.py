@@ -6,6 +6,7 @@ import typer
 
 from takeback_workers.cli import common
 from takeback_workers.operators import write_and_step_aside
+from takeback_workers.text import count
 
 if TYPE_CHECKING:
     from takeback import Writer
@@ -84,4 +85,5 @@ def report(answer: Json, as_json: bool, done: str) -> None:
         say(("Dry run: it would be allowed. Nothing was changed.", "dim"))
     else:
         show(line(f"{old} is {new} here") for old, new in answer.get("idMap", {}).items())
-        say(done.format_map(answer))
+        transactions = count(len(answer.get("transactions", ())), "transaction")
+        say(done.format(**answer, transactionCount=transactions))

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from takeback_workers.cli import common
+from takeback_workers.cli import choosing, common
 from takeback_workers.cli.common import AsJson, Yes
 
 if TYPE_CHECKING:
@@ -69,6 +69,7 @@ def show(
     name: Name,
     root: Annotated[str | None, typer.Option(metavar="ID", help="Start at this component.")] = None,
     depth: Annotated[int | None, typer.Option(min=1, metavar="N", help="Levels to show.")] = None,
+    at: choosing.At = None,
     as_json: AsJson = False,
 ) -> None:
     """Draw an app's tree with its locks, and list its writers."""
@@ -76,11 +77,14 @@ def show(
     from takeback_workers.cli.drawing import tree_lines, when, who
     from takeback_workers.text import count
 
+    then = choosing.point(at)
     with common.connect(as_json) as client:
         app = client.describe_app(name)
-        writers, locks = client.list_writers(name), client.list_locks(name)
+        # Writers and locks belong to the present.
+        writers, locks = ([], []) if then else (client.list_writers(name), client.list_locks(name))
         reader = common.operator(client, name)
-        tree = reader.get_component_tree(root, depth, lean=False).tree if app.online else None
+        can_read = app.online or then
+        tree = reader.get_component_tree(root, depth, False, at=then).tree if can_read else None
     if as_json:
         terminal.show_json(
             {
@@ -92,7 +96,8 @@ def show(
         )
         return
     policy = f", policy {app.policy}" if app.policy else ""
-    terminal.say((name, "bold"), f": {_home(app)}, {count(app.sessions, 'session')}{policy}")
+    state = f"as it was at {at}" if then else count(app.sessions, "session")
+    terminal.say((name, "bold"), f": {_home(app)}, {state}{policy}")
     if tree is not None:
         notes = {lock.path[-1]: [(f"  locked by {who(lock.writer)}", "yellow")] for lock in locks}
         terminal.say()

@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
-from takeback_workers.cli import common
+from takeback_workers.cli import choosing, common
+from takeback_workers.cli.acting import DryRun, report
 from takeback_workers.cli.common import App, AsJson, Yes
+from takeback_workers.cli.exits import Failure
 
 commands = typer.Typer(
     help="Save, list, show, export, import and delete archives.", no_args_is_help=True
@@ -19,21 +21,37 @@ ArchiveId = Annotated[str, typer.Argument(metavar="ID", help="The archive's id."
 
 @commands.command()
 def save(
-    tx_id: Annotated[str, typer.Argument(metavar="TX_ID", help="From `takeback history`.")],
     app: App,
+    tx_id: Annotated[
+        str | None, typer.Argument(metavar="[TX_ID]", help="From `takeback history`.")
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="The net effect of all the work, or of a selection.")
+    ] = False,
+    by: choosing.By = None,
+    in_session: choosing.InSession = None,
+    since: choosing.Since = None,
+    until: choosing.Until = None,
+    meta: choosing.WithMeta = None,
+    last: choosing.Last = None,
     name: Annotated[str | None, typer.Option(help="Default: the transaction's name.")] = None,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Keep a committed transaction as an archive, whoever made it."""
-    from takeback_workers.cli.terminal import say
-
+    """Keep a committed transaction as an archive, or the net effect of many."""
+    selection = choosing.Selection(by, in_session, since, until, meta, last).arguments()
+    if (tx_id is not None) == bool(everything or selection):
+        raise Failure(f"Give either a TX_ID, or --all, or some of {choosing.SELECTING_OPTIONS}.")
+    if tx_id is None:
+        tool, args = "save_work", {**selection, "dryRun": dry_run}
+        done = "Saved the net effect as {archiveId}."
+    elif dry_run:
+        raise Failure("--dry-run is for a selection. `takeback history --tx ID --diff` shows one.")
+    else:
+        tool, args, done = "save_transaction", {"txId": tx_id}, "Saved {sourceTxId} as {archiveId}."
     with common.connect(as_json) as client:
-        answer = common.operator(client, app).call(
-            "save_transaction", {"txId": tx_id, "name": name}
-        )
-    common.accepted(answer, as_json)
-    if not as_json:
-        say(f"Saved {tx_id} as {answer['archiveId']}.")
+        answer = common.operator(client, app).call(tool, {**args, "name": name})
+    report(answer, as_json, done)
 
 
 @commands.command("list")

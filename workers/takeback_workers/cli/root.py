@@ -13,6 +13,7 @@ from takeback_workers.cli import (
     archives,
     history,
     operations,
+    past,
     processes,
     tokens,
     tools,
@@ -75,10 +76,11 @@ def _global_options(
         end_with_parent()
 
 
-for _module in (operations, history, writing, tools, processes):
+for _module in (operations, history, writing, past, tools, processes):
     root.add_typer(_module.commands)
 root.add_typer(apps.commands, name="app")
 root.add_typer(archives.commands, name="archive")
+root.add_typer(past.checkpoint_commands, name="checkpoint")
 root.add_typer(tokens.commands, name="token")
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from takeback_workers.cli import common
+from takeback_workers.cli import choosing, common
 from takeback_workers.cli.acting import Acting, BasedOn, DryRun, Force, OnConflict, report, write
 from takeback_workers.cli.common import Agent, App, AsJson, RequestId, Session
 from takeback_workers.cli.exits import ExitCode, Failure
@@ -51,8 +51,16 @@ def redo(
 
 @commands.command()
 def revert(
-    tx_id: Annotated[str, typer.Argument(metavar="TX_ID", help="From `takeback history`.")],
     app: App,
+    tx_id: Annotated[
+        str | None, typer.Argument(metavar="[TX_ID]", help="From `takeback history`.")
+    ] = None,
+    by: choosing.By = None,
+    in_session: choosing.InSession = None,
+    since: choosing.Since = None,
+    until: choosing.Until = None,
+    meta: choosing.WithMeta = None,
+    last: choosing.Last = None,
     agent: Agent = None,
     session: Session = None,
     force: Force = False,
@@ -62,11 +70,18 @@ def revert(
     request_id: RequestId = None,
     as_json: AsJson = False,
 ) -> None:
-    """Take back any transaction in the history, whoever made it."""
+    """Take back any transaction in the history, or a selection of them in one step."""
+    selection = choosing.Selection(by, in_session, since, until, meta, last).arguments()
+    if (tx_id is None) == (not selection):
+        raise Failure(f"Give either a TX_ID, or some of {choosing.SELECTING_OPTIONS}.")
     acting = Acting(app, agent, session, dry_run, request_id, as_json)
-    args = {"txId": tx_id, "force": force, "onConflict": on_conflict, "basedOn": based_on}
-    done = "Reverted {revertOf} as {txId}. `takeback undo` takes that back."
-    acting.run("revert_transaction", args, done)
+    args = {"force": force, "onConflict": on_conflict, "basedOn": based_on}
+    if selection:
+        done = "Reverted {transactionCount} as {txId}. `takeback undo` takes that back."
+        acting.run("revert_work", {**selection, **args}, done)
+    else:
+        done = "Reverted {revertOf} as {txId}. `takeback undo` takes that back."
+        acting.run("revert_transaction", {"txId": tx_id, **args}, done)
 
 
 @commands.command()

@@ -3,6 +3,7 @@
 -- last, and not only whose write is in effect.
 --
 -- basedOn          the revision
+-- replacing        for each op, a revision of its own or false
 -- seen             by id, the revision at which the caller last saw that component
 -- unchangedSince   as basedOn, but the caller's own changes count as well
 local journal = require('journal/journal')
@@ -17,7 +18,7 @@ local PROPERTY_OF = {[PLACE] = '"parentId"', [CHILDREN] = '"items"'}
 local guard = {}
 
 local function base_of(id)
-  return request.basedOn or request.seen and request.seen[id]
+  return request.replacing and request.replacing[obstacles.op_index + 1] or request.basedOn or request.seen and request.seen[id]
 end
 
 -- `mark`, if it is too new. What this very call has done is newer than the app's revision.

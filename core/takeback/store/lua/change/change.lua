@@ -17,6 +17,7 @@
 --   force, skip, dry, and those of `change/based_on.lua`
 --   subtree         the id that the requester's writes are limited to
 --   patient         the caller will try again after a `conflict`, so that gets no receipt
+--   tentative       the caller will plan again after a refusal, or send it back as `decline`
 --   policy, shape   the app's, as the caller knows them
 --   vetted          the digest of the dry run that the policy has seen
 --   decline         a refusal of the caller's own, given unless the request was already answered
@@ -67,7 +68,7 @@ function change.commit(event, session, plan, outcome, flips)
 end
 
 local function guards_of(plan)
-  local is_based = request.basedOn or request.seen or request.unchangedSince
+  local is_based = request.basedOn or request.seen or request.unchangedSince or request.replacing
   if not plan.guard then return is_based and {based_on} or NONE end
   return is_based and {based_on, plan.guard} or {plan.guard}
 end
@@ -140,7 +141,7 @@ local function attempt(job, session)
   if refusal then return refusal, true end
   local plan
   plan, refusal = job.plan(session)
-  if not plan then return refusal, not refusal.redirect end
+  if not plan then return refusal, not (refusal.redirect or request.tentative) end
   if request.expect and request.expect ~= plan.source then return {redirect = 'again'} end
   if request.mode == 'peek' then return {applied = plan.ops, expect = plan.source} end
   if plan.source then plan.ops = request.ops or plan.ops end -- a host sends them back, step by step
@@ -149,8 +150,8 @@ local function attempt(job, session)
   outcome, refusal = run_plan(session, plan)
   if not outcome then
     if refusal.reason == 'obstacles' then refusal.revision = journal.revision end
-    local will_try_again = request.patient and refusal.reason == 'conflict'
-      or refusal.reason == 'obstacles' and (request.seen or request.unchangedSince)
+    local will_try_again = request.tentative or request.patient and refusal.reason == 'conflict'
+      or refusal.reason == 'obstacles' and request.seen
     return refusal, not (refusal.redirect or will_try_again)
   end
   if request.mode == 'step' then

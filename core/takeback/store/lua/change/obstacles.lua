@@ -19,6 +19,11 @@ on_call(function()
   obstacles.met, obstacles.op_index = 0, 0
 end)
 
+-- The index of the present op among those that the requester gave.
+function obstacles.asked_index()
+  return request.origins and request.origins[obstacles.op_index + 1] or obstacles.op_index
+end
+
 -- `property` is JSON text. `mark` is the write that is in the way, if that is known.
 function obstacles.note(cause, id, property, mark, expected, present)
   obstacles.met = obstacles.met + 1
@@ -28,7 +33,7 @@ function obstacles.note(cause, id, property, mark, expected, present)
   local _, tx_id, writer = stamps.parse(mark)
   noted[key] = true
   found[#found + 1] = {cause = cause, componentId = id, property = property, changedBy = writer,
-    changedIn = tx_id, expected = expected, found = present, opIndex = obstacles.op_index}
+    changedIn = tx_id, expected = expected, found = present, opIndex = obstacles.asked_index()}
 end
 
 -- Give an obstacle its author, and keep its values only if they are short.

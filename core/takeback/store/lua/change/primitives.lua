@@ -290,7 +290,7 @@ return function(list, plan, mark)
         or room < 0 and {reason = 'max-components'}
     end
     if refusal then
-      refusal.opIndex = obstacles.op_index
+      refusal.opIndex = obstacles.asked_index()
       return nil, not refusal.redirect and obstacles.refusal() or refusal
     end
     if op then applied[#applied + 1] = op else left_out[#left_out + 1] = obstacles.op_index end

@@ -4,6 +4,8 @@
 -- within   the open transaction that they must join
 -- planned  Takeback worked them out, so they are not bounded by max_ops_per_transaction
 -- alone    they must be a transaction by themselves; `source` is kept with it
+-- replacing, origins   where some came from replace_component: for each op, the revision that it
+--          was worked out from or false, and the index of the caller's op that it stands for
 -- dotted   a name in them looks like a path into a value
 local change = require('change/change')
 local json = require('tree/json')
@@ -36,7 +38,7 @@ end
 
 function job.add_to_answer(answer, applied)
   for i = 1, #applied do
-    if applied[i][KIND] == 'insert' then
+    if applied[i][KIND] == 'insert' and not (request.replacing and request.replacing[i]) then
       answer.ids = answer.ids or {}
       answer.ids[#answer.ids + 1] = applied[i][ID]
     end

@@ -5,7 +5,8 @@ local sessions = require('session/sessions')
 
 local SESSIONS_PER_BATCH = 500
 local KEYS_OF_AN_APP = {'props', 'links', 'order', 'stamps', 'positions', 'held', 'locks', 'journal',
-  'reverted', 'open', 'lapsed', 'host', 'mailbox', 'intent', 'kept'}
+  'reverted', 'open', 'lapsed', 'host', 'mailbox', 'intent', 'kept', 'checkpoints', 'checkpoint-order',
+  'saved', 'saved-at', 'copy-props', 'copy-links'}
 
 local deletion = {}
 

@@ -13,6 +13,7 @@
 local Hash = require('hash')
 local Siblings = require('tree/siblings')
 local properties = require('tree/properties')
+local saving = require('checkpoints/saving')
 
 local stored = {KEY_NAMES = {'props', 'links', 'order'}}
 local LINKS, links
@@ -113,6 +114,8 @@ end
 
 function stored.flush()
   properties.settle()
+  saving.before_flush('p', properties.hash)
+  saving.before_flush('l', links)
   properties.hash:flush()
   if not links.earlier then return end
   flush_order()

@@ -1,0 +1,58 @@
+"""Reading what was saved for a checkpoint. `lua/checkpoints/saving.lua` explains the rows."""
+
+from typing import NamedTuple
+
+from takeback.errors import Refused
+from takeback.model.authorship import Author, Work
+from takeback.store.flow import Flow
+from takeback.store.hashes import Hashes, text_of
+from takeback.store.keys import Keyspace
+from takeback.transport.command import Command
+
+_ROWS_PER_PAGE = 1000
+_LENGTH, _FIELD = 24, 32
+
+
+class Saved(NamedTuple):
+    """By field, each value as it was at the checkpoint. None stands for an absent one."""
+
+    props: dict[bytes, bytes | None]
+    links: dict[bytes, bytes | None]
+    work: Work
+    """Every change since, whether or not it was taken back again."""
+
+    def put_back(self, present: Hashes) -> Hashes:
+        then = present.copy()
+        for fields, saved in zip(then, (self.props, self.links), strict=True):
+            for field, value in saved.items():
+                if value is None:
+                    fields.pop(field, None)
+                else:
+                    fields[field] = value
+        return then
+
+
+def read_saved(keyspace: Keyspace, name: str, number: int) -> Flow[Saved]:
+    """Read the present hashes first: whatever has changed in them by then has its row."""
+    saved = Saved({}, {}, Work())
+    key, order = keyspace.prefix + b"saved", keyspace.prefix + b"checkpoint-order"
+    start = b"[%012d" % number
+    while True:
+        page = (b"ZRANGEBYLEX", key, start, b"+", b"LIMIT", b"0", b"%d" % _ROWS_PER_PAGE)
+        rows, score = yield [Command(page, key), Command((b"ZSCORE", order, name.encode()), order)]
+        if score is None or float(score) != number:
+            raise Refused("checkpoint-not-found", f"The checkpoint {name!r} has just been deleted.")
+        for row in rows:
+            end = _FIELD + int(row[_LENGTH:_FIELD])
+            letter, field = row[_FIELD : _FIELD + 1], row[_FIELD + 1 : end]
+            value = row[end + 1 :] if len(row) > end else None
+            if letter == b"w":
+                component_id, aspect, _ = map(text_of, field.split(b"\xff"))
+                saved.work.note(
+                    component_id, aspect, Author(*text_of(row[end + 1 :]).split(" ", 1))
+                )
+            else:
+                (saved.props if letter == b"p" else saved.links).setdefault(field, value)
+        if len(rows) < _ROWS_PER_PAGE:
+            return saved
+        start = b"[" + rows[-1][:end] + b">"

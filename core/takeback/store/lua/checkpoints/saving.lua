@@ -1,0 +1,99 @@
+-- What keeps checkpoints restorable. Making one copies nothing. Instead, the first time that a
+-- field of the tree's hashes is overwritten after the newest checkpoint, its value is saved. So a
+-- checkpoint's tree is the present one, with each field's earliest value saved since put back.
+--
+-- Checkpoints have rising numbers. `app.checkpointsMade` is the highest that was given out, and
+-- `app.newestCheckpoint` the highest that is left, if any is.
+--
+-- saved     lexical set of rows: the highest number at the time (12 digits), that of the field's
+--           row before (12), the field's length (8), the field, then '=' and its value if it had one.
+--           A row serves the checkpoints after its second number, up to its first
+-- saved-at  hash: field → the first number of its newest row
+--
+-- A field starts with p for the props hash or l for links. One that starts with w says that an
+-- agent changed an aspect of a component, which a restore must know when the journal is gone.
+local saving = {}
+
+-- `values_of` is asked only for the fields that need a row.
+local function save(letter, fields, values_of)
+  for first = 1, #fields, BATCH do
+    local names, wanted, earlier = {}, {}, {}
+    for i = first, math.min(first + BATCH - 1, #fields) do names[#names + 1] = letter .. fields[i] end
+    for i, number in ipairs(call('HMGET', PREFIX .. 'saved-at', unpack(names))) do
+      number = tonumber(number) or 0
+      if number < app.newestCheckpoint then
+        wanted[#wanted + 1], earlier[#earlier + 1] = fields[first + i - 1], number
+      end
+    end
+    local rows, numbers, values = {}, {}, #wanted > 0 and values_of(wanted)
+    for i, field in ipairs(wanted) do
+      local head = string.format('%012d%012d%08d', app.checkpointsMade, earlier[i], #field + 1)
+      rows[2 * i - 1], rows[2 * i] = '0', head .. letter .. field .. (values[i] and '=' .. values[i] or '')
+      numbers[2 * i - 1], numbers[2 * i] = letter .. field, string.format('%d', app.checkpointsMade)
+    end
+    call_batched('ZADD', PREFIX .. 'saved', rows)
+    call_batched('HSET', PREFIX .. 'saved-at', numbers)
+  end
+end
+
+-- Call this just before a Hash of the tree is flushed.
+function saving.before_flush(letter, hash)
+  if not (app.newestCheckpoint and hash.earlier) then return end
+  local fields = {}
+  for field in pairs(hash.earlier) do fields[#fields + 1] = field end
+  save(letter, fields, function(wanted) return call('HMGET', hash.key, unpack(wanted)) end)
+end
+
+-- `model/authorship.py` names the same aspects.
+function saving.note_work(applied, writer, tx_id)
+  local fields, ending = {}, SEP .. match(writer, '^[^:]*')
+  local function note(id, aspect) fields[#fields + 1] = id .. SEP .. aspect .. ending end
+  for _, op in ipairs(applied) do
+    local kind, data = op[KIND], op[DATA]
+    if kind == 'set' then
+      for i = 1, #data, 3 do note(op[ID], data[i]) end
+    elseif kind == 'patch' then
+      for _, edit in ipairs(data) do note(op[ID], edit[STEPS][1]) end
+    elseif kind == 'move' then
+      note(op[ID], 'place')
+    else
+      for i = 1, #data, 3 do note(data[i], 'existence') end
+    end
+  end
+  save('w', fields, function(wanted)
+    local authors, author = {}, writer .. ' ' .. tx_id
+    for i = 1, #wanted do authors[i] = author end
+    return authors
+  end)
+end
+
+local ROWS_PER_SLICE, SLICE_BYTES, ROWS_PER_READ = 2000, 8 * 2 ^ 20, 20
+
+-- Drop a slice of the rows that served only the deleted checkpoint `number`. Returns where to go on
+-- from, or nil at the end.
+function saving.drop_rows(number, from)
+  local ORDER, SAVED = PREFIX .. 'checkpoint-order', PREFIX .. 'saved'
+  local edge = string.format('(%d', number)
+  local older = tonumber(call('ZREVRANGEBYSCORE', ORDER, edge, '-inf', 'WITHSCORES', 'LIMIT', '0', '1')[2])
+  local newer = tonumber(call('ZRANGEBYSCORE', ORDER, edge, '+inf', 'WITHSCORES', 'LIMIT', '0', '1')[2])
+  local to = newer and string.format('(%012d', newer) or '+'
+  from = from or older and string.format('[%012d', number) or '-'
+  local bytes = 0
+  for _ = 1, ROWS_PER_SLICE / ROWS_PER_READ do
+    local rows = call('ZRANGEBYLEX', SAVED, from, to, 'LIMIT', '0', ROWS_PER_READ)
+    for _, row in ipairs(rows) do
+      local field_end = 32 + tonumber(sub(row, 25, 32))
+      local field = sub(row, 33, field_end)
+      if not older or tonumber(sub(row, 13, 24)) >= older then call('ZREM', SAVED, row) end
+      if not older and tonumber(call('HGET', PREFIX .. 'saved-at', field)) == tonumber(sub(row, 1, 12)) then
+        call('HDEL', PREFIX .. 'saved-at', field)
+      end
+      from, bytes = '[' .. sub(row, 1, field_end) .. '>', bytes + #row
+    end
+    if #rows < ROWS_PER_READ then return nil end
+    if bytes > SLICE_BYTES then break end
+  end
+  return from
+end
+
+return saving

@@ -1,0 +1,38 @@
+"""Writes that are worked out from a reading of the app, which may move on before they land."""
+
+from collections.abc import Callable
+
+from takeback.errors import Refused
+from takeback.store.context import Call
+from takeback.store.flow import Flow
+from takeback.store.scripts import Message
+from takeback.tools.routing import change, declined
+
+Planner = Callable[[bool], Flow[Message]]
+"""Reads the app and returns the request. It is told whether this is the last try."""
+
+_TRIES = 5
+_PLAN_MAY_BE_STALE = ("changed-since", "unresolvable-target", "duplicate-id", "already-undone")
+
+
+def planned_change(
+    call: Call, script: str, plan: Planner, based_on: int | None, dry_run: bool
+) -> Flow[Message]:
+    """Plan again while that gives another request. Only the last refusal leaves a receipt."""
+    previous = None
+    for tries_left in reversed(range(_TRIES)):
+        request = None
+        try:
+            request = yield from plan(not tries_left)
+            if request == previous:
+                break
+            tentative = {**request, "tentative": True}
+            return (yield from change(call, script, tentative, based_on, dry_run))
+        except Refused as refused:
+            refusal, previous = refused, request
+            if request is None or refused.reason not in _PLAN_MAY_BE_STALE:
+                break
+    if dry_run:
+        raise refusal
+    # If the request was applied before, this gives its answer instead.
+    return (yield from change(call, script, declined({}, refusal)))

@@ -1,0 +1,252 @@
+"""An app's tree at points in its past.
+
+The tree at a revision is the present one with the journal's later entries taken back. The tree at a
+checkpoint does not need the journal: it is the present one with the saved values put back.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+from takeback.errors import Refused
+from takeback.model.authorship import PERSON, Work
+from takeback.model.diff import diff, retyped
+from takeback.model.flat import slot_of
+from takeback.model.lines import only, value_in
+from takeback.model.ops import Insert, Move, Set, SubtreeOp, TreeOp, as_seen, invert
+from takeback.model.points import Point
+from takeback.model.refusals import refusal_from
+from takeback.model.shapes import stored_shape
+from takeback.model.tree import Tree
+from takeback.model.values import quote_text
+from takeback.store.checkpoints import Saved, read_saved
+from takeback.store.context import Call
+from takeback.store.flow import Flow
+from takeback.store.hashes import Hashes, as_dict, tree_from
+from takeback.store.journal import Entry, read_changes, work_in_effect
+from takeback.store.scripts import Message
+from takeback.tools.routing import read_tree
+
+Points = Mapping[str, Point | None]
+"""By the name of the argument that gave each."""
+
+
+class Moment(NamedTuple):
+    """A point that has been found. The last three fields are a checkpoint's."""
+
+    revision: int
+    checkpoint: str = ""
+    number: int = 0
+    root_id: str = ""
+
+
+class Timeline:
+    """One call's view of an app: its present, and the points that the call asks about."""
+
+    def __init__(self, call: Call, located: Message) -> None:
+        self._call = call
+        self._located = located
+        self.hosted: bool = located["hosted"]
+        self.shape_text: str = located.get("shape", "")
+        self.revision: int = located["revision"]
+        """That of the present tree."""
+        self.moments = {field: Moment(*found) for field, *found in located["moments"]}
+        self._hashes = Hashes(*map(as_dict, located.get("attached", ([], []))))
+        self._present: Tree | None = None
+        self._subtree_id: str | None = None
+        self._changes: dict[int, list[Entry]] = {}
+        self._saved: dict[int, Saved] = {}
+        self._unlisted: list[tuple[str, str]] = []
+
+    @classmethod
+    def locate(cls, call: Call, points: Points, with_tree: bool = False) -> Flow[Self]:
+        """Find the points. Without the tree, only the journal can be read afterwards."""
+        given = [
+            {"field": field, **point.model_dump(exclude_none=True)}
+            for field, point in points.items()
+            if point
+        ]
+        request = {"verb": "locate", "points": given, "hashes": with_tree}
+        located = yield from call.ask("past", request)
+        call.store.note_shape(call.keyspace.name, located.get("shape"))
+        return cls(call, located)
+
+    @classmethod
+    def open(cls, call: Call, points: Points, subtree_id: str | None = None) -> Flow[Self]:
+        """With `subtree_id`, each of its trees may be no more than that subtree."""
+        if subtree_id and not any(point and point.checkpoint for point in points.values()):
+            timeline = yield from cls.locate(call, points)
+            if not timeline.hosted and (yield from timeline._narrow_to(subtree_id)):
+                return timeline
+        return (yield from cls.locate(call, points, with_tree=True))
+
+    def _narrow_to(self, subtree_id: str) -> Flow[bool]:
+        """Read one subtree. That is enough unless something has moved into it or out of it."""
+        found = yield from self._read_subtree(subtree_id)
+        if found is None:
+            return False
+        self.revision = found["revision"]
+        ops = yield from self.ops_since(self._earliest())
+        if any(_crosses_edge(op, subtree_id) for op in ops):
+            return False
+        self._present, self._subtree_id = Tree(subtree_id, [found["nodes"]]), subtree_id
+        return True
+
+    def _read(self, request: Message) -> Flow[Message]:
+        return read_tree(self._call.store, self._call.keyspace, request)
+
+    def _read_subtree(self, root_id: str) -> Flow[Message | None]:
+        request = {"verb": "tree", "rootId": root_id, "depth": None, "lean": False}
+        try:
+            return (yield from self._read(request))
+        except Refused as refusal:
+            if refusal.reason != "unresolvable-target":
+                raise
+            return None
+
+    def _earliest(self) -> int:
+        revisions = (each.revision for each in self.moments.values())
+        return min(filter(self.reaches, revisions), default=self.revision)
+
+    def reaches(self, revision: int) -> bool:
+        """Whether the journal still has every change after `revision`."""
+        return bool(revision >= self._located["oldest"])
+
+    def require_reach(self, revision: int, field: str) -> int:
+        """A checkpoint outlives the journal, but what was done after it cannot always be listed."""
+        if self.reaches(revision):
+            return revision
+        oldest = {
+            "oldestRevision": self._located["oldest"],
+            "oldestTime": self._located["oldestAt"],
+        }
+        reply = {"reason": "history-trimmed", "field": field, **oldest}
+        raise refusal_from(reply, self._call.keyspace.name, self._call.store.settings)
+
+    def read_changes(self, after: int, upto: int) -> Flow[list[Entry]]:
+        after = max(after, self._located["firstEntry"] - 1)
+        return read_changes(self._call.keyspace, self._located["epoch"], after, upto)
+
+    def changes_since(self, revision: int) -> Flow[list[Entry]]:
+        if revision not in self._changes:
+            self._changes[revision] = yield from self.read_changes(revision, self.revision)
+        return self._changes[revision]
+
+    def ops_since(self, revision: int) -> Flow[list[TreeOp]]:
+        ops = [op for entry in (yield from self.changes_since(revision)) for op in entry.ops]
+        if subtree_id := self._subtree_id:
+            return [
+                op for op in ops if subtree_id in op.path[: -1 if isinstance(op, Move) else None]
+            ]
+        return ops
+
+    def present(self) -> Flow[Tree]:
+        if self._present is None and self.hosted:
+            self._present = yield from self._read_hosted()
+        elif self._present is None:
+            self._present = tree_from(self._located["root"], self._hashes)
+        return self._present
+
+    def _read_hosted(self) -> Flow[Tree]:
+        """A host lists neither instances without a parent nor every property.
+
+        The journal tells which of those Takeback has written.
+        """
+        snapshot = yield from self._read({"verb": "snapshot"})
+        tree, self.revision = Tree(snapshot["root"], snapshot["trees"]), snapshot["revision"]
+        ops = list(map(as_seen, (yield from self.ops_since(self._earliest()))))
+        for top in dict.fromkeys(op.path[0] for op in ops if op.path[0] not in tree):
+            if found := (yield from self._read_subtree(top)):
+                tree.apply_what_fits([Insert(top, found["nodes"])])
+        sets = (op for op in ops if isinstance(op, Set) and op.id in tree)
+        written = {(op.id, name): new for op in sets for name, _, new in op.changes}
+        absent: dict[str, list[str]] = {}
+        for (component_id, name), value in written.items():
+            if value and not value_in(tree.lines(component_id), name):
+                absent.setdefault(component_id, []).append(name)
+        for component_id, names in absent.items():
+            request = {"verb": "properties", "componentId": component_id, "keys": names}
+            lines = (yield from self._read(request))["found"][2]
+            tree.apply(Set(component_id, [(name, "", value_in(lines, name)) for name in names]))
+            self._unlisted += ((component_id, name) for name in names if value_in(lines, name))
+        return tree
+
+    def tree_at(self, moment: Moment) -> Flow[Tree]:
+        """A hosted checkpoint gains what its host did not list, if the present has been read."""
+        if not moment.checkpoint:
+            return (yield from self._taken_back_to(moment))
+        saved = yield from self._read_saved(moment)
+        tree = tree_from(moment.root_id, saved.put_back(self._hashes))
+        if self.hosted and self._present is not None and self.reaches(moment.revision):
+            known = yield from self._taken_back_to(moment)
+            tree.apply_what_fits(Insert(each, known.nodes(each)) for each in known.instance_ids)
+            tree.apply_what_fits(
+                Set(each, [(name, "", value_in(known.lines(each), name))])
+                for each, name in self._unlisted
+                if each in known and each in tree and not value_in(tree.lines(each), name)
+            )
+        return tree
+
+    def _read_saved(self, moment: Moment) -> Flow[Saved]:
+        if moment.number not in self._saved:
+            saved = yield from read_saved(self._call.keyspace, moment.checkpoint, moment.number)
+            self._saved[moment.number] = saved
+        return self._saved[moment.number]
+
+    def _taken_back_to(self, moment: Moment) -> Flow[Tree]:
+        tree = (yield from self.present()).copy()
+        tree.apply_what_fits(invert((yield from self.ops_since(moment.revision))))
+        return tree
+
+    def work_since(self, moment: Moment, exact: bool = True) -> Flow[Work]:
+        """A checkpoint's own record is quick to read, but also has work that was taken back."""
+        if moment.checkpoint and not (exact and self.reaches(moment.revision)):
+            return (yield from self._read_saved(moment)).work
+        work = work_in_effect((yield from self.changes_since(moment.revision)))
+        if self.hosted and not moment.checkpoint:
+            work.note_ops((yield from self._direct_edits(moment)), PERSON)
+        return work
+
+    def _direct_edits(self, moment: Moment) -> Flow[list[TreeOp]]:
+        """A person's edits are where a hosted tree differs from what its journal leads to."""
+        expected = yield from self._taken_back_to(moment)
+        expected.apply_what_fits(map(as_seen, (yield from self.ops_since(moment.revision))))
+        edits = diff(expected, (yield from self.present()))
+        # A sibling that a person has added shifts the journal's indexes, which moves nothing.
+        return [op for op in edits if not isinstance(op, Move) or op.parent != op.old_parent]
+
+    def to_rebuild(self, source: Tree, target: Tree) -> list[str]:
+        """In Redis a type is a property like any other. A live component cannot change its own."""
+        return retyped(source, target) if self.hosted else []
+
+
+def _crosses_edge(op: TreeOp, subtree_id: str) -> bool:
+    if isinstance(op, Move):
+        return (subtree_id in op.path[:-1]) != (subtree_id in op.old_path[:-1])
+    return isinstance(op, SubtreeOp) and subtree_id in op.nodes[::3]
+
+
+def read_at(call: Call, point: Point, request: Message) -> Flow[Message]:
+    """What the `read` script would have answered at a point, for a tree or for properties."""
+    component_id = request.get("rootId") or request.get("componentId")
+    needs_parent = '"parentId"' in request.get("keys", ())
+    timeline = yield from Timeline.open(call, {"at": point}, None if needs_parent else component_id)
+    moment = timeline.moments["at"]
+    tree = yield from timeline.tree_at(moment)
+    component_id = component_id or tree.root_id
+    if component_id not in tree:
+        raise absent_then(component_id)
+    if request["verb"] == "properties":
+        found = [component_id, tree.parent(component_id), tree.lines(component_id)]
+        return {"found": found, "revision": moment.revision}
+    nodes = tree.nodes(component_id, request["depth"])
+    if request["lean"]:
+        names = list(map(quote_text, stored_shape(timeline.shape_text).types))
+        nodes[2::3] = [slot_of(lines) + only(lines, names) for lines in nodes[2::3]]
+    return {"nodes": nodes, "revision": moment.revision, "shape": timeline.shape_text}
+
+
+def absent_then(component_id: str) -> Refused:
+    message = (
+        f"There was no component {component_id!r} at that point. Read the tree there for its ids."
+    )
+    return Refused("unresolvable-target", message, componentId=component_id)

@@ -1,0 +1,86 @@
+"""Making, listing and deleting checkpoints, and what they cost."""
+
+import redis
+
+from tests.support.world import APP, TREE, World
+
+
+def test_checkpoints_are_listed_newest_first_and_outlive_their_session(world):
+    for number in range(5):
+        revision = world.a.set_instance_properties("one", {"x": number}).revision
+        assert world.a.create_checkpoint(f"é {{{number}}}").revision == revision
+    world.a.disconnect()
+    first = world.b.list_checkpoints(limit=3)
+    rest = world.b.list_checkpoints(first.cursor)
+    names = [each.name for each in first.checkpoints + rest.checkpoints]
+    assert (names, rest.cursor) == ([f"é {{{number}}}" for number in range(4, -1, -1)], None)
+    assert (first.checkpoints[0].revision, first.checkpoints[0].writer.agent_id) == (revision, "a")
+    world.refused(world.b, "list_checkpoints", {"cursor": "+inf"}, reason="invalid-arguments")
+
+
+def test_a_name_is_used_once_at_a_time(world):
+    world.a.create_checkpoint("name")
+    world.refused(world.b, "create_checkpoint", {"name": "name"}, reason="checkpoint-exists")
+    assert world.b.delete_checkpoint("name", dry_run=True)
+    world.b.delete_checkpoint("name")
+    assert world.b.create_checkpoint("name", dry_run=True)
+    world.refused(world.b, "delete_checkpoint", {"name": "name"}, reason="checkpoint-not-found")
+    world.a.remove_component("two")
+    world.a.create_checkpoint("name")
+    assert world.a.diff_tree({"checkpoint": "name"}).changes == []
+
+
+def keys_of(server, namespace):
+    return {key.rpartition(b"}:")[2] for key in server.keys(f"{namespace}:{{{APP}}}:*")}
+
+
+def test_memory_follows_what_changes_and_is_given_back(real_client, redis_url, namespace):
+    real_client.create_app(APP, {"id": "root", "items": [{"id": f"c{n}"} for n in range(2500)]})
+    writer, server = real_client.writer(APP, "a", "1"), redis.Redis.from_url(redis_url)
+
+    def rows():
+        return server.zcard(f"{namespace}:{{{APP}}}:saved")
+
+    writer.create_checkpoint("oldest")
+    assert rows() == 0
+    for number in range(20):
+        writer.create_checkpoint("turn")
+        writer.set_instance_properties("c0", {"x": number})
+        writer.delete_checkpoint("turn")
+    assert rows() == 2  # its properties, and who changed them
+
+    writer.create_checkpoint("middle")
+    writer.replace_component("root", {})
+    writer.create_checkpoint("newest")
+    assert len(writer.diff_tree({"checkpoint": "oldest"}).changes) == 2500
+    writer.delete_checkpoint("oldest")
+    writer.delete_checkpoint("middle")
+    assert rows() == 0
+    writer.delete_checkpoint("newest")
+    assert not [key for key in keys_of(server, namespace) if b"saved" in key or b"check" in key]
+    server.close()
+
+
+def test_deleting_an_app_deletes_its_checkpoints(real_client, redis_url, namespace):
+    real_client.create_app(APP, TREE)
+    writer = real_client.writer(APP, "a", "1")
+    writer.create_checkpoint("start")
+    writer.remove_component("left")
+    real_client.delete_app(APP)
+    with redis.Redis.from_url(redis_url) as server:
+        assert keys_of(server, namespace) == set()
+
+
+def test_a_hosted_checkpoint_is_read_from_the_tree_and_needs_no_host(redis_url, namespace):
+    with World(redis_url, hosted=True, namespace=namespace) as world:
+        host, writer = world.add_app("page"), world.client.writer("page", "a", "1")
+        properties = world.targets["page"].properties["one"]
+        properties["text"] = "typed before"
+        writer.create_checkpoint("start")
+        properties["text"] = "typed after"
+        writer.restore({"checkpoint": "start"})
+        assert properties["text"] == "typed before"
+        host.close()
+        read = writer.get_instance_properties("one", ["text"], at={"checkpoint": "start"})
+        assert read.properties == {"text": "typed before"}
+        assert writer.save_work().op_count == 1

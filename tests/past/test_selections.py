@@ -1,0 +1,110 @@
+"""`revert_work` and `save_work`."""
+
+from tests.support.world import APP, TREE
+
+
+def put(writer, name, value=1, component_id="one", **more):
+    op = {
+        "tool": "set_instance_properties",
+        "args": {"id": component_id, "properties": {name: value}},
+    }
+    answer = writer.apply([op], **more)
+    writer.release_locks()
+    return answer
+
+
+def test_one_agents_work_is_taken_back_in_one_undoable_step(world):
+    made = [put(world.a, "p").tx_id, world.a.remove_component("two").tx_id]
+    world.a.begin_transaction("abandoned")
+    made.append(world.a.create_component("right", {"id": "new"}).tx_id)
+    world.a.disconnect()
+    put(world.a, "undone")
+    world.a.undo()
+    world.a.release_locks()
+    put(world.b, "q")
+    before = world.tree()
+
+    reverted = world.onlooker.revert_work(agent_id="a", request_id="once")
+    assert (reverted.transactions, reverted.skipped) == (made[::-1], [])
+    assert [each["property"] for each in world.b.diff_tree({"revision": 0}).changes] == ["q"]
+    assert world.onlooker.revert_work(agent_id="a", request_id="once") == reverted
+    world.refused(world.onlooker, "revert_work", {"agentId": "a"}, reason="nothing-to-undo")
+    world.onlooker.undo()
+    assert world.tree() == before
+
+
+def test_each_part_of_a_selection_narrows_it(world):
+    other_session = world.client.writer(APP, "a", "2")
+    first = put(world.a, "p", meta={"turn": 1, "trace": "t"})
+    second = put(other_session, "q", meta={"turn": 2, "trace": "t"})
+    third = put(world.b, "r")
+
+    def selected(**selection):
+        return world.onlooker.revert_work(**selection, dry_run=True).transactions
+
+    assert selected(session_id="1") == [third.tx_id, first.tx_id]
+    assert selected(agent_id="a", session_id="2") == selected(meta={"turn": 2}) == [second.tx_id]
+    assert selected(meta={"trace": "t"}, last=1) == [second.tx_id]
+    since, until = {"revision": first.revision}, {"revision": second.revision}
+    assert selected(since=since, until=until) == [second.tx_id]
+    for nothing in {}, {"meta": {}}, {"force": True}:
+        world.refused(world.onlooker, "revert_work", nothing, reason="invalid-arguments")
+
+
+def test_last_walks_back_and_undo_walks_forward(world):
+    trees = [world.tree()]
+    for number, writer in enumerate([world.a, world.b, world.a]):
+        put(writer, "x", number + 1)
+        trees.append(world.tree())
+    for tree in trees[-2::-1]:
+        world.onlooker.revert_work(last=1)
+        assert world.tree() == tree
+    world.refused(world.onlooker, "revert_work", {"last": 1}, reason="nothing-to-undo")
+    for tree in trees[1:]:
+        world.onlooker.undo()
+        assert world.tree() == tree
+
+
+def test_work_that_others_built_on_is_refused_skipped_or_forced(world):
+    put(world.a, "p")
+    put(world.a, "q")
+    put(world.b, "p", 2)
+    operator = world.onlooker
+    answer = world.refused(operator, "revert_work", {"agentId": "a"}, reason="changed-since")
+    assert [each["property"] for each in answer["conflicts"]] == ["p"]
+    assert len(operator.revert_work(agent_id="a", force=True, dry_run=True).changes) == 2
+    (skipped,) = operator.revert_work(agent_id="a", on_conflict="skip").skipped
+    assert (skipped["property"], skipped["changedBy"]["agentId"]) == ("p", "b")
+    assert operator.get_instance_properties("one", ["p", "q"]).properties == {"p": 2}
+
+
+def test_an_agents_revert_of_its_own_work_does_not_bring_that_back(world):
+    world.a.revert_transaction(world.a.create_component("right", {"id": "new"}).tx_id)
+    put(world.a, "p")
+    assert world.a.save_work(agent_id="a").op_count == 1
+    world.onlooker.revert_work(agent_id="a")
+    assert world.tree() == TREE
+
+
+def test_an_archive_has_the_net_effect_of_the_selection_alone(world):
+    world.a.create_component("right", {"id": "new", "text": "draft"})
+    put(world.a, "text", "final", "new")
+    put(world.b, "theirs", 1, "new")
+    world.a.remove_component(world.a.create_component("left", {"id": "brief"}).id)
+    world.b.begin_transaction("open")
+    world.b.set_instance_properties("two", {"open": True})
+
+    preview = world.onlooker.save_work(agent_id="a", dry_run=True)
+    assert (preview.saved, len(preview.changes), world.a.list_archives().total) == (False, 1, 0)
+    saved = world.onlooker.save_work(agent_id="a", name="widget")
+    (op,) = world.a.get_archive(saved.archive_id).archive.ops
+    assert op.forward.args == {"parentId": "right", "config": {"id": "new", "text": "final"}}
+    assert (saved.name, saved.origin_writer.agent_id) == ("widget", "a")
+    assert world.onlooker.save_work().op_count == 1
+
+
+def test_no_work_and_work_that_cancels_out_are_not_saved(world):
+    world.refused(world.a, "save_work", {}, reason="empty-transaction")
+    put(world.a, "x", 1)
+    put(world.a, "x", 0)
+    world.refused(world.a, "save_work", {}, reason="empty-transaction")
