@@ -38,7 +38,7 @@ end
 
 -- Call this just before a Hash of the tree is flushed.
 function saving.before_flush(letter, hash)
-  if not (app.newestCheckpoint and hash.earlier) then return end
+  if not (app and app.newestCheckpoint and hash.earlier) then return end
   local fields = {}
   for field in pairs(hash.earlier) do fields[#fields + 1] = field end
   save(letter, fields, function(wanted) return call('HMGET', hash.key, unpack(wanted)) end)
