@@ -131,10 +131,10 @@ function ops.type_names()
 end
 
 function ops.type_lines(lines)
-  local types = ''
-  for _, name in ipairs(ops.type_names()) do
-    local from = find(lines, '\n' .. name .. ':', 1, true)
-    if from then types = types .. match(lines, '^\n[^\n]*', from) end
+  local types, names = '', ops.type_names()
+  for i = 1, #names do
+    local from, colon = find(lines, '\n' .. names[i] .. ':', 1, true)
+    if from then types = types .. sub(lines, from, (find(lines, '\n', colon, true) or 0) - 1) end
   end
   return types
 end

@@ -6,9 +6,9 @@ local sessions = require('session/sessions')
 
 local admission = {}
 -- `cleared[id]`: no other writer holds anything beneath it; 'mine' if this one holds it where it is.
-local hash, held, ends_of_locks, cleared
+local hash, held, ends_of_locks, cleared, own_ending
 on_call(function()
-  hash = Hash.new(locks.held_key)
+  hash, own_ending = Hash.new(locks.held_key), '\255\255' .. request.writer
   held, ends_of_locks, cleared = hash.values, NONE, {}
 end)
 
@@ -46,9 +46,10 @@ end
 
 -- A refusal if another writer holds any of these.
 function admission.check_ids(ids)
-  hash:load(ids)
   for i = 1, #ids do
-    local refusal = held[ids[i]] and conflict_with(held[ids[i]], ids[i])
+    if held[ids[i]] == nil then hash:load(ids) end
+    local lock = held[ids[i]]
+    local refusal = lock and sub(lock, -#own_ending) ~= own_ending and conflict_with(lock, ids[i])
     if refusal then return refusal end
   end
   return nil
@@ -58,7 +59,7 @@ end
 function admission.check_subtree(path)
   local refusal, id = admission.check_ids(path), path[#path]
   if refusal or cleared[id] then return refusal end
-  if held[id] and held[id] == locks.on(path, request.writer) then
+  if held[id] and held[id] == concat(path, SEP) .. own_ending then
     cleared[id] = 'mine'
     return nil
   end
@@ -80,7 +81,6 @@ end
 -- A refusal unless the first `length` ids of `path` lead into the subtree that the requester is
 -- limited to. A create, a move or a remove changes a parent, so it is the parent that must be in it.
 function admission.check_scope(path, length, id)
-  if not request.subtree then return nil end
   for i = 1, length do
     if path[i] == request.subtree then return nil end
   end

@@ -93,7 +93,7 @@ local function run_plan(session, plan)
     local applied, components, left_out = run(list, plan, stamps.begin(journal.next(), plan.tx_id))
     if not applied then return nil, components end
     if request.vetted and request.vetted ~= digest_of(plan, applied) then return nil, {redirect = 'again'} end
-    outcome = {applied = applied, components = components, left_out = left_out}
+    outcome = {applied = applied, components = components, left_out = left_out, body = false, answer = false}
   end
   outcome.body = pack(outcome.applied)
   refusal = plan.is_capped and open.check_room(state, 0, #outcome.body)

@@ -73,6 +73,10 @@ end
 function guard.set(op, number, found)
   local id, name, before = op[ID], op[DATA][3 * number - 2], op[BEFORE] or NONE
   local record, expected = stamps.record_of(id), op[SEEN] and op[SEEN][number] or op[DATA][3 * number - 1]
+  local cell, is_same_component = record[CELLS][name], record[BORN] == before[1]
+  if is_same_component and cell and cell[MARK] == before[number + 1] and not cell[PARTS] and expected == found then
+    return -- the usual case
+  end
   local mark, is_unwound = stranger(record, before[1]), nil
   if not mark then mark, is_unwound = judge(record, name, nil, before[number + 1] or '', found) end
   -- In a rehearsal, a hosted component that is not built yet does not have its defaults.

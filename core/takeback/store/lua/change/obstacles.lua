@@ -84,6 +84,7 @@ end
 
 -- The indexes of the ops that met one, as a set.
 function obstacles.by_op()
+  if #found == 0 then return NONE end
   local indexes = {}
   for _, each in ipairs(found) do indexes[each.opIndex] = true end
   return indexes

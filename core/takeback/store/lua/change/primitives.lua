@@ -26,7 +26,6 @@ local guards, is_recorded, is_capped, own_mark, room
 
 -- Ask each guard. Returns whether to leave this change out.
 local function is_left_out(kind, ...)
-  if #guards == 0 then return false end
   local met = obstacles.met
   for i = 1, #guards do
     if guards[i][kind] then guards[i][kind](...) end
@@ -59,7 +58,8 @@ end
 local function admit_existing(id, leaves)
   local path = structure.path_to(id)
   if not path then return impossible('unresolvable-target', id) end
-  local refusal = admission.check_scope(path, leaves and #path - 1 or #path, id) or admission.check_subtree(path)
+  local refusal = request.subtree and admission.check_scope(path, leaves and #path - 1 or #path, id)
+    or admission.check_subtree(path)
   if refusal then return nil, refusal end
   return path
 end
@@ -67,7 +67,7 @@ end
 local function admit_parent(id, child)
   local path = structure.path_to(id)
   if not path then return impossible('unresolvable-target', id) end
-  local refusal = admission.check_scope(path, #path, child) or admission.check_ids(path)
+  local refusal = request.subtree and admission.check_scope(path, #path, child) or admission.check_ids(path)
   if refusal then return nil, refusal end
   return path
 end
@@ -75,7 +75,7 @@ end
 -- The type of the component that an op is about to change, which a guard may want to look at.
 local function types_of(op)
   if is_recorded then return op[TYPES] or false end
-  is_left_out('target', op)
+  if guards ~= NONE then is_left_out('target', op) end
   return properties.types(op[ID])
 end
 
@@ -88,7 +88,7 @@ function primitives.set(op)
   for number = 1, #changes / 3 do
     local name, new = changes[3 * number - 2], changes[3 * number]
     local old = properties.swap(id, name, new)
-    if is_left_out('set', op, number, old) then
+    if guards ~= NONE and is_left_out('set', op, number, old) then
       properties.swap(id, name, old)
     else
       local stamp = is_recorded and (op[AFTER] and op[AFTER][number + 1] or '') or own_mark
@@ -277,9 +277,9 @@ return function(list, plan, mark)
   guards, is_recorded, is_capped, own_mark = plan.guards, plan.is_recorded, plan.is_capped, mark
   room = plan.most_components or math.huge
   if #list > 2 then load_ahead(list) end
-  local applied, left_out, counted, total = {}, {}, {}, 0
+  local applied, left_out, counted, total, offset = {}, {}, {}, 0, request.offset or 0
   for i = 1, #list do
-    obstacles.op_index = i - 1 + (request.offset or 0)
+    obstacles.op_index = offset + i - 1
     local op, refusal = primitives[list[i][KIND]](list[i])
     if op and is_capped then
       local bytes = reverse_bytes(op)

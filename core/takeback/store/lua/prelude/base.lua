@@ -15,6 +15,9 @@
 -- belongs to one call is set in an `on_call` hook, and never where it is declared.
 
 local call, pack, decode = redis.call, cmsgpack.pack, cmsgpack.unpack
+-- Redis looks a global up through a metatable, which is slower than a local.
+local ipairs, pairs, select, setmetatable, type, unpack = ipairs, pairs, select, setmetatable, type, unpack
+local math, next, string, tonumber = math, next, string, tonumber
 local concat, find, match, sub = table.concat, string.find, string.match, string.sub
 
 local SEP = '\255' -- never part of UTF-8, so no name can contain it

@@ -101,7 +101,8 @@ function sessions.load(writer, request_id)
   local format = row[1] and row[1] + 0
   if format and format > FORMAT then return nil, {reason = 'unsupported-format', format = row[1]} end
   local state = row[2] and decode(row[2]) or {}
-  local session = {writer = writer, key = key, state = state, exists = row[2] and true, format = format}
+  local session = {writer = writer, key = key, state = state, exists = row[2] and true, format = format,
+    extend = false}
   if not row[2] or state.expires <= now then
     local unfinished = (row[2] or call('ZSCORE', DEADLINES, writer)) and end_session(session)
     if unfinished then return nil, unfinished end

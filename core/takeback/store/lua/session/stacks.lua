@@ -12,39 +12,38 @@ local LARGE_BODY = 32 * 1024
 
 local stacks = {}
 
-local function size_of(record, head)
-  return #record + (head[APART] and head[APART][2] or 0)
-end
-
 -- Account for a record that has left a stack.
 local function release(session, stack, record)
-  local state, head = session.state, ops.head_of(record)
-  if stack == 'undo' then state.undoBytes = math.max((state.undoBytes or 0) - size_of(record, head), 0) end
-  if not head[APART] then return end
-  call('HDEL', session.key .. ':bodies', head[APART][1])
+  local state = session.state
+  local apart = state.bodies and ops.head_of(record)[APART]
+  if stack == 'undo' then
+    state.undoBytes = math.max((state.undoBytes or 0) - #record - (apart and apart[2] or 0), 0)
+  end
+  if not apart then return end
+  call('HDEL', session.key .. ':bodies', apart[1])
   if stack == 'redo' then state.redoApart = state.redoApart - 1 end
 end
 
+-- What goes onto the stack, and how many bytes are stored apart from it.
 local function to_record(session, stack, head, body, list)
   local state = session.state
-  if #body <= LARGE_BODY then return pack(head) .. body, #body end
+  if #body <= LARGE_BODY then return pack(head) .. body, 0 end
   state.bodies, session.extend = (state.bodies or 0) + 1, true
   if stack == 'redo' then state.redoApart = (state.redoApart or 0) + 1 end
   call('HSET', session.key .. ':bodies', state.bodies, body)
   local marked = {unpack(head)}
   ops.set_field(marked, APART, {state.bodies, #body})
-  local record = pack(marked) .. pack(ops.outline(list))
-  return record, size_of(record, marked)
+  return pack(marked) .. pack(ops.outline(list)), #body
 end
 
 -- `body` is `list`, packed.
 local function push(session, stack, head, body, list)
   local key, state = session.key .. ':' .. stack, session.state
-  local record, size = to_record(session, stack, head, body, list)
+  local record, bytes_apart = to_record(session, stack, head, body, list)
   local depth = call('RPUSH', key, record)
   if depth == 1 then call('PEXPIREAT', key, state.keysUntil) end
   if stack == 'redo' then return end -- it holds only what came from the undo stack
-  state.undoBytes = (depth > 1 and state.undoBytes or 0) + math.max(size, #record)
+  state.undoBytes = (depth > 1 and state.undoBytes or 0) + #record + bytes_apart
   -- A caller with smaller limits does not evict what another has been allowed to keep.
   state.depth = math.max(state.depth or depth - 1, limits.max_stack_depth)
   state.room = math.max(state.room or 0, limits.max_stack_bytes)

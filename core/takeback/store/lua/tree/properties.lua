@@ -134,6 +134,10 @@ end
 
 -- The lines of the properties that say what type of component this is.
 function properties.types(id)
+  local stored = hash:get(id) or ''
+  if #stored <= LARGE_COMPONENT and not opened[id] and not find(stored, ELSEWHERE, 1, true) then
+    return ops.type_lines(stored)
+  end
   local lines, names = '', ops.type_names()
   for i = 1, #names do
     local value = properties.get(id, names[i])

@@ -115,8 +115,9 @@ local function copy(value)
 end
 
 local function cell_in(cells, key, mark)
-  cells[key] = cells[key] or {mark, false, false, false, false}
-  return cells[key]
+  local cell = cells[key] or {mark, false, false, false, false}
+  cells[key] = cell
+  return cell
 end
 
 local function note_change(cell)
@@ -127,9 +128,9 @@ end
 
 -- Give a cell a stamp, as it is given `value`. Returns the stamp that it had.
 function stamps.swap(id, name, part, stamp, value)
-  local record = record_of(id)
-  local old = stamps.of(record, name, part)
-  local mark, inner = stamps.open(stamp)
+  local record = records[id] or record_of(id)
+  local old, mark, inner = stamps.of(record, name, part), stamp, nil
+  if type(stamp) == 'table' then mark, inner = stamp[1], stamp[2] end
   local cell = cell_in(record[CELLS], name, record[BORN])
   if part then
     local parts = cell[PARTS] or {}

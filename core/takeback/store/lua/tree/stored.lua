@@ -34,7 +34,7 @@ function stored.load(ids)
 end
 
 function stored.parent_of(id)
-  local link = links:get(id)
+  local link = links.values[id] or links:get(id)
   return link and sub(link, 20, (find(link, SEP, 20, true) or 0) - 1) or nil
 end
 
