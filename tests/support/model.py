@@ -1,224 +1,405 @@
-"""The rules, as plainly as they can be written: dicts, lists and copies."""
+"""The rules about later work, as plainly as they can be written. It uses none of the library.
 
-import copy
-from collections import defaultdict
+Every value and every place remembers the write that made it. A model runs a call as if it were
+forced, and notes in a `Verdict` what was in the way. Its user then keeps the outcome or drops it.
+
+Sibling order is not computed, since a new sibling may land on either side of an absent one. It is
+checked: two places that were ever seen together keep their order for good.
+"""
+
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+ABSENT = type("Absent", (), {"__repr__": lambda _: "ABSENT"})()
+# The one property that holds an object. Each of its keys has an author of its own.
+OBJECT, KEYS = "opts", ("p", "q")
+PLACE = "place"
+IN_EFFECT, UNDONE, REVERTED, OPEN = "in-effect", "undone", "reverted", "open"
 
 
-class Refusal(Exception):
-    pass
+class Impossible(Exception):
+    """A call cannot go on, even with force. The argument is the refusal's reason."""
 
 
 @dataclass
-class Session:
-    open: int | None = None
-    undo: list = field(default_factory=list)
-    redo: list = field(default_factory=list)
+class Verdict:
+    obstacles: list = field(default_factory=list)
+    """Later work, as (component id, cell, the write that made it or None). Force passes it."""
+    doubtful: bool = False
+    """The rules allow both a refusal as `changed-since` and the model's outcome."""
+    unspecified: bool = False
+    """The rules do not say what the tree is afterwards."""
 
 
-def walk(node, path=()):
-    path = (*path, node["id"])
-    yield node, path
-    for child in node.get("items", []):
-        yield from walk(child, path)
+@dataclass(eq=False)
+class Transaction:
+    agent: str
+    state: str = IN_EFFECT
+    edits: list = field(default_factory=list)
+    targets: list = field(default_factory=list)
+    """What it reverts, newest first. A revert has no edits of its own."""
+    reverted_by: "Transaction | None" = None
 
 
-def tidy(node):
-    items = [tidy(child) for child in node.get("items", [])]
-    return {k: v for k, v in node.items() if k != "items"} | ({"items": items} if items else {})
+@dataclass(eq=False)
+class Write:
+    transaction: Transaction | None
+    applied_at: int
+
+
+class Held(NamedTuple):
+    value: object
+    write: Write | None
+
+
+NOTHING = Held(ABSENT, None)
+
+
+@dataclass(eq=False)
+class Place:
+    parent: "Component | None"
+    slot: str | None
+    write: Write | None
+    precedes: dict = field(default_factory=dict, repr=False)
+    """For each sibling's place at the times when this one was left: was this one before it?"""
+
+
+@dataclass(eq=False, repr=False)
+class Component:
+    id: str
+    place: Place
+    cells: dict
+    children: tuple = ()
+
+    def walk(self):
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def path(self):
+        parent = self.place.parent
+        return (*parent.path(), self.id) if parent else (self.id,)
+
+    def row(self, slot):
+        return [child for child in self.children if child.place.slot == slot]
+
+    def properties(self):
+        held = {cell: each.value for cell, each in self.cells.items() if each.value is not ABSENT}
+        found = {cell[0]: value for cell, value in held.items() if len(cell) == 1}
+        if OBJECT in found:
+            found[OBJECT] = {cell[1]: value for cell, value in held.items() if len(cell) == 2}
+        return found
+
+    def tree(self):
+        tree = {"id": self.id, **self.properties()}
+        for child in self.children:
+            tree.setdefault(child.place.slot, []).append(child.tree())
+        return tree
+
+    def contents(self):
+        """Everything in the subtree that has an author."""
+        found = {}
+        for each in self.walk():
+            found[each, PLACE] = each.place
+            found |= {(each, cell): held for cell, held in each.cells.items() if held != NOTHING}
+        return found
+
+
+def cells_of(properties):
+    cells = {(name,): value for name, value in properties.items()}
+    if OBJECT in properties:
+        whole = properties[OBJECT]
+        cells[OBJECT,] = whole if whole is ABSENT else {}
+        cells |= {(OBJECT, k): whole if whole is ABSENT else whole.get(k, ABSENT) for k in KEYS}
+    return cells
+
+
+@dataclass(eq=False)
+class Edit:
+    """One op. It holds cells, a place, or the contents of a subtree, where None means absent."""
+
+    kind: str
+    write: Write
+    component: Component
+    made: object
+    """What it left, and so what taking it back expects to find."""
+    beneath: object
+    """What it replaced when it was last applied."""
+    taken: object = None
+    """What taking it back found, which is more than `made` after force. A redo brings it back."""
+    taken_from: Component | None = None
+    taken_at: int = 0
+    was_forced_in: bool = False
 
 
 class Model:
-    """A transaction is a number. `steps[number]` is what would take back its latest run."""
-
-    def __init__(self, root, depth):
-        self.root, self.depth = root, depth
+    def __init__(self, tree, slots=("items",)):
+        self._slots = slots
+        self.root = self._build(tree, None, None, None)
+        self.live = {each.id: each for each in self.root.walk()}
         self.locks = {}  # component id: (agent, path)
-        self.sessions = defaultdict(Session)
-        self.steps, self.takes_back = {}, {}
+        self.clock = 0
+        self.start(None)
 
-    def tree(self):
-        return tidy(self.root)
+    def start(self, agent):
+        """Begin a call."""
+        self.agent, self.verdict = agent, Verdict()
+        self.clock += 1
+        self.touched = []  # (component, cell)
+        self.returned = set()  # components whose index is not known until `settle`
+        self._earlier = []
+
+    def drop(self):
+        """Forget what the call did."""
+        while self._earlier:
+            mapping, key, value = self._earlier.pop()
+            mapping.pop(key, None)
+            if value is not ABSENT:
+                mapping[key] = value
+        self.touched, self.returned = [], set()
+
+    def settle(self, order_in):
+        """Learn where components came back, from `order_in(parent, slot)`, a list of ids.
+
+        Returns the pairs of siblings that have changed sides.
+        """
+        swapped = []
+        for component in [each for each in self.returned if self.live.get(each.id) is each]:
+            place = component.place
+            rank = {key: index for index, key in enumerate(order_in(place.parent, place.slot))}
+            row = sorted(place.parent.row(place.slot), key=lambda each: rank.get(each.id, -1))
+            others = [each for each in place.parent.children if each.place.slot != place.slot]
+            place.parent.children = (*others, *row)
+            own = row.index(component)
+            for index, sibling in enumerate(row):
+                is_first = own < index
+                if place.precedes.get(sibling.place, is_first) != is_first or (
+                    sibling.place.precedes.get(place, not is_first) == is_first
+                ):
+                    swapped.append((component.id, sibling.id))
+        return swapped
+
+    def assign(self, owner, **attributes):
+        for name, value in attributes.items():
+            self._put(vars(owner), name, value)
+
+    # New writes
+
+    def set(self, transaction, key, cells, kind="set"):
+        component, write = self._claim(key), Write(transaction, self.clock)
+        made = {cell: Held(value, write) for cell, value in cells.items()}
+        self._record(transaction, Edit(kind, write, component, made, self._fill(component, made)))
+
+    def create(self, transaction, parent_id, slot, index, config):
+        write = Write(transaction, self.clock)
+        component = self._build(config, self.find(parent_id), slot, write)
+        self._appear(component, component.place, index)
+        self._record(transaction, Edit("create", write, component, component.contents(), None))
+
+    def remove(self, transaction, key):
+        component, write = self._claim(key), Write(transaction, self.clock)
+        self._record(transaction, Edit("remove", write, component, None, self._vanish(component)))
+
+    def move(self, transaction, key, parent_id, slot, index):
+        component, write = self._claim(key), Write(transaction, self.clock)
+        place = Place(self.find(parent_id), slot, write)
+        left = self._relocate(component, place, index, "invalid-arguments")
+        self._record(transaction, Edit("move", write, component, place, left))
+
+    # Taking back, and applying again. Both return the number of ops.
+
+    def take_back(self, transaction, reverted_by=None):
+        if transaction.state in (UNDONE, REVERTED):
+            return 0
+        self.assign(transaction, state=REVERTED if reverted_by else UNDONE, reverted_by=reverted_by)
+        for edit in reversed(transaction.edits):
+            self._undo(edit)
+        targets = [each for each in transaction.targets[::-1] if each.reverted_by is transaction]
+        return len(transaction.edits) + sum(map(self.bring_back, targets))
+
+    def bring_back(self, transaction):
+        if transaction.state == IN_EFFECT:
+            return 0
+        self.assign(transaction, state=IN_EFFECT, reverted_by=None)
+        for edit in transaction.edits:
+            self._redo(edit)
+        reverted = sum(self.take_back(each, transaction) for each in transaction.targets)
+        return len(transaction.edits) + reverted
+
+    def _undo(self, edit):
+        component = edit.taken_from if edit.kind == "remove" and edit.taken_from else edit.component
+        if edit.kind == "remove":
+            self._appear(component, self._way_back(component.place), ABSENT)
+            return self.assign(edit, beneath=component.contents(), taken_from=component)
+        component = self._claim_same(component)
+        if edit.kind == "create":
+            self._compare(component, edit.made, component.contents())
+            taken = self._vanish(component)
+        elif edit.kind == "move":
+            self._compare(component, {PLACE: edit.made}, {PLACE: component.place})
+            taken = self._relocate(component, self._way_back(edit.beneath), ABSENT)
+        else:
+            taken = self._fill(component, edit.beneath)
+            self._compare(component, edit.made, taken)
+            self._check_patch(edit, component, edit.made, taken)
+        return self.assign(edit, taken=taken, taken_from=component, taken_at=self.clock)
+
+    def _redo(self, edit):
+        component, obstacles = edit.taken_from, len(self.verdict.obstacles)
+        if edit.kind == "create":
+            self._appear(component, self._way_back(component.place), ABSENT)
+            return self.assign(edit.write, applied_at=self.clock)
+        component = self._claim_same(component)
+        if edit.kind == "remove":
+            self._compare(component, edit.beneath, component.contents())
+            found = self._vanish(component)
+        elif edit.kind == "move":
+            self._compare(component, {PLACE: edit.beneath}, {PLACE: component.place}, edit)
+            found = self._relocate(component, self._way_back(edit.taken), ABSENT)
+        else:
+            found = self._fill(component, edit.taken)
+            self._compare(component, edit.beneath, found, edit)
+            self._check_patch(edit, component, edit.beneath, found)
+        # Whether a redo that needed force once needs it again is left open.
+        self.verdict.doubtful |= edit.was_forced_in
+        forced = edit.was_forced_in or len(self.verdict.obstacles) > obstacles
+        self.assign(edit, beneath=found, taken_from=component, was_forced_in=forced)
+        return self.assign(edit.write, applied_at=self.clock)
+
+    def _compare(self, component, expected, found, redone=None):
+        """A redo passes over a write that was there before its undo, and has only come to light."""
+        for key in expected.keys() | found.keys():
+            if expected.get(key) != (now := found.get(key)):
+                write = now and now.write
+                if redone and (write is None or write.applied_at < redone.taken_at):
+                    self.verdict.doubtful |= redone.kind == "patch"
+                    continue
+                owner, cell = key if isinstance(key[0], Component) else (component, key)
+                self.verdict.obstacles.append((owner.id, cell, write))
+
+    def _check_patch(self, edit, component, expected, found):
+        """A patch stores only what it changed, so it cannot always put a whole value back."""
+        if edit.kind == "patch" and expected != found:
+            is_gone = component.cells.get((OBJECT,), NOTHING).value is ABSENT
+            self.verdict.unspecified |= is_gone or any(cell[0] != OBJECT for cell in found)
+
+    def _claim_same(self, component):
+        """The component that has this one's id now."""
+        present = self.find(component.id)
+        if present is not component:
+            self.verdict.obstacles.append((present.id, None, None))
+        return self._claim(component.id)
+
+    def _way_back(self, place):
+        parent = self.find(place.parent.id)
+        if parent is place.parent:
+            return place
+        self.verdict.obstacles.append((parent.id, None, None))
+        return Place(parent, place.slot, place.write)
+
+    # The tree and its locks
 
     def find(self, key):
-        for node, path in walk(self.root):
-            if node["id"] == key:
-                return node, path
-        raise Refusal("unresolvable-target")
-
-    def siblings(self, path):
-        return self.find(path[-2])[0]["items"]
-
-    def admit(self, agent, path, with_subtree):
-        for key, (holder, held) in self.locks.items():
-            if holder != agent and (key in path or (with_subtree and held[: len(path)] == path)):
-                raise Refusal("conflict")
-
-    def set(self, agent, key, values, expected=None):
-        node, path = self.find(key)
-        self.admit(agent, path, True)
-        old = {name: node.get(name) for name in values}
-        if expected not in (None, old):
-            raise Refusal("changed-since")
-        for name, value in values.items():
-            node.pop(name, None)
-            node.update({} if value is None else {name: value})
-        self.locks[key] = agent, path
-        return "set", key, old, values
-
-    def insert(self, agent, parent_id, index, config):
-        parent, path = self.find(parent_id)
-        self.admit(agent, path, False)
-        ids = [node["id"] for node, _ in walk(config)]
-        if any(node["id"] in ids for node, _ in walk(self.root)):
-            raise Refusal("duplicate-id")
-        self.admit(agent, ids, False)
-        items = parent.setdefault("items", [])
-        items.insert(len(items) if index is None else index, copy.deepcopy(config))
-        self.locks[config["id"]] = agent, (*path, config["id"])
-        return "remove", config["id"], (parent_id, tidy(config))
-
-    def remove(self, agent, key, expected=None):
-        node, path = self.find(key)
-        self.admit(agent, path, True)
-        if len(path) == 1:
-            raise Refusal("invalid-arguments")
-        if expected not in (None, (path[-2], tidy(node))):
-            raise Refusal("changed-since")
-        index = self.siblings(path).index(node)
-        del self.siblings(path)[index]
-        self.locks = {each["id"]: (agent, ()) for each, _ in walk(node)} | self.locks
-        self.locks[key] = agent, path
-        return "insert", path[-2], index, tidy(node)
-
-    def move(self, agent, key, parent_id, index, expected=None):
-        node, path = self.find(key)
-        self.admit(agent, path, True)
-        parent, parent_path = self.find(parent_id)
-        if len(path) == 1:
-            raise Refusal("invalid-arguments")
-        self.admit(agent, parent_path, False)
-        order = [each["id"] for each in self.siblings(path)]
-        at = order.index(key)
-        if expected:
-            was_in, was_at, before, after = expected
-            passed = set(before) & set(order[at:]) or set(after) & set(order[:at])
-            if path[-2] != was_in or (at != was_at and passed):
-                raise Refusal("changed-since")
-        if key in parent_path:
-            raise Refusal("changed-since" if expected else "invalid-arguments")
-        del self.siblings(path)[at]
-        items = parent.setdefault("items", [])
-        items.insert(len(items) if index is None else index, node)
-        self.locks = {
-            k: (v[0], ()) if v[1][: len(path)] == path else v for k, v in self.locks.items()
-        }
-        self.locks[key] = agent, (*parent_path, key)
-        order = [each["id"] for each in items]
-        now = order.index(key)
-        return "move", key, path[-2], at, (parent_id, now, order[:now][-1:], order[now + 1 :][:1])
-
-    def run(self, agent, steps):
-        before = copy.deepcopy((self.root, self.locks))
-        try:
-            return [getattr(self, kind)(agent, *args) for kind, *args in steps][::-1]
-        except Refusal:
-            self.root, self.locks = before
-            raise
-
-    def new_transaction(self, steps):
-        self.steps[len(self.steps)] = steps
-        return len(self.steps) - 1
-
-    def push(self, session, number):
-        session.undo, session.redo = [*session.undo, number][-self.depth :], []
-        self.takes_back[number] = self.steps[number]
-        return number
-
-    def apply(self, agent, ops):
-        session, inverses = self.sessions[agent], self.run(agent, map(step_of, ops))
-        if session.open is None:
-            return self.push(session, self.new_transaction(inverses))
-        self.steps[session.open] = inverses + self.steps[session.open]
-        return session.open
-
-    set_instance_properties = create_component = remove_component = move_component = apply
-
-    def closed_session(self, agent):
-        if self.sessions[agent].open is not None:
-            raise Refusal("transaction-already-open")
-        return self.sessions[agent]
-
-    def cross(self, agent, source, destination, verb):
-        if not source:
-            raise Refusal(f"nothing-to-{verb}")
-        number = source[-1]
-        self.run_back(agent, number, verb == "redo")
-        destination.append(source.pop())
-        return number
-
-    def run_back(self, agent, number, is_redo):
-        steps = self.steps[number]
-        self.steps[number] = self.run(agent, steps)
-        self.takes_back[number] = self.steps[number] if is_redo else None
-
-    def undo(self, agent):
-        session = self.closed_session(agent)
-        return self.cross(agent, session.undo, session.redo, "undo")
-
-    def redo(self, agent):
-        session = self.closed_session(agent)
-        return self.cross(agent, session.redo, session.undo, "redo")
-
-    def revert_transaction(self, agent, number):
-        session = self.closed_session(agent)
-        if number not in self.takes_back:
-            raise Refusal("transaction-not-found")
-        if self.takes_back[number] is None:
-            raise Refusal("already-undone")
-        if not self.takes_back[number]:
-            raise Refusal("empty-transaction")
-        return self.push(session, self.new_transaction(self.run(agent, self.takes_back[number])))
-
-    def begin_transaction(self, agent):
-        self.sessions[agent].open = self.new_transaction([])
-        return self.sessions[agent].open
-
-    def commit_transaction(self, agent):
-        session = self.sessions[agent]
-        number, session.open = session.open, None
-        if not self.steps[number]:
-            raise Refusal("empty-transaction")
-        return self.push(session, number)
-
-    def abort_transaction(self, agent):
-        number, self.sessions[agent].open = self.sessions[agent].open, None
-        self.takes_back[number] = self.steps[number]
-        return number
-
-    def rollback_transaction(self, agent):
-        number = self.sessions[agent].open
-        self.run_back(agent, number, False)
-        self.sessions[agent].open = None
-        return number
+        if key not in self.live:
+            raise Impossible("unresolvable-target")
+        return self.live[key]
 
     def release_locks(self, agent):
         self.locks = {key: lock for key, lock in self.locks.items() if lock[0] != agent}
 
-    def disconnect(self, agent):
-        if self.sessions[agent].open is not None:
-            self.abort_transaction(agent)
-        self.sessions[agent] = Session()
-        self.release_locks(agent)
+    def _admit(self, ids, subtree=None):
+        for key, (holder, held) in self.locks.items():
+            is_inside = subtree and held[: len(subtree)] == subtree
+            if holder != self.agent and (key in ids or is_inside):
+                raise Impossible("conflict")
 
+    def _claim(self, key):
+        component = self.find(key)
+        path = component.path()
+        self._admit(path, path)
+        self._put(self.locks, key, (self.agent, path))
+        return component
 
-def step_of(op):
-    args = op["args"]
-    match op["tool"]:
-        case "set_instance_properties":
-            return "set", args["id"], args.get("properties") or dict.fromkeys(args["unset"])
-        case "create_component":
-            return "insert", args["parentId"], args["index"], args["config"]
-        case "remove_component":
-            return "remove", args["componentId"]
-    return "move", args["componentId"], args["parentId"], args["index"]
+    def _build(self, config, parent, slot, write):
+        properties = {name: config[name] for name in config if name not in ("id", *self._slots)}
+        cells = cells_of(properties).items()
+        held = {cell: Held(value, write) for cell, value in cells if value is not ABSENT}
+        component = Component(config["id"], Place(parent, slot, write), held)
+        component.children = tuple(
+            self._build(child, component, each, write)
+            for each in self._slots
+            for child in config.get(each, ())
+        )
+        return component
+
+    def _fill(self, component, cells):
+        found = {cell: component.cells.get(cell, NOTHING) for cell in cells}
+        self.assign(component, cells=component.cells | cells)
+        self.touched += [(component, cell) for cell in cells]
+        return found
+
+    def _appear(self, component, place, index):
+        self._admit(place.parent.path())
+        subtree = {each.id: each for each in component.walk()}
+        if not self.live.keys().isdisjoint(subtree):
+            raise Impossible("duplicate-id")
+        self._admit(subtree)
+        for key, each in subtree.items():
+            self._put(self.live, key, each)
+        self._attach(component, place, index)
+
+    def _vanish(self, component):
+        if component is self.root:
+            raise Impossible("invalid-arguments")
+        contents = component.contents()
+        self._detach(component)
+        for each in component.walk():
+            self._put(self.live, each.id, ABSENT)
+            if each.id not in self.locks:
+                self._put(self.locks, each.id, (self.agent, ()))
+        return contents
+
+    def _relocate(self, component, place, index, reason_for_cycle="changed-since"):
+        left, path = component.place, component.path()
+        if component is self.root:
+            raise Impossible("invalid-arguments")
+        self._admit(place.parent.path())
+        if component.id in place.parent.path():
+            raise Impossible(reason_for_cycle)
+        for key, (holder, held) in list(self.locks.items()):
+            if held[: len(path)] == path:
+                self._put(self.locks, key, (holder, ()))
+        self._detach(component)
+        self._attach(component, place, index)
+        return left
+
+    def _attach(self, component, place, index):
+        """An index of None means last, and ABSENT means where it was before."""
+        children, row = list(place.parent.children), place.parent.row(place.slot)
+        is_last = index in (None, ABSENT) or index >= len(row)
+        children.insert(len(children) if is_last else children.index(row[index]), component)
+        self.assign(place.parent, children=tuple(children))
+        self.assign(component, place=place)
+        self._put(self.locks, component.id, (self.agent, component.path()))
+        self.touched.append((component, PLACE))
+        if index is ABSENT:
+            self.returned.add(component)
+
+    def _detach(self, component):
+        place = component.place
+        if component not in self.returned:
+            row = [each for each in place.parent.row(place.slot) if each not in self.returned]
+            own = row.index(component)
+            sides = {each.place: own < index for index, each in enumerate(row) if index != own}
+            self.assign(place, precedes=sides | place.precedes)
+        siblings = tuple(each for each in place.parent.children if each is not component)
+        self.assign(place.parent, children=siblings)
+        self.touched.append((component, PLACE))
+
+    def _record(self, transaction, edit):
+        self.assign(transaction, edits=[*transaction.edits, edit])
+
+    def _put(self, mapping, key, value):
+        self._earlier.append((mapping, key, mapping.pop(key, ABSENT)))
+        if value is not ABSENT:
+            mapping[key] = value
