@@ -161,6 +161,8 @@ class TestOtherWriters:
             assert "pass force" not in refusal["message"].lower()
             assert "move" in refusal["message"].lower()
         scene.a.moves("outer", "stage")
-        scene.a.does("discard_transaction", txId=scene.a.writer.list_transactions().committed[-1].tx_id)
+        scene.a.does(
+            "discard_transaction", txId=scene.a.writer.list_transactions().committed[-1].tx_id
+        )
         scene.a.undoes()
         assert scene.children("outer") == ["inner"]

@@ -18,7 +18,7 @@ IN_EFFECT, UNDONE, REVERTED, OPEN = "in-effect", "undone", "reverted", "open"
 
 
 class Impossible(Exception):
-    """A call cannot go on, even with force. The argument is the refusal's reason."""
+    """A call cannot go on, even with force. The arguments are the reasons that fit."""
 
 
 @dataclass
@@ -43,8 +43,11 @@ class Transaction:
 
 @dataclass(eq=False)
 class Write:
-    transaction: Transaction | None
+    transaction: Transaction
     applied_at: int
+
+    def __repr__(self):
+        return f"a write by {self.transaction.agent}"
 
 
 class Held(NamedTuple):
@@ -64,12 +67,12 @@ class Place:
     """For each sibling's place at the times when this one was left: was this one before it?"""
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False)
 class Component:
     id: str
-    place: Place
-    cells: dict
-    children: tuple = ()
+    place: Place = field(repr=False)
+    cells: dict = field(repr=False)
+    children: tuple = field(default=(), repr=False)
 
     def walk(self):
         yield self
@@ -145,7 +148,7 @@ class Model:
         """Begin a call."""
         self.agent, self.verdict = agent, Verdict()
         self.clock += 1
-        self.touched = []  # (component, cell)
+        self.overwritten, self.added = [], []  # each (component, cell)
         self.returned = set()  # components whose index is not known until `settle`
         self._earlier = []
 
@@ -156,7 +159,7 @@ class Model:
             mapping.pop(key, None)
             if value is not ABSENT:
                 mapping[key] = value
-        self.touched, self.returned = [], set()
+        self.overwritten, self.added, self.returned = [], [], set()
 
     def settle(self, order_in):
         """Learn where components came back, from `order_in(parent, slot)`, a list of ids.
@@ -335,7 +338,7 @@ class Model:
     def _fill(self, component, cells):
         found = {cell: component.cells.get(cell, NOTHING) for cell in cells}
         self.assign(component, cells=component.cells | cells)
-        self.touched += [(component, cell) for cell in cells]
+        self.overwritten += [(component, cell) for cell in cells]
         return found
 
     def _appear(self, component, place, index):
@@ -346,12 +349,14 @@ class Model:
         self._admit(subtree)
         for key, each in subtree.items():
             self._put(self.live, key, each)
+        self.added += component.contents()
         self._attach(component, place, index)
 
     def _vanish(self, component):
         if component is self.root:
             raise Impossible("invalid-arguments")
         contents = component.contents()
+        self.overwritten += contents
         self._detach(component)
         for each in component.walk():
             self._put(self.live, each.id, ABSENT)
@@ -369,6 +374,7 @@ class Model:
         for key, (holder, held) in list(self.locks.items()):
             if held[: len(path)] == path:
                 self._put(self.locks, key, (holder, ()))
+        self.overwritten.append((component, PLACE))
         self._detach(component)
         self._attach(component, place, index)
         return left
@@ -381,7 +387,6 @@ class Model:
         self.assign(place.parent, children=tuple(children))
         self.assign(component, place=place)
         self._put(self.locks, component.id, (self.agent, component.path()))
-        self.touched.append((component, PLACE))
         if index is ABSENT:
             self.returned.add(component)
 
@@ -394,7 +399,6 @@ class Model:
             self.assign(place, precedes=sides | place.precedes)
         siblings = tuple(each for each in place.parent.children if each is not component)
         self.assign(place.parent, children=siblings)
-        self.touched.append((component, PLACE))
 
     def _record(self, transaction, edit):
         self.assign(transaction, edits=[*transaction.edits, edit])
