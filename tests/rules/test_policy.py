@@ -94,3 +94,30 @@ def test_a_resend_is_not_denied_what_was_allowed_and_done(guarded, switch, tool)
     switch.verdict = False
     assert guarded.a.call(tool, args, request_id="r") == first
     assert first["ok"]
+
+
+def test_a_policy_sees_the_app_and_the_live_path(make_world):
+    seen = []
+
+    def watching(_, op):
+        seen.append((op.app, op.tool, list(op.path)))
+        return True
+
+    world = make_world(policy="watching", policies={"watching": watching})
+    patch = {"id": "inner", "patch": [{"op": "add", "path": "/x", "value": 1}]}
+    ops = [
+        (
+            "create_component",
+            {"parentId": "right", "config": {"id": "n", "items": [{"id": "inner"}]}},
+        ),
+        ("move_component", {"componentId": "n", "parentId": "left"}),
+        ("patch_instance_properties", patch),
+    ]
+    world.a.apply([{"tool": tool, "args": args} for tool, args in ops])
+    assert seen[-1] == (APP, "patch_instance_properties", ["root", "left", "n", "inner"])
+    world.a.set_instance_properties("one", {"x": 1})
+    world.a.release_locks()
+    world.b.move_component("one", "right")
+    world.b.release_locks()
+    world.a.undo()
+    assert seen[-1] == (APP, "set_instance_properties", ["root", "right", "one"])
