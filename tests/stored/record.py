@@ -3,7 +3,6 @@
 A recorded file is never changed afterwards.
 """
 
-import base64
 import json
 import tempfile
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import takeback
 from takeback.settings import load_settings
 from takeback.store.scripts import FORMAT
+from tests.stored.dump import dump
 from tests.support.hosting import HostedTree, hosting
 from tests.support.servers import RedisServer
 from tests.support.world import APP, TREE
@@ -24,13 +24,6 @@ BARE_OP = {
     "forward": {"tool": "set", "args": {"v": 1}},
     "reverse": {"tool": "set", "args": {"v": 0}},
     "label": "set v",
-}
-# Each type's command to read it whole. DUMP would tie the file to one version of Redis.
-READERS = {
-    b"hash": ["HGETALL"],
-    b"list": ["LRANGE", 0, -1],
-    b"zset": ["ZRANGE", 0, -1, "WITHSCORES"],
-    b"stream": ["XRANGE", "-", "+"],
 }
 
 
@@ -73,30 +66,12 @@ def observe(client):
     }
 
 
-def commands_to_write(server):
-    for key in sorted(server.execute_command("KEYS", "*")):
-        kind = server.execute_command("TYPE", key)
-        verb, *args = READERS[kind]
-        content = server.execute_command(verb, key, *args)
-        if kind == b"stream":
-            yield from ([b"XADD", key, entry_id, *fields] for entry_id, fields in content)
-        elif kind == b"zset":
-            yield [b"ZADD", key, *content[::-1]]
-        else:
-            yield [b"HSET" if kind == b"hash" else b"RPUSH", key, *content]
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as server:
         with lasting_client(server.url) as client:
             with hosting(server.url, "hosted", HostedTree(TREE)):
                 known = act(client)
             observed = observe(client)
-        raw = server.client()
-        raw.response_callbacks.clear()
-        commands = [
-            " ".join(base64.b64encode(part).decode() for part in command)
-            for command in commands_to_write(raw)
-        ]
+        commands = dump(server)
     with (Path(__file__).parent / f"format-{FORMAT}.json").open("x") as file:
         json.dump({**known, "observed": observed, "commands": commands}, file, indent=1)

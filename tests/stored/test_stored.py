@@ -1,12 +1,12 @@
 """What any released version stored opens whole."""
 
-import base64
 import json
 from pathlib import Path
 
 import pytest
 
 from takeback.store.scripts import FORMAT
+from tests.stored.dump import load
 from tests.stored.record import BARE_OP, WHO, lasting_client, observe
 from tests.support.hosting import HostedTree, hosting
 from tests.support.servers import RedisServer
@@ -26,9 +26,7 @@ def without_later_fields(found, recorded):
 def test_stored_data_reads_the_same_and_goes_on_working(tmp_path, version):
     stored = json.loads((Path(__file__).parent / f"format-{version}.json").read_text())
     with RedisServer(tmp_path) as server, lasting_client(server.url) as client:
-        raw = server.client()
-        for command in stored["commands"]:
-            raw.execute_command(*(base64.b64decode(part) for part in command.split(" ")))
+        load(server, stored["commands"])
         recorded = stored["observed"]
         assert without_later_fields(observe(client), recorded) == recorded
         assert client.import_archives(json.dumps(recorded["archives"])).stored == 0

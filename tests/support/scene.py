@@ -54,7 +54,8 @@ class Actor:
 class Scene:
     """`connect(**settings)` gives a client that reaches `app`. Scenes are built in `parent_id`."""
 
-    def __init__(self, connect, app, parent_id):
+    def __init__(self, connect, app, parent_id, watched_id="stage"):
+        self._watched_id = watched_id
         self._connect, self._app, self._parent_id = connect, app, parent_id
         self.client = connect()
         self.a, self.b, self.c, self._builder = (
@@ -75,10 +76,11 @@ class Scene:
         assert answer["ok"], answer
         return answer
 
-    def tree(self, root_id="stage"):
+    def tree(self, root_id=None):
+        root_id = root_id or self._watched_id
         return self.look("get_component_tree", rootId=root_id, lean=False)["tree"]
 
-    def children(self, parent_id="stage"):
+    def children(self, parent_id=None):
         return [child["id"] for child in self.tree(parent_id).get("items", [])]
 
     def value(self, component_id, name):

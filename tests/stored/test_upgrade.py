@@ -1,0 +1,136 @@
+"""Work that was under way in format 1 goes on after the upgrade, beside work that has authors."""
+
+import json
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+import takeback
+from tests.stored.busy import PANEL
+from tests.stored.dump import load
+from tests.support.hosting import HostedTree, hosting
+from tests.support.scene import Scene, culprits
+from tests.support.servers import RedisServer
+from tests.support.world import APP, TREE
+
+STORED = json.loads((Path(__file__).parent / "format-1-busy.json").read_text())
+
+
+@pytest.fixture
+def server(tmp_path):
+    with RedisServer(tmp_path) as server:
+        load(server, STORED["commands"])
+        yield server
+
+
+@pytest.fixture(params=[APP, "hosted"])
+def app(request):
+    return request.param
+
+
+@pytest.fixture
+def ids(app):
+    return STORED["ids"][app]
+
+
+@pytest.fixture
+def scene(server, app):
+    with ExitStack() as stack:
+        if app == "hosted":
+            stack.enter_context(hosting(server.url, app, HostedTree(STORED["trees"][app])))
+
+        def connect(**settings):
+            return stack.enter_context(takeback.connect(server.url, **settings))
+
+        yield Scene(connect, app, "root", watched_id="root")
+
+
+def test_everything_can_be_taken_back_and_done_again(scene, app, ids):
+    assert scene.tree() == STORED["trees"][app]
+    scene.b.is_refused("conflict", "remove_component", componentId="unfinished")
+    assert scene.actor("slow").does("rollback_transaction")["reverted"] == 2
+    for name in ("aborted", "orphaned"):
+        scene.b.reverts({"txId": ids[name]})
+    before = scene.tree()
+    # A limit that the builder's transaction is past.
+    actors = [
+        scene.actor(name, max_components_per_transaction=3)
+        for name in ("second", "first", "mover", "builder", "careless", "careless")
+    ]
+    for actor in actors:
+        actor.undoes()
+    assert scene.tree() == TREE
+    for actor in actors[::-1]:
+        actor.redoes()
+    scene.actor("careless").undoes()
+    assert scene.tree() == before
+    assert scene.actor("mover").redoes()["txId"] == ids["undone"]
+    assert scene.children("right") == ["panel"]
+
+
+def test_an_open_transaction_goes_on_and_undoes_as_one(scene, ids):
+    slow = scene.actor("slow")
+    assert slow.sets("unfinished", x=2)["txId"] == ids["open"]
+    assert slow.does("commit_transaction")["ops"] == 3
+    assert slow.undoes()["reverted"] == 3
+    slow.redoes()
+    scene.b.reverts({"txId": ids["open"]})
+    assert scene.children("root") == ["left", "right"]
+
+
+def test_earlier_work_is_still_guarded_by_value(scene):
+    assert culprits(scene.actor("first").is_refused("changed-since", "undo")) == {"second"}
+
+
+def test_work_since_the_upgrade_is_known_by_its_author(scene):
+    scene.b.sets("one", x=2)
+    scene.c.sets("p0", x=1)
+    scene.c.unsets("p0", "x")
+    assert culprits(scene.actor("second").is_refused("changed-since", "undo")) == {"b"}
+    assert culprits(scene.actor("builder").is_refused("changed-since", "undo")) == {"c"}
+    for actor in (scene.b, scene.c, scene.c, scene.actor("second"), scene.actor("builder")):
+        actor.undoes()
+
+
+def test_the_history_knows_what_became_of_earlier_transactions(scene, ids):
+    states = {"built": "in-effect", "aborted": "in-effect", "undone": "undone", "open": "open"}
+    assert {name: scene.entry({"txId": ids[name]})["state"] for name in states} == states
+    entry = scene.entry({"txId": ids["reverted"]})
+    assert (entry["state"], entry["revertedBy"]) == ("reverted", ids["revert"])
+    for name in ("reverted", "undone"):
+        scene.b.is_refused("already-undone", "revert_transaction", txId=ids[name])
+    scene.actor("operator").undoes()
+    assert "mistake" in scene.children("root")
+    assert scene.actor("careless").undoes()["reverted"] == 1
+
+
+def test_a_revision_that_is_read_before_the_first_new_write_guards_it(scene):
+    stale = scene.revision()
+    assert scene.b.sets("one", x=3)["revision"] > stale
+    args = {"id": "one", "properties": {"x": 4}, "basedOn": stale}
+    scene.a.is_refused("changed-since", "set_instance_properties", **args)
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+def test_an_archive_replays(scene, ids, from_file):
+    if from_file:
+        scene.a.does("delete_archive", archiveId=ids["archive"])
+        assert scene.client.import_archives(STORED["file"]).stored == 1
+    new = scene.a.does("replay_transaction", archiveId=ids["archive"])["idMap"]
+    assert scene.children(new["panel"]) == [new[child["id"]] for child in PANEL["items"]]
+    scene.a.undoes()
+
+
+def test_a_queued_job_runs(server, scene, ids):
+    worker = [sys.executable, "-m", "takeback_workers", "worker", "--burst", "--url", server.url]
+    subprocess.run(worker, env={"TAKEBACK_JOB_RETRY_TIMEOUT": "0.1"}, check=True)
+    result = scene.look("get_job", jobId=ids["job"])["result"]
+    assert scene.children("left")[-1] == result["idMap"]["panel"]
+
+
+def test_an_app_is_marked_by_its_first_new_write_so_that_older_nodes_refuse_it(server, scene, app):
+    scene.b.sets("one", x=3)
+    assert server.client().hget(f"takeback:{{{app}}}:meta", "format") == b"2"
