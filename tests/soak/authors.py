@@ -1,0 +1,133 @@
+"""Follows one app's journal on the model of the rules about later work."""
+
+from collections import deque
+
+from tests.soak.plan import TREE
+from tests.support.model import (
+    ABSENT,
+    IN_EFFECT,
+    OPEN,
+    Impossible,
+    Model,
+    Transaction,
+    cells_of,
+)
+
+OVERWRITTEN = "later work overwritten without force"
+MISPLACED = "siblings that changed sides"
+WRONG_WAY_BACK = "wrong result of an undo, redo, rollback or revert"
+NEEDLESS = "refusal without an obstacle"
+
+_EVENT_OF_TOOL = {
+    "undo": "undo",
+    "redo": "redo",
+    "rollback_transaction": "rollback",
+    "revert_transaction": "revert",
+}
+_OBSTRUCTED = ("changed-since", "unresolvable-target", "duplicate-id", "already-undone")
+
+
+def is_obstructed(call):
+    return call.tool in _EVENT_OF_TOOL and (call.answer or {}).get("reason") in _OBSTRUCTED
+
+
+class Authors:
+    """`journalled` is the tree that the journal's own changes lead to.
+
+    `refusals` are the calls that were obstructed, each with its session.
+    """
+
+    def __init__(self, journalled, refusals, report):
+        self._model, self._journalled, self._report = Model(TREE), journalled, report
+        self._transactions = {}
+        self._refusals = deque(sorted(refusals, key=lambda refusal: refusal[0].at))
+        self._unexplained = []
+
+    def explain_refusals(self, until):
+        """The tree stayed as it is until then. A refusal needs an obstacle while it was under way."""
+        while self._refusals and self._refusals[0][0].at <= until:
+            self._unexplained.append(self._refusals.popleft())
+        unexplained, self._unexplained = self._unexplained, []
+        for call, session in unexplained:
+            if call.answer["reason"] in self._reasons_against(call, session):
+                continue
+            if call.answer["at"] < until:
+                self._report(NEEDLESS, f"{session.name}: {call}")
+            else:
+                self._unexplained.append((call, session))
+
+    def follow(self, entry, call):
+        """Call it once the journalled tree has the entry's changes."""
+        if entry.tx_id is None:
+            return
+        model = self._model
+        transaction = self._transactions.setdefault(entry.tx_id, Transaction(entry.agent, OPEN))
+        model.start(entry.agent)
+        try:
+            if entry.event in _EVENT_OF_TOOL.values():
+                self._take_back(entry.event, transaction, entry.reverted)
+                self._judge(entry, call)
+            else:
+                for change in entry.changes:
+                    self._write(transaction, change)
+                if entry.event != "write" and transaction.state == OPEN:
+                    transaction.state = IN_EFFECT
+        except Impossible as impossible:
+            self._report(WRONG_WAY_BACK, f"{entry} should have been {impossible}")
+        model.locks.clear()
+
+    def _write(self, transaction, change):
+        model, key = self._model, change["id"]
+        match change["kind"]:
+            case "set":
+                values = {change["property"]: change.get("after", ABSENT)}
+                model.set(transaction, key, cells_of(values))
+            case "insert":
+                place = change["parentId"], "items", change["index"]
+                model.create(transaction, *place, change["after"])
+            case "remove":
+                model.remove(transaction, key)
+            case "move":
+                place = change["after"]["parentId"], "items", change["after"]["index"]
+                model.move(transaction, key, *place)
+
+    def _take_back(self, event, transaction, reverted):
+        if event == "revert":
+            targets = [self._transactions.get(tx_id) for tx_id in reverted]
+            if any(target is None or target.state not in (IN_EFFECT, OPEN) for target in targets):
+                raise Impossible("already-undone")
+            transaction.targets = targets
+        if event in ("revert", "redo"):
+            self._model.bring_back(transaction)
+        else:
+            self._model.take_back(transaction)
+
+    def _judge(self, entry, call):
+        model, journalled = self._model, self._journalled
+        if model.verdict.obstacles and not (call and call.args.get("force")):
+            self._report(OVERWRITTEN, f"{entry}, despite {model.verdict.obstacles}")
+        if swapped := model.settle(lambda parent, _: journalled.children(parent.id)):
+            self._report(MISPLACED, f"{swapped} in {entry}")
+        changed = {component.id for component, _ in model.overwritten + model.added}
+        for key in changed | {change["id"] for change in entry.changes}:
+            component = model.live.get(key)
+            expected = component and (component.path(), component.properties())
+            if journalled.describe(key) != expected:
+                self._report(WRONG_WAY_BACK, f"{entry} does not leave {key} as {expected}")
+
+    def _reasons_against(self, call, session):
+        model, event, reasons = self._model, _EVENT_OF_TOOL[call.tool], set()
+        if event == "revert":
+            transaction, reverted = Transaction(session.name, OPEN), [call.args["txId"]]
+        else:
+            transaction, reverted = self._transactions.get(session.next_for(event)), []
+        model.start(session.name)
+        try:
+            if transaction:
+                self._take_back(event, transaction, reverted)
+        except Impossible as impossible:
+            reasons.update(impossible.args)
+        if not call.args.get("force") and (model.verdict.obstacles or model.verdict.doubtful):
+            reasons.add("changed-since")
+        model.drop()
+        return reasons
