@@ -60,6 +60,7 @@ def main():
     if verdict.findings:
         return 1
     print("No lost write, double apply, half-applied transaction, overlapping lock or leaked key.")
+    print("No later work overwritten, sibling misplaced, or refusal without an obstacle.")
     if not (arguments.check or arguments.keep):
         shutil.rmtree(folder)
     return 0

@@ -82,6 +82,9 @@ class Authors:
             case "set":
                 values = {change["property"]: change.get("after", ABSENT)}
                 model.set(transaction, key, cells_of(values))
+            case "patch":
+                cell = tuple(change["path"].split("/")[1:])
+                model.set(transaction, key, {cell: change["after"]}, "patch")
             case "insert":
                 place = change["parentId"], "items", change["index"]
                 model.create(transaction, *place, change["after"])

@@ -1,10 +1,12 @@
 """Judges a recorded run. It reads only the run's folder, and uses none of the library's code."""
 
 import json
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from tests.soak import records
+from tests.soak.authors import Authors, is_obstructed
 from tests.soak.model import Mismatch, Model
 from tests.soak.plan import APPS, TREE, WRITERS, agent_of, app_of
 from tests.soak.sessions import DOUBLE, HALF, LOST, Ledger, Session
@@ -73,11 +75,14 @@ def _check_app(folder, app, final, verdict):
     sessions = {who: Session("/".join(who), calls, ledger) for who, calls in calls_of.items()}
 
     model = Model(TREE)
+    refusals = [(c, sessions[who]) for who in calls_of for c in calls_of[who] if is_obstructed(c)]
+    authors = Authors(model, refusals, verdict.report)
     for entry in records.read_journal(folder, app):
         verdict.entries[app] += 1
         who = entry.agent, entry.session
         session = sessions.get(who) or sessions.setdefault(who, Session("/".join(who), [], ledger))
-        session.take(entry)
+        authors.explain_refusals(until=entry.at)
+        call = session.take(entry)
         tenure = entry.changes and session.tenure(entry)
         for change in entry.changes:
             if holder := model.take_lock(change, tenure, entry.at):
@@ -86,6 +91,8 @@ def _check_app(folder, app, final, verdict):
                 model.apply(change)
             except Mismatch as mismatch:
                 verdict.report(HALF, f"{app}: {change} of {entry.tx_id}, but {mismatch}")
+        authors.follow(entry, call)
+    authors.explain_refusals(until=math.inf)
     for session in sessions.values():
         session.close()
     if model.tree() != final["trees"][app]:

@@ -29,6 +29,13 @@ class Model:
         items = [self.tree(child) for child in self._items[key]]
         return {"id": key, **self._properties[key], **({"items": items} if items else {})}
 
+    def children(self, key):
+        return self._items.get(key, [])
+
+    def describe(self, key):
+        """A component's path and properties, or None."""
+        return (tuple(self._path(key)), self._properties[key]) if key in self._parent else None
+
     def take_lock(self, change, tenure, at):
         """Returns another writer's tenure that should have kept the change out, if there is one."""
         key, kind = change["id"], change["kind"]
@@ -48,8 +55,11 @@ class Model:
             raise Mismatch(f"{key} is {'there already' if kind == 'insert' else 'not there'}")
         if kind == "insert":
             return self._build(change["parentId"], change["index"], change["after"])
-        if kind == "set":
+        if kind in ("set", "patch"):
             properties, name = self._properties[key], change["property"]
+            if kind == "patch":
+                properties[name] = dict(properties[name])
+                properties, name = properties[name], change["path"].rpartition("/")[2]
             found, expected = properties.pop(name, _ABSENT), change.get("before", _ABSENT)
             if "after" in change:
                 properties[name] = change["after"]

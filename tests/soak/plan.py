@@ -20,7 +20,7 @@ TREE = {
             "id": f"panel-{panel}",
             "ntype": "container",
             "items": [
-                {"id": f"field-{panel}-{field}", "ntype": "field"}
+                {"id": f"field-{panel}-{field}", "ntype": "field", "opts": {}}
                 for field in range(FIELDS_PER_PANEL)
             ],
         }

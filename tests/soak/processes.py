@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import time
+from collections import defaultdict, deque
 from contextlib import suppress
 
 import uvloop
@@ -20,7 +21,7 @@ ACTIVE_HOST, TARGET_PORT = "active-host", "target-port"
 _RETRY_PAUSE = 0.05
 # Milliseconds from one call to the next. Flat out, the others leave the hosted app little of Redis.
 _PACE = 6
-_KEPT_OF_ANSWERS = ("ok", "reason", "txId", "ops", "kept", "archiveId", "jobId")
+_KEPT_OF_ANSWERS = ("ok", "reason", "txId", "ops", "kept", "archiveId", "jobId", "revision")
 
 
 def main(role, plan, number):
@@ -52,7 +53,10 @@ async def _node(plan, number):
     if plan.break_deduplication:
         _break_deduplication()
     client = await _connect(plan)
-    writers = [_Writer(plan, client, each) for each in range(number, WRITERS, NODES)]
+    recent = defaultdict(lambda: deque(maxlen=16))
+    writers = [
+        _Writer(plan, client, each, recent[app_of(each)]) for each in range(number, WRITERS, NODES)
+    ]
     await asyncio.gather(*(writer.run() for writer in writers))
     await client.close()
 
@@ -62,12 +66,12 @@ def stop_path(plan):
 
 
 class _Writer:
-    def __init__(self, plan, client, number):
+    def __init__(self, plan, client, number, recent):
         self._plan, self._client = plan, client
         self._app, self._agent = app_of(number), agent_of(number)
         self._history = History(history_path(plan.folder, number))
         self._made = self._history.last.number if self._history.last else 0
-        self._workload = Workload(f"{plan.seed}/{number}/{self._made}", number)
+        self._workload = Workload(f"{plan.seed}/{number}/{self._made}", number, recent)
         self._session = None
         self._handle = None
 
@@ -118,7 +122,9 @@ class _Writer:
                 if self._workload.random.random() < 0.02:
                     return None
             else:
-                kept = {name: answer[name] for name in _KEPT_OF_ANSWERS if name in answer}
+                kept = {"at": _now()} | {
+                    name: answer[name] for name in _KEPT_OF_ANSWERS if name in answer
+                }
                 if call.tool == "list_transactions" and answer["ok"]:
                     stacks = answer["committed"], answer["redo"]
                     kept["stacks"] = [[each["txId"] for each in stack] for stack in stacks]

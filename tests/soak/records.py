@@ -32,6 +32,9 @@ class Entry(NamedTuple):
     at: int
     tx_id: str | None
     changes: list
+    revision: int
+    reverted: list
+    """The transactions that a revert takes back."""
 
 
 def history_path(folder, writer):

@@ -131,7 +131,8 @@ class _Recorder:
                     for event in feed:
                         who = event.writer.agent_id, event.writer.session_id
                         row = event.event, *who, event.at, event.tx_id, event.changes
-                        file.write(records.line(row))
+                        reverted = [event.revert_of] if event.revert_of else []
+                        file.write(records.line([*row, event.revision, reverted]))
                         if self._abandoned.is_set():
                             return
                     if is_last:

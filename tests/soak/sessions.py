@@ -15,6 +15,7 @@ STACKS = "wrong stacks"
 
 _WRITES = (
     "set_instance_properties",
+    "patch_instance_properties",
     "create_component",
     "remove_component",
     "move_component",
@@ -36,6 +37,8 @@ def asked_for(tool, args):
             return [asked_for(op["tool"], op["args"])[0] for op in args["ops"]]
         case "set_instance_properties":
             return [("set", args["id"], *item) for item in args["properties"].items()]
+        case "patch_instance_properties":
+            return [("set", args["id"], edit["path"], edit["value"]) for edit in args["patch"]]
         case "create_component":
             return [("insert", args["config"]["id"], args["parentId"])]
         case "remove_component":
@@ -43,14 +46,13 @@ def asked_for(tool, args):
     return [("move", args["componentId"], args["parentId"])]
 
 
-def outline(change, side="after"):
-    """What a change does, or with `before`, what taking it back does."""
+def outline(change):
     kind, key = change["kind"], change["id"]
-    if kind == "set":
-        return kind, key, change["property"], change.get(side)
+    if kind in ("set", "patch"):
+        return "set", key, change.get("path", change["property"]), change.get("after")
     if kind == "move":
-        return kind, key, change[side]["parentId"]
-    return ("insert", key, change["parentId"]) if side in change else ("remove", key)
+        return kind, key, change["after"]["parentId"]
+    return ("insert", key, change["parentId"]) if kind == "insert" else ("remove", key)
 
 
 def _without_new_ids(outlines):
@@ -62,12 +64,11 @@ class Ledger:
 
     def __init__(self, report):
         self.report = report
-        self.forward, self.backward, self.sources = {}, {}, {}
+        self.forward, self.sources = {}, {}
         self.ended = set()
 
     def record(self, tx_id, changes):
         self.forward.setdefault(tx_id, []).extend(map(outline, changes))
-        self.backward.setdefault(tx_id, [])[:0] = [outline(c, "before") for c in changes[::-1]]
 
 
 class Session:
@@ -75,21 +76,29 @@ class Session:
         self.name, self._calls, self._ledger = name, calls, ledger
         self._next = 0
         self._latest = None
-        self._open = None
+        self._open = self._written = None
         self._committed, self._redo = (deque(maxlen=MAX_STACK_DEPTH) for _ in range(2))
         self._before_retiring = None
         self._tenure = Tenure(name, 0)
         self._releases = deque(c for c in calls if c.tool in ("release_locks", "disconnect"))
 
     def take(self, entry):
+        """Returns the call that made the entry, if one did."""
+        call = None
         if entry.event == "retire":
             self._before_retiring = self._before_retiring or self._stacks()
             self._committed.clear()
             self._redo.clear()
             self._tenure.until = 0
         elif entry.event != "timeout" and not self._is_part_of_disconnect(entry):
-            self._attribute(entry)
+            call = self._attribute(entry)
         self._follow(entry)
+        return call
+
+    def next_for(self, event):
+        """The transaction that an undo, a redo or a rollback would take."""
+        stack = {"undo": self._committed, "redo": self._redo, "rollback": [self._written]}[event]
+        return stack[-1] if stack else None
 
     def tenure(self, entry):
         """The locks that this entry's changes join. They last until they may have been let go."""
@@ -125,12 +134,13 @@ class Session:
             if self._is_answered_by(call, entry, done):
                 self._pass_until(index)
                 self._next, self._latest = index + 1, call
-                return self._verify(call, entry, done)
+                self._verify(call, entry, done)
+                return call
         # A second go at a call comes right after its first, and only one of them was answered.
         nearby = self._calls[self._next : self._next + _LOOK_AHEAD]
         repeats = [self._latest, *(self._calls[index] for index in islice(self._upcoming(), 1))]
         for call in filter(None, repeats):
-            if entry.event in _EVENTS[call.tool] and self._expected(call, entry) == done:
+            if entry.event in _EVENTS[call.tool] and self._expected(call, entry) in (done, None):
                 return self._report(DOUBLE, f"{call} is also {entry}")
         refused = [call for call in nearby if entry.event in _EVENTS.get(call.tool, ())]
         return self._report(UNASKED, f"{entry}, near {refused[:1]}")
@@ -142,20 +152,17 @@ class Session:
             return call is self._calls[next(self._upcoming())]
         if call.answer["txId"] != entry.tx_id:
             return False
-        # The calls of an open transaction share its id, and differ in what they change.
-        if entry.event == "write":
-            return done[0] in self._expected(call, entry)
+        # The calls of an open transaction share its id, and so do its undos.
+        if entry.changes and call.answer.get("revision") != entry.revision:
+            return False
         return entry.event != "commit" or bool(done) == (call.tool in _WRITES)
 
     def _expected(self, call, entry):
+        """None for a call that takes work back, which `Authors` judges."""
         ledger = self._ledger
         match call.tool:
-            case "undo" | "rollback_transaction":
-                return ledger.backward.get(entry.tx_id, [])
-            case "revert_transaction":
-                return ledger.backward.get(call.args["txId"], [])
-            case "redo":
-                return ledger.forward.get(entry.tx_id, [])
+            case "undo" | "redo" | "rollback_transaction" | "revert_transaction":
+                return None
             case "replay_transaction" | "submit_replay":
                 source = ledger.forward.get(ledger.sources.get(call.args["archiveId"]), [])
                 done = list(map(outline, entry.changes))
@@ -165,7 +172,7 @@ class Session:
         return asked_for(call.tool, call.args)
 
     def _verify(self, call, entry, done):
-        if done != (expected := self._expected(call, entry)):
+        if (expected := self._expected(call, entry)) not in (done, None):
             self._report(HALF, f"{call} did {done}, and not {expected}")
         if call.tool == "commit_transaction" and call.answer:
             written = len(self._ledger.forward.get(entry.tx_id, ()))
@@ -205,7 +212,9 @@ class Session:
                 self._report(STACKS, f"{entry} did not take the newest entry")
             destination.append(entry.tx_id)
             return
-        if event in ("write", "commit", "replay", "revert"):
+        if event == "write":
+            self._written = entry.tx_id
+        if event in ("write", "commit", "replay"):
             ledger.record(entry.tx_id, entry.changes)
         if event in ("commit", "replay", "revert"):
             self._committed.append(entry.tx_id)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.soak import records
+from tests.soak.authors import MISPLACED, NEEDLESS, OVERWRITTEN, WRONG_WAY_BACK
 from tests.soak.checker import LEAK, OVERLAP, check
 from tests.soak.plan import APPS
 from tests.soak.sessions import DOUBLE, HALF, LOST, STACKS, UNASKED
@@ -92,6 +93,34 @@ def undo_an_older_entry(entries, final):
     entries.insert(index, entries[index]._replace(event="commit", tx_id="tx-0", changes=[]))
 
 
+def undo_over_an_equal_value(entries, final):
+    """Several, since an undo that was forced may do so."""
+    for index in range(len(entries) // 2, 0, -1):
+        if (undo := entries[index]).event == "undo" and undo.changes[:1] == undo.changes != []:
+            (change,) = undo.changes
+            if change["kind"] == "set" and "before" in change:
+                again = {"changes": [{**change, "after": change["before"]}], "tx_id": f"tx-{index}"}
+                entries.insert(index, undo._replace(event="commit", session="other", **again))
+
+
+def bring_back_elsewhere(entries, final):
+    for entry in entries:
+        for change in entry.changes:
+            if entry.event in ("undo", "redo") and change["kind"] == "insert":
+                change["index"] = 0
+
+
+def undo_to_another_value(entries, final):
+    index = _early(
+        entries, lambda e: e.event == "undo" and e.changes and "property" in e.changes[0]
+    )
+    entries[index].changes[0]["after"] = "never there"
+
+
+def lose_the_obstacles(entries, final):
+    entries[:] = [entry for entry in entries if entry.agent == entries[0].agent]
+
+
 def lose_the_archives(entries, final):
     final["archives"].clear()
 
@@ -117,6 +146,10 @@ def leak_a_key(entries, final):
         (write_unasked, UNASKED),
         (undo_an_older_entry, STACKS),
         (leak_a_key, LEAK),
+        (undo_over_an_equal_value, OVERWRITTEN),
+        (bring_back_elsewhere, MISPLACED),
+        (undo_to_another_value, WRONG_WAY_BACK),
+        (lose_the_obstacles, NEEDLESS),
     ],
 )
 def test_the_checker_finds_a_forged_fault(clean_run, tmp_path, forge, kind):

@@ -1,10 +1,16 @@
-"""What a writer does next. Every value that it writes names the call that wrote it."""
+"""What a writer does next. It draws from two values, since unique ones hide a lost write."""
 
 import random
 from collections import deque
 from itertools import accumulate
 
 from tests.soak.plan import CARDS, FIELDS_PER_PANEL, PANELS
+from tests.support.model import KEYS
+
+_FORCEABLE = (
+    *("undo", "redo", "rollback_transaction", "revert_transaction"),
+    *("replay_transaction", "submit_replay"),
+)
 
 
 def _op(tool, **args):
@@ -12,16 +18,18 @@ def _op(tool, **args):
 
 
 class Workload:
-    def __init__(self, seed, writer):
+    def __init__(self, seed, writer, recent):
+        """`recent` has transactions to revert, and is shared with other writers of the app."""
         self.random = random.Random(seed)
         self._writer = writer
         self._home = writer % PANELS
         self._stamp = ""
         self._is_open = False
-        self._recent = deque(maxlen=8)
+        self._recent = recent
         self._batch = None
         self._archives = deque()
-        anywhere = {self._set: 40, self._create: 5, self._remove: 5, self._move: 4, self._apply: 5}
+        anywhere = {self._set: 34, self._patch: 6, self._apply: 5}
+        anywhere |= {self._create: 5, self._remove: 5, self._move: 4}
         self._menus = {
             True: self._menu(
                 anywhere,
@@ -45,6 +53,8 @@ class Workload:
         choices, weights = self._menus[self._is_open]
         (choice,) = self.random.choices(choices, cum_weights=weights)
         op = _op(choice) if isinstance(choice, str) else choice() or self._apply()
+        if op["tool"] in _FORCEABLE and self.random.random() < 0.1:
+            op["args"]["force"] = True
         return op["tool"], op["args"]
 
     def learn(self, call):
@@ -68,17 +78,30 @@ class Workload:
     def _card(self):
         return f"card-{self.random.randrange(CARDS)}"
 
+    def _field(self):
+        return f"field-{self._panel()}-{self.random.randrange(FIELDS_PER_PANEL)}"
+
+    def _value(self):
+        return self.random.choice(("on", "off"))
+
+    def _patch(self):
+        edit = {"op": "add", "path": f"/opts/{self.random.choice(KEYS)}", "value": self._value()}
+        return _op("patch_instance_properties", id=self._field(), patch=[edit])
+
     def _set(self):
-        target = f"field-{self._panel()}-{self.random.randrange(FIELDS_PER_PANEL)}"
+        target = self._field()
         if (luck := self.random.random()) < 0.06:
             target = f"panel-{self._panel()}" if luck < 0.01 else self._card()
         name = self.random.choice(("value", "hint"))
-        return _op("set_instance_properties", id=target, properties={name: self._stamp})
+        return _op("set_instance_properties", id=target, properties={name: self._value()})
 
     def _create(self, card=None):
         card = card or self._card()
-        config = {"id": card, "made": self._stamp, "items": [{"id": f"{card}-title"}]}
-        return _op("create_component", parentId=f"panel-{self._panel()}", config=config)
+        config = {"id": card, "value": self._value(), "items": [{"id": f"{card}-title"}]}
+        index = self.random.randrange(2 * FIELDS_PER_PANEL)
+        return _op(
+            "create_component", parentId=f"panel-{self._panel()}", config=config, index=index
+        )
 
     def _remove(self, card=None):
         return _op("remove_component", componentId=card or self._card())
