@@ -44,7 +44,7 @@ class Authors:
         self._unexplained = []
 
     def explain_refusals(self, until):
-        """The tree stayed as it is until then. A refusal needs an obstacle while it was under way."""
+        """The tree stays as it is until then. A refused call needs an obstacle while it ran."""
         while self._refusals and self._refusals[0][0].at <= until:
             self._unexplained.append(self._refusals.popleft())
         unexplained, self._unexplained = self._unexplained, []
