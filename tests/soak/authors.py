@@ -99,8 +99,8 @@ class Authors:
             targets = [self._transactions.get(tx_id) for tx_id in reverted]
             if any(target is None or target.state not in (IN_EFFECT, OPEN) for target in targets):
                 raise Impossible("already-undone")
-            transaction.targets = targets
-        if event in ("revert", "redo"):
+            self._model.revert(transaction, targets)
+        elif event == "redo":
             self._model.bring_back(transaction)
         else:
             self._model.take_back(transaction)

@@ -29,6 +29,10 @@ _PREVIEWED = ("undo", "redo", "revert_transaction", "apply")
 _COUNTS = {"undo": "reverted", "redo": "reapplied", "revert_transaction": "reverted"}
 
 
+def _without(mapping, *names):
+    return {name: value for name, value in mapping.items() if name not in names}
+
+
 class Nested:
     """How the model's trees, with each slot's children under its name, look as documents.
 
@@ -51,7 +55,7 @@ class Nested:
     def read(self, document):
         """What `get_component_tree` gave, in the model's form, which has no empty slots."""
         slots = {slot: list(map(self.read, document.get(slot, ()))) for slot in self.slots}
-        properties = {name: document[name] for name in document if name not in slots}
+        properties = _without(document, *slots)
         return properties | {slot: row for slot, row in slots.items() if row}
 
 
@@ -63,6 +67,7 @@ class Game:
         self._model = self._tools.model
         self._writers = {agent: client.writer(app, agent, "1") for agent in AGENTS}
         self._feed, self._mirror = client.watch(app, timeout=0), takeback.Mirror()
+        self._mirror.apply(next(self._feed))
         self._transactions, self._tx_ids = {}, {}
         self._revisions, self._changes = {}, []
         self._revision = self._writers["a"].call("get_component_tree").get("revision")
@@ -99,9 +104,7 @@ class Game:
         entries = self._writers["a"].call("list_history", {"limit": 1000})["entries"]
         modelled = {tx_id: transaction for transaction, tx_id in self._tx_ids.items()}
         for entry in entries:
-            if (transaction := modelled.get(entry["txId"])) and (
-                transaction.edits or transaction.targets
-            ):
+            if transaction := modelled.get(entry["txId"]):
                 expected = transaction.state, self._tx_ids.get(transaction.reverted_by)
                 assert (entry["state"], entry.get("revertedBy")) == expected, (entry, expected)
 
@@ -191,7 +194,8 @@ class Game:
             model.drop()
         changes = self._check_tree()
         if preview and answer["ok"]:
-            assert preview["changes"] == changes, (preview, changes)
+            foretold = [_without(each, "changedBy", "changedIn") for each in preview["changes"]]
+            assert foretold == changes, (preview, changes)
         return None
 
     def _foresee(self, agent, tool, args):

@@ -7,7 +7,7 @@ Sibling order is not computed, since a new sibling may land on either side of an
 checked: two places that were ever seen together keep their order for good.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 ABSENT = type("Absent", (), {"__repr__": lambda _: "ABSENT"})()
@@ -39,6 +39,24 @@ class Transaction:
     targets: list = field(default_factory=list)
     """What it reverts, newest first. A revert has no edits of its own."""
     reverted_by: "Transaction | None" = None
+    crossings: int = 0
+    """How often its writer has undone or redone it."""
+
+
+@dataclass(eq=False)
+class Target:
+    """A revert's own copy of a transaction. It is void once that one's writer has acted on it."""
+
+    transaction: Transaction
+    crossings: int
+    edits: list
+    targets: list
+
+    @classmethod
+    def of(cls, transaction, original=None):
+        original = original or transaction
+        targets = [cls.of(each.transaction, each) for each in original.targets]
+        return cls(transaction, original.crossings, [*map(replace, original.edits)], targets)
 
 
 @dataclass(eq=False)
@@ -132,6 +150,7 @@ class Edit:
     """What taking it back found, which is more than `made` after force. A redo brings it back."""
     taken_from: Component | None = None
     taken_at: int = 0
+    was_forced_out: bool = False
     was_forced_in: bool = False
 
 
@@ -211,29 +230,61 @@ class Model:
 
     # Taking back, and applying again. Both return the number of ops.
 
-    def take_back(self, transaction, reverted_by=None):
+    def take_back(self, transaction):
         if transaction.state in (UNDONE, REVERTED):
             return 0
-        self.assign(transaction, state=REVERTED if reverted_by else UNDONE, reverted_by=reverted_by)
-        for edit in reversed(transaction.edits):
-            self._undo(edit)
-        targets = [each for each in transaction.targets[::-1] if each.reverted_by is transaction]
-        return len(transaction.edits) + sum(map(self.bring_back, targets))
+        self.assign(transaction, state=UNDONE, crossings=transaction.crossings + 1)
+        return self._backwards(transaction, transaction)
 
     def bring_back(self, transaction):
         if transaction.state == IN_EFFECT:
             return 0
-        self.assign(transaction, state=IN_EFFECT, reverted_by=None)
-        for edit in transaction.edits:
-            self._redo(edit)
-        reverted = sum(self.take_back(each, transaction) for each in transaction.targets)
-        return len(transaction.edits) + reverted
+        crossings = transaction.crossings + 1
+        self.assign(transaction, state=IN_EFFECT, reverted_by=None, crossings=crossings)
+        return self._forwards(transaction, transaction, is_by_writer=True)
+
+    def revert(self, revert, transactions):
+        self.assign(revert, state=IN_EFFECT, targets=[*map(Target.of, transactions)])
+        return self._forwards(revert, revert)
+
+    def _backwards(self, record, transaction):
+        """`record` is the transaction, or a revert's copy of it."""
+        for edit in reversed(record.edits):
+            self._undo(edit)
+        count = len(record.edits)
+        for target in self._targets(record, REVERTED, transaction)[::-1]:
+            self.assign(target.transaction, state=IN_EFFECT, reverted_by=None)
+            count += self._forwards(target, target.transaction)
+        return count
+
+    def _forwards(self, record, transaction, is_by_writer=False):
+        is_plain = is_by_writer and not any(edit.was_forced_out for edit in record.edits)
+        for edit in record.edits:
+            self._redo(edit, is_plain)
+        count = len(record.edits)
+        for target in self._targets(record, IN_EFFECT, None):
+            self.assign(target.transaction, state=REVERTED, reverted_by=transaction)
+            count += self._backwards(target, target.transaction)
+        return count
+
+    def _targets(self, record, state, reverted_by):
+        """A revert forgets the transactions that others have since taken back or brought back."""
+        expected = state, reverted_by
+        kept = [
+            each
+            for each in record.targets
+            if (each.transaction.state, each.transaction.reverted_by) == expected
+            and each.transaction.crossings == each.crossings
+        ]
+        self.assign(record, targets=kept)
+        return kept
 
     def _undo(self, edit):
         component = edit.taken_from if edit.kind == "remove" and edit.taken_from else edit.component
         if edit.kind == "remove":
             self._appear(component, self._way_back(component.place), ABSENT)
             return self.assign(edit, beneath=component.contents(), taken_from=component)
+        obstacles = len(self.verdict.obstacles)
         component = self._claim_same(component)
         if edit.kind == "create":
             self._compare(component, edit.made, component.contents())
@@ -245,9 +296,11 @@ class Model:
             taken = self._fill(component, edit.beneath)
             self._compare(component, edit.made, taken)
             self._check_patch(edit, component, edit.made, taken)
+        self.assign(edit, was_forced_out=len(self.verdict.obstacles) > obstacles)
         return self.assign(edit, taken=taken, taken_from=component, taken_at=self.clock)
 
-    def _redo(self, edit):
+    def _redo(self, edit, is_plain):
+        """Only a plain redo is sure to pass over the loss of what lay beneath it."""
         component, obstacles = edit.taken_from, len(self.verdict.obstacles)
         if edit.kind == "create":
             self._appear(component, self._way_back(component.place), ABSENT)
@@ -263,6 +316,7 @@ class Model:
             found = self._fill(component, edit.taken)
             self._compare(component, edit.beneath, found, edit)
             self._check_patch(edit, component, edit.beneath, found)
+        self.verdict.doubtful |= found != edit.beneath and not is_plain
         # Whether a redo that needed force once needs it again is left open.
         self.verdict.doubtful |= edit.was_forced_in
         forced = edit.was_forced_in or len(self.verdict.obstacles) > obstacles

@@ -53,12 +53,12 @@ class Tools:
         for target in targets:
             if target.state == OPEN:
                 raise Impossible("transaction-not-found", "transaction-already-open")
-            if not (target.edits or target.targets):
-                raise Impossible("empty-transaction", "transaction-not-found", "already-undone")
             if target.state != IN_EFFECT:
                 raise Impossible("already-undone")
-        revert = self._push(Transaction(self.model.agent, targets=targets))
-        return revert, sum(self.model.take_back(target, revert) for target in targets)
+        revert = self._push(Transaction(self.model.agent))
+        if not (count := self.model.revert(revert, targets)):
+            raise Impossible("empty-transaction")
+        return revert, count
 
     def begin_transaction(self):
         self._require_none_open()
