@@ -62,7 +62,8 @@ class Target:
 @dataclass(eq=False)
 class Write:
     transaction: Transaction
-    applied_at: int
+    made_at: int
+    applied_at: int = 0
 
     def __repr__(self):
         return f"a write by {self.transaction.agent}"
@@ -124,6 +125,10 @@ class Component:
             found[each, PLACE] = each.place
             found |= {(each, cell): held for cell, held in each.cells.items() if held != NOTHING}
         return found
+
+
+def _made_at(held):
+    return held.write.made_at if held and held.write else 0
 
 
 def cells_of(properties):
@@ -280,12 +285,11 @@ class Model:
         return kept
 
     def _undo(self, edit):
-        component = edit.taken_from if edit.kind == "remove" and edit.taken_from else edit.component
         if edit.kind == "remove":
-            self._appear(component, self._way_back(component.place), ABSENT)
-            return self.assign(edit, beneath=component.contents(), taken_from=component)
+            self._return(edit.taken_from, edit.beneath)
+            return self.assign(edit, beneath=edit.taken_from.contents())
         obstacles = len(self.verdict.obstacles)
-        component = self._claim_same(component)
+        component = self._claim_same(edit.component)
         if edit.kind == "create":
             self._compare(component, edit.made, component.contents())
             taken = self._vanish(component)
@@ -303,7 +307,7 @@ class Model:
         """Only a plain redo is sure to pass over the loss of what lay beneath it."""
         component, obstacles = edit.taken_from, len(self.verdict.obstacles)
         if edit.kind == "create":
-            self._appear(component, self._way_back(component.place), ABSENT)
+            self._return(component, edit.taken)
             return self.assign(edit.write, applied_at=self.clock)
         component = self._claim_same(component)
         if edit.kind == "remove":
@@ -328,11 +332,21 @@ class Model:
         for key in expected.keys() | found.keys():
             if expected.get(key) != (now := found.get(key)):
                 write = now and now.write
-                if redone and (write is None or write.applied_at < redone.taken_at):
+                if redone and (
+                    not write or max(write.made_at, write.applied_at) <= redone.taken_at
+                ):
                     self.verdict.doubtful |= redone.kind == "patch"
                     continue
                 owner, cell = key if isinstance(key[0], Component) else (component, key)
-                self.verdict.obstacles.append((owner.id, cell, write))
+                # Force has taken back a patch of one key, from under a later write of the object.
+                if (
+                    cell[0] == OBJECT
+                    and len(cell) == 2
+                    and _made_at(now) < _made_at(expected.get(key))
+                ):
+                    self.verdict.doubtful = self.verdict.unspecified = True
+                else:
+                    self.verdict.obstacles.append((owner.id, cell, write))
 
     def _check_patch(self, edit, component, expected, found):
         """A patch stores only what it changed, so it cannot always put a whole value back."""
@@ -346,6 +360,11 @@ class Model:
         if present is not component:
             self.verdict.obstacles.append((present.id, None, None))
         return self._claim(component.id)
+
+    def _return(self, component, contents):
+        # A forced revert may have removed it with more in it than this edit knows of.
+        self.verdict.unspecified |= component.contents() != contents
+        self._appear(component, self._way_back(contents[component, PLACE]), ABSENT)
 
     def _way_back(self, place):
         parent = self.find(place.parent.id)
@@ -455,6 +474,7 @@ class Model:
         self.assign(place.parent, children=siblings)
 
     def _record(self, transaction, edit):
+        edit.taken, edit.taken_from, edit.taken_at = edit.made, edit.component, self.clock
         self.assign(transaction, edits=[*transaction.edits, edit])
 
     def _put(self, mapping, key, value):

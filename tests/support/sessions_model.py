@@ -117,6 +117,8 @@ class Tools:
         else:
             new = [*old, edit["value"]] if edit["op"] == "add" else old[1:]
         self.model.set(transaction, key, {cell: new}, "patch")
+        if last == "-":
+            self.model.added.append(self.model.overwritten.pop())
 
     def _push(self, transaction):
         undo = (*self._session.undo, transaction)[-self._depth :]
