@@ -62,8 +62,9 @@ def _advice(reply: Json, first: Json) -> str:
         return f"Look at what is there now (revision {reply['revision']}), and try again from that."
     if "others-work" in causes:
         return "Pass force to take it back too, name a subtree, or use revert_work for your own."
-    tx_id = first["changedIn"]
-    steps = [f"Take that back first (revert_transaction {tx_id})" if tx_id else "Put that right"]
+    steps = ["Put that right first"]
+    if reply.get("isRevertible"):
+        steps = [f"Take that back first (revert_transaction {first['changedIn']})"]
     if reply["isForcible"]:
         steps.append("pass force to overwrite it")
     if reply.get("script") in ("undo", "redo"):

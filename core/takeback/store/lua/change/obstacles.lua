@@ -6,6 +6,8 @@
 --   changed-after   it came after the revision that the call is based on
 --   any other       it leaves an op nothing to work on; `skip` leaves that op out
 local blame = require('change/blame')
+local lookup = require('journal/lookup')
+local reverts = require('journal/reverts')
 local stamps = require('tree/stamps')
 
 local MOST_LISTED, MOST_SKIPPED = 100, 1000
@@ -67,7 +69,10 @@ function obstacles.refusal()
   if not (list and list[1]) then return nil end
   local is_forcible = true
   for _, each in ipairs(found) do is_forcible = is_forcible and each.cause == 'later-work' end
-  return {reason = 'obstacles', conflicts = list, isForcible = is_forcible}
+  -- Whether the first one's transaction could be reverted decides the advice.
+  local header, _, is_undone = lookup.transaction(list[1].changedIn or '')
+  local is_revertible = header and not is_undone and not reverts.reverted_by(list[1].changedIn)
+  return {reason = 'obstacles', conflicts = list, isForcible = is_forcible, isRevertible = is_revertible}
 end
 
 -- Tell in an answer what was overwritten or left. A dry run leaves none out, to mark its changes.

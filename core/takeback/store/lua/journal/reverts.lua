@@ -1,6 +1,10 @@
 -- Which transactions are reverted, and by which. The rest of a transaction's state is in its
 -- latest journal entry.
 --
+-- A revert's head has a flip for each transaction whose state it changes: {its id, its revertedBy
+-- before, and after, its writer, how many of the revert's ops are for it, the revert's revision}.
+-- The flips are in the order of those ops. The revert of a revert has that one's flips too, inverted.
+--
 -- reverted  hash: txId → the revert's txId, the revision, and the two transactions' writers
 local Hash = require('hash')
 local journal = require('journal/journal')
@@ -19,25 +23,59 @@ end
 -- What a transaction does to others' states. Format 1 names only the one that it reverts.
 function reverts.flips_of(head)
   local target = head[SOURCE] and head[SOURCE].revertOf
-  return head[FLIPS] or target and {{target, false, head[TX_ID], ''}} or NONE
+  return head[FLIPS] or target and {{target, false, head[TX_ID], '', head[COUNT]}} or NONE
 end
 
 -- The flips that take `flips` back.
 function reverts.invert(flips)
   local inverses = {}
   for i = #flips, 1, -1 do
-    local tx_id, before, after, writer = unpack(flips[i])
-    inverses[#inverses + 1] = {tx_id, after, before, writer}
+    local tx_id, before, after, writer, count, revision = unpack(flips[i])
+    inverses[#inverses + 1] = {tx_id, after, before, writer, count, revision}
   end
   return inverses
 end
 
--- Whether others have made all of these flips, or made them pointless, in the meantime.
-function reverts.are_moot(flips)
+-- The ids of the transactions whose flips no longer apply: their writer has undone or redone them
+-- since, another revert has changed their state, or the same holds for the revert between.
+local function overtaken(flips, own_id, states)
+  local is_overtaken, between = {}, {}
   for _, flip in ipairs(flips) do
-    if reverts.reverted_by(flip[1]) == flip[2] then return false end
+    local tx_id, before, after, _, _, revision = unpack(flip)
+    if states[tx_id] == nil then states[tx_id] = reverts.reverted_by(tx_id) end
+    if states[tx_id] ~= before or (lookup.latest(tx_id) or 0) > revision then
+      is_overtaken[tx_id] = true
+    else
+      states[tx_id] = after
+    end
+    if (before or after) ~= own_id then between[tx_id] = before or after end
   end
-  return #flips > 0
+  for tx_id, revert in pairs(between) do
+    while revert and not is_overtaken[revert] do revert = between[revert] end
+    if revert then is_overtaken[tx_id] = true end
+  end
+  return is_overtaken
+end
+
+-- A transaction is taken back once. So a revert that is about to run again, `backwards` or not,
+-- forgets for good what others have overtaken. Changes `head`, and returns the ops that remain.
+-- `states` has the revertedBy of transactions that this call changes, and gets these too.
+function reverts.forget_overtaken(head, list, backwards, states)
+  local flips = head[FLIPS]
+  if not flips then return list end
+  local is_overtaken = overtaken(backwards and reverts.invert(flips) or flips, head[TX_ID], states or {})
+  if not next(is_overtaken) then return list end
+  local kept_flips, kept, passed = {}, {}, 0
+  for _, flip in ipairs(flips) do
+    local tx_id, _, _, _, count = unpack(flip)
+    if not is_overtaken[tx_id] then
+      kept_flips[#kept_flips + 1] = flip
+      for i = 1, count do kept[#kept + 1] = list[passed + i] end
+    end
+    passed = passed + count
+  end
+  head[FLIPS], head[COUNT] = kept_flips, #kept
+  return kept
 end
 
 function reverts.apply(flips, writer)

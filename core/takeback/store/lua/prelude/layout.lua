@@ -22,8 +22,8 @@ local BEFORE, AFTER, SLOT, OLD_SLOT, MEANT, TYPES = 10, 11, 12, 13, 14, 15
 -- A recorded edit has FOLLOWER there: the name of the next member, so that one comes back in place.
 local ACTION, STEPS, OLD, NEW, FROM, FOLLOWER = 1, 2, 3, 4, 5, 5
 
--- The head of a transaction. FLIPS lists the transactions whose state a revert changes, each as
--- {txId, revertedBy before, revertedBy after, its writer}. PASSED and APART are only on a stack.
+-- The head of a transaction. FLIPS lists the transactions whose state a revert changes; see
+-- `journal/reverts.lua`. PASSED and APART are only on a stack.
 local TX_ID, NAME, COMMITTED_AT, COUNT, SOURCE, TX_META, UNRECORDED, FLIPS = 1, 2, 3, 4, 5, 6, 7, 8
 local PASSED, APART = 9, 10
 

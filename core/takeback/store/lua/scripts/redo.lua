@@ -20,9 +20,9 @@ function job.plan(session)
   if not head then return nil, {reason = 'nothing-to-redo'} end
   local forward, refusal = recorded.ops_of(body)
   if not forward then return nil, refusal end
-  -- Its undo only passed over it, and it is in effect; or others have reverted what it reverts.
+  -- Its undo only passed over it, and it is in effect.
   local is_passed = head[PASSED] and not reverts.reverted_by(head[TX_ID])
-    or head[FLIPS] and reverts.are_moot(head[FLIPS])
+  if not is_passed then forward = reverts.forget_overtaken(head, forward) end
   local is_plain = #reverts.flips_of(head) == 0 and not gives_back_to_others(forward)
   local plan = recorded.plan(head, is_passed and {} or forward, is_plain and head[TX_ID])
   plan.forward, plan.body, plan.is_passed = forward, body, is_passed

@@ -4,6 +4,7 @@
 --
 -- Answers with `transactions`: those of which anything was taken back.
 local change = require('change/change')
+local journal = require('journal/journal')
 local lookup = require('journal/lookup')
 local ops = require('ops')
 local recorded = require('change/recorded')
@@ -11,7 +12,7 @@ local reverts = require('journal/reverts')
 local sessions = require('session/sessions')
 
 local job = {}
-local targets -- each {number of its latest entry, id, writer, flips, its first and last op's index}
+local targets -- each {number of its latest entry, tx_id, bytes, flips, the index of its first op}
 
 local function newest_first()
   local found = {}
@@ -28,21 +29,25 @@ local function newest_first()
 end
 
 -- Add the ops that take a transaction back. Returns a refusal if it cannot be.
-local function add(target, inverses, taken_back)
-  local header, body = lookup.read(target.number)
-  local reverted_by = reverts.reverted_by(target.tx_id)
+local function add(target, inverses, states)
+  local tx_id, header, body = target.tx_id, lookup.read(target.number)
+  if states[tx_id] == nil then states[tx_id] = reverts.reverted_by(tx_id) end
   if header[EVENT] == 'undo' or header[EVENT] == 'rollback' then
-    return {reason = 'already-undone', txId = target.tx_id}
-  elseif reverted_by and not taken_back[reverted_by] then
-    return {reason = 'already-reverted', txId = target.tx_id, revertedBy = reverted_by}
-  elseif body == '' and #request.txIds == 1 then
-    return {reason = 'empty-transaction'}
+    return {reason = 'already-undone', txId = tx_id}
+  elseif states[tx_id] then
+    return {reason = 'already-reverted', txId = tx_id, revertedBy = states[tx_id]}
   end
   local forward, refusal = recorded.ops_of(body)
   if not forward then return refusal end
-  target.writer, target.flips, target.first = header[WRITER], reverts.flips_of(header[HEAD]), #inverses
-  target.last, target.bytes = #ops.take_back(forward, inverses) - 1, #body
-  taken_back[target.tx_id] = true
+  forward = reverts.forget_overtaken(header[HEAD], forward, true, states)
+  if #forward == 0 and #request.txIds == 1 then return {reason = 'empty-transaction'} end
+  -- To revert a revert puts what that took back into effect again.
+  local flips = reverts.invert(reverts.flips_of(header[HEAD]))
+  for _, flip in ipairs(flips) do states[flip[1]] = flip[3] end
+  states[tx_id] = change.new_tx_id()
+  table.insert(flips, 1, {tx_id, false, states[tx_id], header[WRITER], #flips == 0 and #forward or 0})
+  target.flips, target.first, target.bytes = flips, #inverses, #body
+  ops.take_back(forward, inverses)
 end
 
 function job.plan(session)
@@ -51,9 +56,9 @@ function job.plan(session)
   if not targets then return nil, refusal end
   -- One transaction can always be taken back. Together they must not be too much for one call.
   local most = #targets > 1 and change.room_for_components(session) or nil
-  local inverses, taken_back, bytes = {}, {}, 0
+  local inverses, states, bytes = {}, {}, 0
   for _, target in ipairs(targets) do
-    refusal = add(target, inverses, taken_back)
+    refusal = add(target, inverses, states)
     if refusal then return nil, refusal end
     bytes = bytes + target.bytes
     if most and #inverses > limits.max_components_per_transaction then return nil, {reason = 'max-components'} end
@@ -64,30 +69,33 @@ function job.plan(session)
   return plan
 end
 
--- The targets that have an op which was not left out.
-local function taken_back(left_out)
-  local is_left_out, taken = {}, {}
+-- The flips that the revert makes, and the ids of the targets that it takes anything back of.
+local function outcome_without(left_out)
+  local is_left_out, made, tx_ids = {}, {}, {}
   for _, index in ipairs(left_out) do is_left_out[index] = true end
   for _, target in ipairs(targets) do
-    local index = target.first
-    while index <= target.last and is_left_out[index] do index = index + 1 end
-    if index <= target.last or target.last < target.first then taken[#taken + 1] = target end
+    local flips, index, total = {}, target.first, 0
+    for _, flip in ipairs(target.flips) do
+      local tx_id, before, after, writer, planned = unpack(flip)
+      local count = 0
+      for each = index, index + planned - 1 do count = count + (is_left_out[each] and 0 or 1) end
+      if count > 0 or planned == 0 then flips[#flips + 1] = {tx_id, before, after, writer, count, journal.next()} end
+      index, total = index + planned, total + count
+    end
+    if total > 0 or index == target.first then
+      tx_ids[#tx_ids + 1] = target.tx_id
+      for _, flip in ipairs(flips) do made[#made + 1] = flip end
+    end
   end
-  return taken
+  return made, tx_ids
 end
 
 function job.add_to_answer(answer, _, left_out)
-  answer.transactions = {}
-  for i, target in ipairs(taken_back(left_out)) do answer.transactions[i] = target.tx_id end
+  answer.transactions = select(2, outcome_without(left_out))
 end
 
 function job.record(session, plan, outcome)
-  local flips = {}
-  for _, target in ipairs(taken_back(outcome.left_out)) do
-    flips[#flips + 1] = {target.tx_id, false, plan.tx_id, target.writer}
-    -- To revert a revert puts what that took back into effect again.
-    for _, flip in ipairs(reverts.invert(target.flips)) do flips[#flips + 1] = flip end
-  end
+  local flips = outcome_without(outcome.left_out)
   reverts.apply(flips, session.writer)
   change.commit('revert', session, plan, outcome, flips)
 end

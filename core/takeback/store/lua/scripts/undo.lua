@@ -14,7 +14,11 @@ function job.plan(session)
   local forward, refusal = recorded.ops_of(body)
   if not forward then return nil, refusal end
   -- A transaction is taken back once. If others have seen to that, it only moves to the redo stack.
-  local is_passed = reverts.reverted_by(head[TX_ID]) or head[FLIPS] and reverts.are_moot(reverts.invert(head[FLIPS]))
+  local is_passed = reverts.reverted_by(head[TX_ID])
+  if head[FLIPS] and not is_passed then
+    forward = reverts.forget_overtaken(head, forward, true)
+    body = pack(forward)
+  end
   local plan = recorded.plan(head, is_passed and {} or ops.take_back(forward, {}))
   plan.forward, plan.body, plan.is_passed = forward, body, is_passed
   return plan
