@@ -244,3 +244,46 @@ def test_a_property_names_its_author(scene):
     read = scene.look("get_instance_properties", id="x", properties=["text"], authors=True)
     author = read["authors"]["text"]
     assert (author["writer"]["agentId"], author["txId"]) == ("a", written["txId"])
+
+
+def test_a_revert_forgets_a_transaction_that_its_writer_has_undone_since(scene):
+    scene.build(label("x"))
+    written = scene.a.sets("x", text="A")
+    revert = scene.b.reverts(written)
+    scene.b.undoes()
+    scene.a.undoes()
+    assert scene.b.redoes()["reapplied"] == 0
+    scene.a.redoes()
+    assert scene.b.undoes()["reverted"] == 0
+    assert [state_of(scene, each)[0] for each in (written, revert)] == ["in-effect", "undone"]
+    assert scene.value("x", "text") == "A"
+
+
+def test_the_undo_of_a_bulk_revert_brings_back_only_what_is_still_reverted(scene):
+    scene.build()
+    since = {"revision": scene.revision()}
+    scene.a.creates("stage", label("first"))
+    scene.b.creates("stage", label("second"))
+    scene.c.does("revert_work", since=since)
+    scene.a.undoes()
+    scene.a.redoes()
+    assert scene.c.undoes()["reverted"] == 1
+    assert scene.children() == ["first", "second"]
+    scene.c.redoes()
+    assert scene.children() == ["first"]
+
+
+def test_a_refusal_advises_a_revert_only_where_one_can_work(scene):
+    scene.build()
+    created = scene.b.creates("stage", label("x"))
+    scene.a.sets("x", text="A")
+    scene.b.undoes(force=True)
+    refusal = scene.a.is_refused("unresolvable-target", "undo")
+    assert refusal["changedIn"] == created["txId"]
+    assert "revert_transaction" not in refusal["message"]
+    scene.b.redoes()
+    later = scene.c.sets("x", text="C")
+    assert (
+        f"revert_transaction {later['txId']}"
+        in scene.a.is_refused("changed-since", "undo")["message"]
+    )

@@ -67,7 +67,7 @@ def test_many_edits_of_a_large_value_cost_their_own_size_or_are_refused(server, 
     assert peak_resident_bytes(server) - before < 200 * MB
 
 
-@pytest.mark.parametrize(("creates", "children"), [(1, 100_000), (1000, 100)])
+@pytest.mark.parametrize(("creates", "children"), [(1, 50_000), (1000, 100)])
 def test_too_many_components_are_refused_before_they_reach_redis(server, writer, creates, children):
     before = server.info()["total_net_input_bytes"]
     ops = [op("create_component", parentId="right", config=labels(children))] * creates

@@ -73,7 +73,7 @@ def test_anyone_reverts_a_transaction_however_it_ended(world, ending):
     (world.a if ending == "expiry" else last).create_component("right", {"id": "junk"})
     last.heartbeat()
     if ending in brief:
-        wait_for(lambda: world.client.sweep() and world.b.list_history(tx_id=opened.tx_id).entries)
+        wait_for(lambda: world.b.list_history(tx_id=opened.tx_id).entries[0].state != "open")
     else:
         world.a.call(ending if ending == "disconnect" else f"{ending}_transaction")
     world.a.release_locks()

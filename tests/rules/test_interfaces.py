@@ -61,6 +61,7 @@ def test_through_the_command_line(world, scene):
     args = {"id": "x", "patch": [edit("replace", "/text", "same")], "basedOn": scene.revision()}
     patched = command(world, "call", "patch_instance_properties", json.dumps(args), *as_a)
     assert json.loads(patched.stdout)["revision"] == scene.revision()
+    scene.a.writer.release_locks()
     scene.actor("stylist").sets("x", text="same")
     refused = command(world, "undo", *as_a)
     assert refused.returncode and "stylist" in refused.stderr

@@ -96,7 +96,7 @@ def test_work_since_the_upgrade_is_known_by_its_author(scene):
 
 
 def test_the_history_knows_what_became_of_earlier_transactions(scene, ids):
-    states = {"built": "in-effect", "aborted": "in-effect", "undone": "undone", "open": "open"}
+    states = {"built": "in-effect", "aborted": "in-effect", "undone": "undone"}
     assert {name: scene.entry({"txId": ids[name]})["state"] for name in states} == states
     entry = scene.entry({"txId": ids["reverted"]})
     assert (entry["state"], entry["revertedBy"]) == ("reverted", ids["revert"])

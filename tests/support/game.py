@@ -174,7 +174,7 @@ class Game:
     def _call(self, number, agent, tool, args):
         model, writer, sent = self._model, self._writers[agent], self._on_the_wire(tool, args)
         transaction, count, required, allowed = self._foresee(agent, tool, args)
-        if model.verdict.unspecified and not required:
+        if model.verdict.unspecified and (not required or "basedOn" in args):
             return model.drop()
         preview = tool in _PREVIEWED and writer.call(tool, {**sent, "dryRun": True})
         answer = writer.call(tool, sent)

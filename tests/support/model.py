@@ -299,7 +299,7 @@ class Model:
         else:
             taken = self._fill(component, edit.beneath)
             self._compare(component, edit.made, taken)
-            self._check_patch(edit, component, edit.made, taken)
+            self._check_patch(edit, edit.made, taken)
         self.assign(edit, was_forced_out=len(self.verdict.obstacles) > obstacles)
         return self.assign(edit, taken=taken, taken_from=component, taken_at=self.clock)
 
@@ -311,7 +311,7 @@ class Model:
             return self.assign(edit.write, applied_at=self.clock)
         component = self._claim_same(component)
         if edit.kind == "remove":
-            self._compare(component, edit.beneath, component.contents())
+            self._compare(component, edit.beneath, component.contents(), edit)
             found = self._vanish(component)
         elif edit.kind == "move":
             self._compare(component, {PLACE: edit.beneath}, {PLACE: component.place}, edit)
@@ -319,7 +319,7 @@ class Model:
         else:
             found = self._fill(component, edit.taken)
             self._compare(component, edit.beneath, found, edit)
-            self._check_patch(edit, component, edit.beneath, found)
+            self._check_patch(edit, edit.beneath, found)
         self.verdict.doubtful |= found != edit.beneath and not is_plain
         # Whether a redo that needed force once needs it again is left open.
         self.verdict.doubtful |= edit.was_forced_in
@@ -330,29 +330,26 @@ class Model:
     def _compare(self, component, expected, found, redone=None):
         """A redo passes over a write that was there before its undo, and has only come to light."""
         for key in expected.keys() | found.keys():
-            if expected.get(key) != (now := found.get(key)):
-                write = now and now.write
-                if redone and (
-                    not write or max(write.made_at, write.applied_at) <= redone.taken_at
-                ):
-                    self.verdict.doubtful |= redone.kind == "patch"
-                    continue
-                owner, cell = key if isinstance(key[0], Component) else (component, key)
+            if (was := expected.get(key)) == (now := found.get(key)):
+                continue
+            owner, cell = key if isinstance(key[0], Component) else (component, key)
+            write, is_gone = now and now.write, now is None and cell == PLACE
+            is_old = redone and (
+                not write or max(write.made_at, write.applied_at) <= redone.taken_at
+            )
+            if is_old and not is_gone:
+                self.verdict.doubtful |= redone.kind in ("patch", "remove")
+            elif cell[0] == OBJECT and len(cell) == 2 and _made_at(now) < _made_at(was):
                 # Force has taken back a patch of one key, from under a later write of the object.
-                if (
-                    cell[0] == OBJECT
-                    and len(cell) == 2
-                    and _made_at(now) < _made_at(expected.get(key))
-                ):
-                    self.verdict.doubtful = self.verdict.unspecified = True
-                else:
-                    self.verdict.obstacles.append((owner.id, cell, write))
+                self.verdict.doubtful = self.verdict.unspecified = True
+            else:
+                self.verdict.obstacles.append((owner.id, cell, write))
 
-    def _check_patch(self, edit, component, expected, found):
+    def _check_patch(self, edit, expected, found):
         """A patch stores only what it changed, so it cannot always put a whole value back."""
         if edit.kind == "patch" and expected != found:
-            is_gone = component.cells.get((OBJECT,), NOTHING).value is ABSENT
-            self.verdict.unspecified |= is_gone or any(cell[0] != OBJECT for cell in found)
+            ((cell, held),) = found.items()
+            self.verdict.unspecified |= cell[0] != OBJECT or held.value is ABSENT
 
     def _claim_same(self, component):
         """The component that has this one's id now."""
