@@ -57,7 +57,7 @@ function job.record(session, plan, outcome)
       end
       body = pack(forward)
     end
-    if head[SOURCE] then reverts.apply(reverts.invert(reverts.flips_of(head)), session.writer) end
+    reverts.apply(reverts.invert(reverts.flips_of(head)), session.writer)
     change.journal('undo', session, head, outcome)
   end
   ops.set_field(head, PASSED, plan.is_passed and true)
