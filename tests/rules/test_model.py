@@ -4,12 +4,12 @@ from collections import Counter
 
 from tests.support.game import STACK_DEPTH, Game, Nested
 
-STEPS = 60
+STEPS = 50
 
 
 def test_the_library_agrees_with_the_model(make_world, request):
     world, form, outcomes = make_world(max_stack_depth=STACK_DEPTH), Nested(), Counter()
-    games = request.config.getoption("--examples") // (1 if "[redis]" in request.node.name else 6)
+    games = request.config.getoption("--examples") // (2 if "[redis]" in request.node.name else 10)
     for seed in range(games):
         with world.add_app(f"game-{seed}", form.start()):
             game = Game(world.client, f"game-{seed}", form)

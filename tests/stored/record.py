@@ -12,10 +12,13 @@ from takeback.settings import load_settings
 from takeback.store.scripts import FORMAT
 from tests.stored.dump import dump
 from tests.support.hosting import HostedTree, hosting
+from tests.support.scene import Scene, edit
 from tests.support.servers import RedisServer
 from tests.support.world import APP, TREE
 
 CENTURY = 100 * 365 * 86_400
+AUTHORED, AUTHORED_HOSTED = "authored", "authored-hosted"
+META = {"turn": 1}
 WHO = {"agentId": "bare", "sessionId": "1"}
 BARE_OP = {
     "sequenceId": "1",
@@ -29,12 +32,12 @@ BARE_OP = {
 
 def lasting_client(url):
     timers = dict.fromkeys(("lock_ttl", "transaction_timeout", "session_ttl"), CENTURY)
-    settings = load_settings(redis_url=url, journal_max_bytes=40_000)
+    settings = load_settings(redis_url=url)
     return takeback.Client(settings.model_copy(update=timers))
 
 
 def act(client):
-    client.create_app(APP, TREE)
+    client.create_app(APP, TREE, journal_max_bytes=40_000)
     a, b = client.writer(APP, "a", "1"), client.writer(APP, "b é", "1")
     with a.transaction("every kind of op") as tx:
         values = {"text": "Schluß 🙂", "odd": [{}, [], None, 1.0, 2**63], "large": "x" * 5000}
@@ -55,6 +58,26 @@ def act(client):
     return {"txId": tx.tx_id, "archiveId": archive_id, "resent": resent}
 
 
+def act_with_authors(client, app):
+    """What format 2 added, on an app that has `TREE`."""
+    scene = Scene(lambda: client, app, "root", watched_id="root")
+    a, b, c = (scene.actor(name) for name in ("first", "second", "third"))
+    a.does("create_checkpoint", name="start")
+    a.sets("one", opts={"color": "red"}, rows=[1])
+    patch = {"id": "one", "patch": [edit("add", "/opts/size", 2), edit("add", "/rows/-", 2)]}
+    patched = a.does("apply", ops=[{"tool": "patch_instance_properties", "args": patch}], meta=META)
+    b.patches("one", edit("replace", "/opts/size", 2))
+    a.does("create_checkpoint", name="patched")
+    mistake = c.creates("root", {"id": "mistake"}, index=1)
+    scene.actor("operator").reverts(mistake)
+    scene.actor("early").removes("two")
+    scene.actor("late").removes("three")
+    scene.actor("forceful").sets("right", x=1)
+    scene.actor("overruled").sets("right", x=2)
+    scene.actor("forceful").undoes(force=True)
+    return {"mistake": mistake["txId"], "archiveId": a.saves(patched), "tree": scene.tree()}
+
+
 def observe(client):
     a, b = client.writer(APP, "a", "1"), client.writer(APP, "b é", "1")
     return {
@@ -71,6 +94,9 @@ if __name__ == "__main__":
         with lasting_client(server.url) as client:
             with hosting(server.url, "hosted", HostedTree(TREE)):
                 known = act(client)
+            client.create_app(AUTHORED, TREE)
+            with hosting(server.url, AUTHORED_HOSTED, HostedTree(TREE)):
+                known |= {app: act_with_authors(client, app) for app in (AUTHORED, AUTHORED_HOSTED)}
             observed = observe(client)
         commands = dump(server)
     with (Path(__file__).parent / f"format-{FORMAT}.json").open("x") as file:

@@ -1,14 +1,24 @@
 """What any released version stored opens whole."""
 
 import json
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
 
 from takeback.store.scripts import FORMAT
 from tests.stored.dump import load
-from tests.stored.record import BARE_OP, WHO, lasting_client, observe
+from tests.stored.record import (
+    AUTHORED,
+    AUTHORED_HOSTED,
+    BARE_OP,
+    META,
+    WHO,
+    lasting_client,
+    observe,
+)
 from tests.support.hosting import HostedTree, hosting
+from tests.support.scene import Scene, culprits
 from tests.support.servers import RedisServer
 from tests.support.world import APP, TREE
 
@@ -22,11 +32,17 @@ def without_later_fields(found, recorded):
     return found
 
 
+@contextmanager
+def opened(version, folder):
+    stored = json.loads((Path(__file__).parent / f"format-{version}.json").read_text())
+    with RedisServer(folder) as server, lasting_client(server.url) as client:
+        load(server, stored["commands"])
+        yield stored, server, client
+
+
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_stored_data_reads_the_same_and_goes_on_working(tmp_path, version):
-    stored = json.loads((Path(__file__).parent / f"format-{version}.json").read_text())
-    with RedisServer(tmp_path) as server, lasting_client(server.url) as client:
-        load(server, stored["commands"])
+    with opened(version, tmp_path) as (stored, server, client):
         recorded = stored["observed"]
         assert without_later_fields(observe(client), recorded) == recorded
         assert client.import_archives(json.dumps(recorded["archives"])).stored == 0
@@ -49,3 +65,29 @@ def test_stored_data_reads_the_same_and_goes_on_working(tmp_path, version):
             writer = client.writer("hosted", "a", "1")
             writer.undo()
             assert writer.get_component_tree(lean=False).tree == TREE
+
+
+@pytest.mark.parametrize("app", [AUTHORED, AUTHORED_HOSTED])
+@pytest.mark.parametrize("version", range(2, FORMAT + 1))
+def test_stored_authors_places_and_checkpoints_go_on_working(tmp_path, version, app):
+    with opened(version, tmp_path) as (stored, server, client), ExitStack() as stack:
+        known = stored[app]
+        if app == AUTHORED_HOSTED:
+            stack.enter_context(hosting(server.url, app, HostedTree(known["tree"])))
+        scene = Scene(lambda: client, app, "root", watched_id="root")
+        assert scene.tree() == known["tree"]
+        assert scene.entry({"txId": known["mistake"]})["state"] == "reverted"
+        assert scene.look("get_archive", archiveId=known["archiveId"])["archive"]["meta"] == META
+        assert culprits(scene.actor("first").is_refused("changed-since", "undo")) == {"second"}
+        scene.actor("forceful").redoes()
+        assert scene.value("right", "x") == 2
+        for name in ("early", "late", "operator", "third", "overruled", "forceful", "second"):
+            scene.actor(name).undoes()
+        for _ in range(2):
+            scene.actor("first").undoes()
+        assert scene.tree() == TREE
+        scene.a.does("restore", to={"checkpoint": "patched"}, force=True)
+        assert scene.value("one", "opts") == {"color": "red", "size": 2}
+        assert (
+            scene.look("get_component_tree", at={"checkpoint": "start"}, lean=False)["tree"] == TREE
+        )
