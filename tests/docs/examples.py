@@ -177,16 +177,18 @@ class Reader(ExitStack):
         wait_for(lambda: server.poll() is not None or any(map(listens, closed)), timeout=90)
         assert server.poll() is None, script
 
+    def _pattern(self, text):
+        pieces = re.split(f"({_ID})", " ".join(text.split()))
+        pieces[::2] = [re.escape(self._made_real(each)) for each in pieces[::2]]
+        pieces[1::2] = [f"({_ID})" for _ in pieces[1::2]]
+        return "".join(pieces).replace(r"\ ", " ?")
+
     def _expect(self, shown, printed):
-        pattern = ""
-        for piece in re.split(rf"({_ID}|\.\.\.|\s+)", shown.strip()):
-            if re.fullmatch(_ID, piece):
-                pattern += f"({_ID})"
-            elif piece.isspace():
-                pattern += r"\s*"
-            else:
-                pattern += ".*?" if piece == "..." else re.escape(self._made_real(piece))
-        found = re.fullmatch(pattern, printed.strip(), re.DOTALL)
+        # The groups are atomic, or many wildcards would take for ever to fail.
+        first, *others = map(self._pattern, shown.split("..."))
+        middle = "".join(f"(?>.*?{each})" for each in others[:-1])
+        pattern = first + middle + "".join(f".*{last}" for last in others[-1:])
+        found = re.fullmatch(pattern, " ".join(printed.split()))
         assert found, f"The page shows:\n{shown}\nThe example printed:\n{printed}"
         for made_up, real in zip(re.findall(_ID, shown), found.groups(), strict=True):
             assert self.real.setdefault(made_up, real) == real, f"{made_up} stands for two ids"

@@ -74,7 +74,7 @@ def write(writer: "Writer", tool: str, args: Json, request_id: str | None) -> Js
 
 
 def report(answer: Json, as_json: bool, done: str) -> None:
-    from takeback_workers.cli.drawing import change_lines
+    from takeback_workers.cli.drawing import change_lines, conflict_text
     from takeback_workers.cli.terminal import line, say, show
 
     common.accepted(answer, as_json)
@@ -82,8 +82,17 @@ def report(answer: Json, as_json: bool, done: str) -> None:
         return
     if "changes" in answer:
         show(change_lines(answer["changes"]))
-        say(("Dry run: it would be allowed. Nothing was changed.", "dim"))
+        show(line(f"Would leave {conflict_text(each)}") for each in answer.get("skipped", ()))
+        seen = f" at revision {answer['revision']}" if "revision" in answer else ""
+        say((f"Dry run{seen}: it would be allowed. Nothing was changed.", "dim"))
     else:
+        for listed, verb in (("conflicts", "Overwrote"), ("skipped", "Left")):
+            show(line(f"{verb} {conflict_text(each)}") for each in answer.get(listed, ()))
+        for each in answer.get("possibleReferences", ()):
+            where = f"{each['componentId']}.{each['property']}"
+            say(f"{where} still says {each['value']}. Change it if it refers to that component.")
+        if answer.get("undone") and not answer["reverted"]:
+            say("There was nothing left to take back, so the tree is unchanged.")
         show(line(f"{old} is {new} here") for old, new in answer.get("idMap", {}).items())
         transactions = count(len(answer.get("transactions", ())), "transaction")
         say(done.format(**answer, transactionCount=transactions))

@@ -1,6 +1,6 @@
 """`takeback app ...`"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -10,9 +10,16 @@ from takeback_workers.cli.common import AsJson, Yes
 if TYPE_CHECKING:
     from takeback.results import AppInfo
 
-commands = typer.Typer(help="Create, list, show and delete apps.", no_args_is_help=True)
+commands = typer.Typer(help="Create, configure, list, show and delete apps.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The app's name.")]
+_LOCKS_HELP = (
+    "session: a lock lasts until its writer lets go. transaction: it ends with the commit."
+)
+LockRule = Literal["session", "transaction"]
+JournalMaxBytes = Annotated[
+    int | None, typer.Option(min=1, metavar="BYTES", help="How much history the app keeps.")
+]
 
 
 @commands.command()
@@ -24,6 +31,8 @@ def create(
     policy: Annotated[
         str | None, typer.Option(metavar="NAME", help="The policy that every write must pass.")
     ] = None,
+    locks: Annotated[LockRule, typer.Option(help=_LOCKS_HELP)] = "session",
+    journal_max_bytes: JournalMaxBytes = None,
     as_json: AsJson = False,
 ) -> None:
     """Create an app. One that exists stays as it is."""
@@ -32,11 +41,36 @@ def create(
     first_tree = None if tree is None else common.read_tree(tree)
     with common.connect(as_json) as client:
         common.require_lasting_server(client)
-        created = client.create_app(name, first_tree, policy=policy)
+        created = client.create_app(
+            name, first_tree, policy=policy, locks=locks, journal_max_bytes=journal_max_bytes
+        )
     if as_json:
         show_json({"ok": True, "name": name, "created": created})
     else:
         say(f"Created {name}." if created else f"{name} exists already, and stays as it is.")
+
+
+@commands.command()
+def configure(
+    name: Name,
+    locks: Annotated[LockRule | None, typer.Option(help=_LOCKS_HELP)] = None,
+    journal_max_bytes: JournalMaxBytes = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change an app's own settings, and show them. A smaller journal loses its oldest history."""
+    from takeback_workers.cli.terminal import show_json, show_table
+
+    with common.connect(as_json) as client:
+        if locks or journal_max_bytes:
+            client.configure_app(name, locks=locks, journal_max_bytes=journal_max_bytes)
+        app = client.describe_app(name)
+    if as_json:
+        show_json({"ok": True, "locks": app.lock_rule, "journalMaxBytes": app.journal_max_bytes})
+    else:
+        # An app that 0.1.0 made stores no size until its next write.
+        most = app.journal_max_bytes or "not set yet"
+        journal = f"{most} ({app.journal_bytes} in use)"
+        show_table((), [("locks", app.lock_rule), ("journal_max_bytes", journal)])
 
 
 def _home(app: "AppInfo") -> str:
@@ -58,7 +92,14 @@ def list_apps(as_json: AsJson = False) -> None:
         show_table(
             ("App", "Tree", "Components", "Sessions", "Locks", "Policy"),
             (
-                (app.name, _home(app), app.components, app.sessions, app.locks, app.policy)
+                (
+                    app.name,
+                    _home(app),
+                    app.components,
+                    app.sessions,
+                    app.locks,
+                    app.policy,
+                )
                 for app in apps
             ),
         )
@@ -96,7 +137,8 @@ def show(
         )
         return
     policy = f", policy {app.policy}" if app.policy else ""
-    state = f"as it was at {at}" if then else count(app.sessions, "session")
+    now = f"{count(app.sessions, 'session')}, revision {app.revision}"
+    state = f"as it was at {at}" if then else now
     terminal.say((name, "bold"), f": {_home(app)}, {state}{policy}")
     if tree is not None:
         notes = {lock.path[-1]: [(f"  locked by {who(lock.writer)}", "yellow")] for lock in locks}

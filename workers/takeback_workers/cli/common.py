@@ -109,7 +109,12 @@ def accepted(
     if as_json:
         show_json(answer, indent)
     if not answer["ok"]:
-        raise Failure(f"{answer['reason']}: {answer['message']}", ExitCode.REFUSED)
+        from takeback_workers.cli.drawing import conflict_text
+
+        # The message describes the first conflict, so a list is worth showing only for several.
+        conflicts = answer.get("conflicts", ())
+        lines = list(map(conflict_text, conflicts)) if len(conflicts) > 1 else []
+        raise Failure(f"{answer['reason']}: {answer['message']}", ExitCode.REFUSED, lines)
     return answer
 
 

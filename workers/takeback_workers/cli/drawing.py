@@ -15,6 +15,7 @@ Json = dict[str, Any]
 
 _CAPTIONS = ("text", "title", "labelText", "name")
 _VALUE_CHARS = 60
+_OBSTACLES = {"unresolvable-target": "removed", "duplicate-id": "created again"}
 
 
 def when(milliseconds: int) -> str:
@@ -62,23 +63,42 @@ def change_lines(changes: Iterable[Json]) -> Iterator[Text]:
     """Values are whole here: a preview that is cut short could hide the difference."""
     for change in changes:
         target = (change["id"], "bold")
+        loses: list[Piece] = []
+        if "changedBy" in change:
+            loses.append((f"  destroys work {_author(change)}", "bold red"))
         match change["kind"]:
-            case "set":
+            case "set" | "patch":
                 before, after = (
                     brief(change[side], None) if side in change else "(absent)"
                     for side in ("before", "after")
                 )
-                name = f".{change['property']}: "
-                yield line(("~ ", "yellow"), target, name, (before, "red"), " → ", (after, "green"))
+                name = f"{change.get('path') or '.' + change['property']}: "
+                values = (before, "red"), " → ", (after, "green")
+                yield line(("~ ", "yellow"), target, name, *values, *loses)
             case "move":
                 places = f": {_place(change['before'])} → {_place(change['after'])}"
-                yield line(("> ", "yellow"), target, places)
+                yield line(("> ", "yellow"), target, places, *loses)
             case "insert":
-                note = {change["id"]: [(f"  into {_place(change)}", "dim")]}
+                note = {change["id"]: [(f"  into {_place(change)}", "dim"), *loses]}
                 yield from tree_lines(change["after"], note, ("+ ", "green"))
             case "remove":
-                note = {change["id"]: [(f"  from {_place(change)}", "dim")]}
+                note = {change["id"]: [(f"  from {_place(change)}", "dim"), *loses]}
                 yield from tree_lines(change["before"], note, ("- ", "red"))
+
+
+def conflict_text(conflict: Json) -> str:
+    """Later work that is in a call's way: what it is, and whose."""
+    what = ".".join(filter(None, (conflict["componentId"], conflict["property"])))
+    state = _OBSTACLES.get(conflict["reason"], "changed")
+    if "found" in conflict:
+        state += f" to {brief(conflict['found'])}"
+    return f"{what}: {state} {_author(conflict)}"
+
+
+def _author(work: Json) -> str:
+    if not work["changedBy"]:
+        return "by an unknown writer"
+    return f"by {who(WriterId(**work['changedBy']))} in {work['changedIn']}"
 
 
 def _place(place: Json) -> str:

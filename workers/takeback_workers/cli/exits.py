@@ -1,5 +1,6 @@
 """How a command ends."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 
 
@@ -13,8 +14,11 @@ class ExitCode(IntEnum):
 
 
 class Failure(Exception):
-    """Ends the command with a message on standard error."""
+    """Ends the command with a message on standard error, and any `lines` below it."""
 
-    def __init__(self, message: str, code: ExitCode = ExitCode.BAD_INPUT) -> None:
+    def __init__(
+        self, message: str, code: ExitCode = ExitCode.BAD_INPUT, lines: Sequence[str] = ()
+    ) -> None:
         super().__init__(message)
         self.code = code
+        self.lines = lines

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from takeback_workers.cli import common
+from takeback_workers.cli import choosing, common
 from takeback_workers.cli.common import App, AsJson
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _LABELS_SHOWN = 3
+_COLUMNS = ("When", "Rev", "Event", "Transaction", "Writer", "What", "State")
 
 
 @commands.command()
@@ -26,6 +27,13 @@ def history(
     component: Annotated[str | None, typer.Option(metavar="ID", help="Only its changes.")] = None,
     agent: Annotated[str | None, typer.Option(metavar="ID", help="Only this agent's.")] = None,
     tx: Annotated[str | None, typer.Option(metavar="TX_ID", help="Only this one's.")] = None,
+    session: Annotated[str | None, typer.Option(metavar="ID", help="Only this session's.")] = None,
+    property_name: Annotated[
+        str | None, typer.Option("--property", metavar="NAME", help="Only what wrote this one.")
+    ] = None,
+    meta: choosing.WithMeta = None,
+    since: choosing.Since = None,
+    until: choosing.Until = None,
     diff: Annotated[bool, typer.Option("--diff", help="Show what each changed.")] = False,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Oldest first, then each new entry as it comes.")
@@ -35,7 +43,17 @@ def history(
     """Show who changed what, newest first."""
     from takeback_workers.cli import terminal
 
-    filters = {"component_id": component, "agent_id": agent, "tx_id": tx, "changes": diff}
+    filters = {
+        "component_id": component,
+        "agent_id": agent,
+        "session_id": session,
+        "tx_id": tx,
+        "property": property_name,
+        "meta": None if meta is None else common.parse(meta, "--meta"),
+        "since": choosing.point(since),
+        "until": choosing.point(until),
+        "changes": diff,
+    }
     with common.connect(as_json, indent=None if follow else 2) as client:
         reader = common.operator(client, app)
         if follow:
@@ -54,7 +72,7 @@ def history(
         for entry in entries:
             _show_entry(entry)
     else:
-        terminal.show_table(("When", "Event", "Transaction", "Writer", "What"), map(_row, entries))
+        terminal.show_table(_COLUMNS, map(_row, entries))
 
 
 def _newest_first(
@@ -102,20 +120,24 @@ def _as_json(entry: "HistoryEntry") -> dict[str, Any]:
     return entry.model_dump(by_alias=True, exclude_unset=True)
 
 
-def _row(entry: "HistoryEntry") -> tuple[str, str, str, str, str]:
+def _row(entry: "HistoryEntry") -> tuple[str, ...]:
     from takeback_workers.cli.drawing import when, who
 
     what = "; ".join(entry.labels[:_LABELS_SHOWN])
     if len(entry.labels) > _LABELS_SHOWN:
         what += f"; and {len(entry.labels) - _LABELS_SHOWN} more"
     what = ": ".join(filter(None, (entry.name, what)))
-    return when(entry.at), entry.event, entry.tx_id or "", who(entry.writer), what
+    revision, tx_id = str(entry.revision), entry.tx_id or ""
+    return when(entry.at), revision, entry.event, tx_id, who(entry.writer), what, entry.state or ""
 
 
 def _show_entry(entry: "HistoryEntry") -> None:
     from takeback_workers.cli.drawing import change_lines
     from takeback_workers.cli.terminal import line, say, show
 
-    at, event, tx_id, writer, what = _row(entry)
-    say((at, "dim"), f"  {event:8}  ", (tx_id, "bold"), f"  {writer}  {what}")
+    at, revision, event, tx_id, writer, what, state = _row(entry)
+    if entry.reverted_by:
+        state += f" by {entry.reverted_by}"
+    heading = (f"{at}  r{revision}", "dim"), f"  {event:8}  ", (tx_id, "bold")
+    say(*heading, (state and f" ({state})", "dim"), f"  {writer}  {what}")
     show(line("    ") + each for each in change_lines(entry.changes or ()))

@@ -17,7 +17,7 @@ def demo(
         str | None, typer.Option(metavar="FILE", help="Run on this tree, as JSON; - is stdin.")
     ] = None,
 ) -> None:
-    """Show the main job on a real Redis, with a real worker."""
+    """Show the main features on a real Redis, with a real worker."""
     from takeback_workers.cli.demo import run
 
     run(None if tree is None else common.read_tree(tree))

@@ -125,6 +125,8 @@ def _report(error: Exception) -> ExitCode:
     if not isinstance(error, MissingExtra):
         message = without_passwords(message)
     warn(("Error: ", "bold red"), message)
+    for each in error.lines if isinstance(error, Failure) else ():
+        warn(f"  {each}")
     return code
 
 

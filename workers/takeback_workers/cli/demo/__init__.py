@@ -1,4 +1,4 @@
-"""`takeback demo`: the main job from end to end, on a real Redis, with a real worker process."""
+"""`takeback demo`: the main features, on a real Redis, with a real worker process."""
 
 from typing import Any
 

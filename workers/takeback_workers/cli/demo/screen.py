@@ -11,7 +11,7 @@ from takeback_workers.text import count
 Json = dict[str, Any]
 
 _INDENT = "   "
-# A tree is drawn nine times, so a large one is cut down to what fits on a screen.
+# A tree is drawn at every step, so a large one is cut down to what fits on a screen.
 _FIRST_CHILDREN, _LEVELS = 3, 3
 
 

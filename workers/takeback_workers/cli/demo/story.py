@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import uuid4
 
-from takeback import Writer
+from takeback import Client, Writer
 from takeback.internal import inspect_server
 from takeback_workers.cli.demo.screen import Screen
 from takeback_workers.cli.demo.stage import Stage
@@ -111,7 +111,50 @@ def tell(stage: Stage, tree: Json) -> None:
     screen.step("Undo the replay")
     screen.act("reviewer", "undo", f"{reviewer.undo().reverted} ops taken back as one")
     _show_tree(screen, reviewer, before, "The fresh app is as it began")
+
+    _go_back(screen, client, after, widget)
     screen.close()
+
+
+def _go_back(screen: Screen, client: Client, start: Json, widget: Json) -> None:
+    """`start` is the shop's tree, whose last child is `widget`."""
+    harness, careful, careless = (
+        client.writer("shop", name, "s4") for name in ("harness", "careful", "careless")
+    )
+    headline, button = widget["items"]
+    (popup_id,) = _free_ids(harness, "popup")
+    popup = {"id": popup_id, "ntype": "dialog", "text": "You have won!"}
+    good, bad = {**button, "text": "Buy today"}, {**headline, "text": "Everything is free"}
+    point = {"checkpoint": "before-turn"}
+
+    def shop_with(*parts: Json) -> Json:
+        return {**start, "items": [*start["items"][:-1], {**widget, "items": list(parts)}]}
+
+    screen.step("After a checkpoint, one agent goes wrong while another does well")
+    revision = harness.create_checkpoint("before-turn").revision
+    screen.act("harness", "checkpoint 'before-turn'", f"revision {revision}")
+    for agent, wanted in ((careless, bad), (careful, good)):
+        agent.set_instance_properties(wanted["id"], {"text": wanted["text"]})
+        screen.act(str(agent.agent_id), f"set text on {wanted['id']}", repr(wanted["text"]))
+    careless.create_component(widget["id"], popup)
+    screen.act("careless", f"create {popup_id}", repr(popup["text"]))
+    careful.disconnect()
+    careless.disconnect()
+    _show_tree(screen, harness, shop_with(bad, good, popup), "The tree has the work of both")
+
+    screen.step("Take back everything that the careless agent did")
+    taken = harness.revert_work(agent_id="careless", since=point).transactions
+    screen.act("harness", "revert its work", f"{len(taken)} transactions taken back as one")
+    _show_tree(screen, harness, shop_with(headline, good), "The careful agent's work stays")
+
+    screen.step("Restore the checkpoint")
+    answer = harness.call("restore", {"to": point})
+    author = (answer.get("changedBy") or {}).get("agentId")
+    outcome = "applied" if answer["ok"] else f"refused: {answer['reason']}, changed by {author}"
+    screen.act("harness", "restore 'before-turn'", outcome)
+    screen.check(author == "careful", "It will not lose the careful agent's work unless told to")
+    screen.act("harness", "restore with force", f"txId {harness.restore(point, force=True).tx_id}")
+    _show_tree(screen, harness, start, "The tree is exactly as it was at the checkpoint")
 
 
 def _tree(reader: Writer) -> Json:
