@@ -30,9 +30,12 @@ _OUTLIVES_SESSION = {
     "patch_instance_properties": ("write", "post"),
     "any method": ("post", "method"),
     "begin_transaction": ("begin",),
+    "create_checkpoint": ("create",),
+    "delete_checkpoint": ("delete",),
 }
 _OUTLIVES_WHAT_IT_MADE = {
     "save_transaction": "store",
+    "save_work": "store",
     "import_archives": "store",
     "create_app": "create",
     "stacks.sweep": "disconnect",
@@ -41,7 +44,9 @@ _OUTLIVES_WHAT_IT_MADE = {
 
 def is_forgotten(scenario, route, step, fault):
     if fault is Fault.LAST_COPY and step.request in _OUTLIVES_SESSION.get(scenario.name, ()):
-        is_only_redirected = route == "mailbox" and step.request in ("write", "method")
+        is_only_redirected = route == "mailbox" and (
+            step.request in ("write", "method") or step[1:] == ("create", 1)
+        )
         return not (step.party == "caller" and is_only_redirected)
     return fault in LATE_FAULTS and step.request == _OUTLIVES_WHAT_IT_MADE.get(scenario.name)
 

@@ -84,3 +84,18 @@ def test_a_hosted_checkpoint_is_read_from_the_tree_and_needs_no_host(redis_url, 
         read = writer.get_instance_properties("one", ["text"], at={"checkpoint": "start"})
         assert read.properties == {"text": "typed before"}
         assert writer.save_work().op_count == 1
+
+
+def test_long_values_and_trees_that_are_read_in_slices_come_back(real_client):
+    long = {name: name * 3000 for name in "abc"}
+    children = [{"id": f"c{number}"} for number in range(8100)]
+    tree = {"id": "root", "items": [{"id": "kept", **long}, {"id": "gone", **long}, *children]}
+    real_client.create_app(APP, tree)
+    writer = real_client.writer(APP, "a", "1")
+    writer.create_checkpoint("start")
+    writer.set_instance_properties("kept", {"a": "short", "b": "B" * 3000, "d": "d" * 3000})
+    writer.remove_component("gone")
+    writer.move_component("c5", "root", 0)
+    assert writer.get_component_tree(lean=False, at={"revision": 0}).tree == tree
+    assert writer.restore({"checkpoint": "start"}).ops == 3
+    assert writer.get_component_tree(lean=False).tree == tree

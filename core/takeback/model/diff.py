@@ -60,6 +60,15 @@ class _Diff:
         self._old_indexes: dict[str, int] = {}
 
     def run(self) -> list[TreeOp]:
+        source, target = self._source, self._target
+        if len(self._kept) < len(source) or not source.has_structure_of(target):
+            self._restructure()
+        for each in target.ids_changed_from(source):
+            if each in self._kept:
+                self._set(each)
+        return self._ops
+
+    def _restructure(self) -> None:
         source, kept = self._source, self._kept
         leaving = [
             each
@@ -77,10 +86,6 @@ class _Diff:
         self._arrange()
         for each in waiting:
             self._remove(each)
-        for each in self._target:
-            if each in kept and source.lines(each) != self._target.lines(each):
-                self._set(each)
-        return self._ops
 
     def _remove_rebuilt(self, waiting: list[str]) -> None:
         """An id that is to be inserted again must be free, even if its old parent has to wait."""

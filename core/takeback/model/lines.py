@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from itertools import dropwhile
+from itertools import dropwhile, filterfalse
 from typing import Any
 
 from takeback.model.flat import to_lines
@@ -32,12 +32,14 @@ def only(lines: str, names: Iterable[str]) -> str:
     return "".join(f"\n{name}:{value}" for name in names if (value := value_in(lines, name)))
 
 
-def with_values(lines: str, changes: Sequence[PropertyChange]) -> str:
+def with_values(lines: str, changes: Sequence[PropertyChange], old: bool = False) -> str:
+    """With the changes' new values, or else their `old` ones."""
+    side = 1 if old else 2
     if len(changes) > _MOST_SPLICES:
-        values = split_lines(lines) | {name: new for name, _, new in changes}
+        values = split_lines(lines) | {change[0]: change[side] for change in changes}
         return to_lines({name: value for name, value in values.items() if value})
-    for name, _, new in changes:
-        start = f"\n{name}:"
+    for change in changes:
+        start, new = f"\n{change[0]}:", change[side]
         before, _, rest = lines.partition(start)
         _, line_break, after = rest.partition("\n")
         lines = f"{before}{new and start}{new}{line_break}{after}"
@@ -99,6 +101,9 @@ def _sorted(text: str) -> str:
 
 
 def changes_between(before: str, after: str) -> list[PropertyChange]:
-    old, new = split_lines(before), split_lines(after)
+    old_lines, new_lines = before.split("\n"), after.split("\n")
+    same = set(old_lines).intersection(new_lines)
+    old = split_lines("\n" + "\n".join(filterfalse(same.__contains__, old_lines)))
+    new = split_lines("\n" + "\n".join(filterfalse(same.__contains__, new_lines)))
     changes = ((name, old.get(name, ""), new.get(name, "")) for name in {**new, **old})
     return [change for change in changes if not same_value(change[1], change[2])]

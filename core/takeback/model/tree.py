@@ -45,9 +45,10 @@ class Tree:
             tree._lists.update(dict.fromkeys(ids, child_list))
         return tree
 
-    def copy(self) -> Self:
+    def copy(self, lines: dict[str, str] | None = None) -> Self:
+        """With `lines`, the same components have those instead."""
         copy = type(self)(self.root_id)
-        copy._lines, copy._lists = self._lines.copy(), self._lists.copy()
+        copy._lines, copy._lists = lines or self._lines.copy(), self._lists.copy()
         copy._children = {
             parent: {slot: ids.copy() for slot, ids in slots.items()}
             for parent, slots in self._children.items()
@@ -142,6 +143,23 @@ class Tree:
                 self.apply(op)
             except Mismatch:
                 continue
+
+    def take_back(self, ops: Sequence[TreeOp]) -> None:
+        """Apply the inverses of applied ops, as far as they fit."""
+        lines = self._lines
+        for op in reversed(ops):
+            if isinstance(op, Set) and op.id in lines:  # most ops, so no inverse is made for them
+                lines[op.id] = with_values(lines[op.id], op.changes, old=True)
+            else:
+                self.apply_what_fits([op.inverse()])
+
+    def has_structure_of(self, other: "Tree") -> bool:
+        return self._children == other._children
+
+    def ids_changed_from(self, other: "Tree") -> list[str]:
+        """The components whose lines differ in `other`, which has them too."""
+        before = other._lines
+        return [each for each, lines in self._lines.items() if before.get(each, lines) != lines]
 
     def _insert(self, op: Insert) -> None:
         if op.parent != TOP and op.parent not in self._lines:

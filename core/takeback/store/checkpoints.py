@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from takeback.errors import Refused
 from takeback.model.authorship import Author, Work
+from takeback.store.components import SEPARATOR, text_of
 from takeback.store.flow import Flow
-from takeback.store.hashes import Hashes, text_of
 from takeback.store.keys import Keyspace
 from takeback.transport.command import Command
 
@@ -20,16 +20,6 @@ class Saved(NamedTuple):
     links: dict[bytes, bytes | None]
     work: Work
     """Every change since, whether or not it was taken back again."""
-
-    def put_back(self, present: Hashes) -> Hashes:
-        then = present.copy()
-        for fields, saved in zip(then, (self.props, self.links), strict=True):
-            for field, value in saved.items():
-                if value is None:
-                    fields.pop(field, None)
-                else:
-                    fields[field] = value
-        return then
 
 
 def read_saved(keyspace: Keyspace, name: str, number: int) -> Flow[Saved]:
@@ -47,7 +37,7 @@ def read_saved(keyspace: Keyspace, name: str, number: int) -> Flow[Saved]:
             letter, field = row[_FIELD : _FIELD + 1], row[_FIELD + 1 : end]
             value = row[end + 1 :] if len(row) > end else None
             if letter == b"w":
-                component_id, aspect, _ = map(text_of, field.split(b"\xff"))
+                component_id, aspect, _ = map(text_of, field.split(SEPARATOR))
                 saved.work.note(
                     component_id, aspect, Author(*text_of(row[end + 1 :]).split(" ", 1))
                 )

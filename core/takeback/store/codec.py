@@ -106,6 +106,9 @@ def encode_ops(ops: Iterable[Op | Bare]) -> list[WireOp]:
 
 def decode_op(wire: WireOp) -> Any:
     """The typed op. Which kinds may come is known to the caller, who declares it."""
+    if wire[0] == "set" and len(wire) == _PLACES and len(wire[3]) == 3:  # the usual stored op
+        notes: Notes | None = Notes(wire[9], wire[10], wire[13], wire[14])
+        return Set(wire[1], [tuple(wire[3])], wire[2] or (), wire[4] or None, notes)
     padded = wire + _UNUSED[len(wire) :]
     kind, id, path, data, seen, parent, index, appended, token = padded[:9]
     notes, slot, old_slot = None, "", ""

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from takeback.errors import Refused
 from takeback.model.authorship import Author, Work
+from takeback.model.collector import collector_paused
 from takeback.model.ops import TreeOp
-from takeback.store.codec import decode_ops
+from takeback.store.codec import decode_ops, unpack_all
 from takeback.store.flow import Flow
 from takeback.store.heads import Head
 from takeback.store.keys import Keyspace
-from takeback.store.scripts import unpack
 from takeback.transport.command import Command
 
 ENTRIES_PER_PAGE = 1000
@@ -20,7 +20,6 @@ _TAKING_BACK = ("undo", "rollback")
 class Entry(NamedTuple):
     """One call that changed the tree."""
 
-    number: int
     event: str
     writer: str
     stored_head: list[Any]
@@ -46,11 +45,22 @@ def read_changes(keyspace: Keyspace, epoch: str, after: int, upto: int) -> Flow[
         if len(page) <= last - first:
             message = "That part of the history was trimmed while it was read. Ask for a later one."
             raise Refused("history-trimmed", message)
-        for number, (_, (_, header, _, body)) in enumerate(page, first):
-            event, writer, _, _, head, changed, *_ = unpack(header)
-            if changed:
-                entries.append(Entry(number, event, writer, head, decode_ops(unpack(body))))
+        entries += _changes_in([fields for _, fields in page])
     return entries
+
+
+@collector_paused()
+def _changes_in(page: list[list[bytes]]) -> list[Entry]:
+    """The body of an entry that changed the tree is one packed list, so a page unpacks at once."""
+    headers = unpack_all(b"".join([fields[1] for fields in page]))
+    changed = [
+        (header, fields[3]) for header, fields in zip(headers, page, strict=True) if header[5]
+    ]
+    bodies = unpack_all(b"".join([body for _, body in changed]))
+    return [
+        Entry(header[0], header[1], header[4], decode_ops(wires))
+        for (header, _), wires in zip(changed, bodies, strict=True)
+    ]
 
 
 def work_in_effect(entries: Iterable[Entry]) -> Work:

@@ -104,7 +104,7 @@ class Copy:
 
 def answer(store: Store, keyspace: Keyspace, request: Message, reply: Message) -> Flow[Message]:
     """What the `read` script would have answered, had the tree not been too large for it."""
-    copy = yield from _current_copy(store, keyspace, reply["version"])
+    copy = yield from current_copy(store, keyspace, reply["version"])
     if copy is None or copy.version[0] != reply["version"][0]:
         return {"redirect": "again"}  # The app was deleted meanwhile.
     reply = {**reply, "version": copy.version, "revision": copy.revision}
@@ -132,7 +132,7 @@ def _every_tree(copy: Copy) -> Iterator[Nodes]:
             yield copy.subtree(number, None, copy.lines.__getitem__)
 
 
-def _current_copy(store: Store, keyspace: Keyspace, version: list[Any]) -> Flow[Copy | None]:
+def current_copy(store: Store, keyspace: Keyspace, version: list[Any]) -> Flow[Copy | None]:
     kept: Copy | None = store.copies.get(keyspace.name)
     if kept and kept.version == version:
         return kept

@@ -2,15 +2,17 @@
 
 from pydantic import Field
 
+from takeback.errors import Refused
 from takeback.model.answers import Answer, Model, WriterId
 from takeback.model.arguments import Arguments, DryRun, Id, Page
 from takeback.model.compiler import invalid
 from takeback.model.names import writer_of
+from takeback.model.refusals import as_reply
 from takeback.model.tree import Tree
 from takeback.model.values import Json
+from takeback.store.components import Components
 from takeback.store.context import Call
 from takeback.store.flow import Flow
-from takeback.store.hashes import Hashes, as_dict, changes_to
 from takeback.store.scripts import Message
 from takeback.tools.declaration import tool
 from takeback.tools.history import PAGE_SIZE
@@ -38,7 +40,11 @@ def create_checkpoint(call: Call, args: OneCheckpoint) -> Flow[Json]:
     request = _request(call, "create", args)
     reply = yield from call.ask("checkpoint", request)
     while "revision" not in reply:
-        reply = yield from call.ask("checkpoint", {**request, **(yield from _hosted_copy(call))})
+        try:
+            copy = yield from _hosted_copy(call)
+        except Refused as refusal:
+            copy = {"decline": as_reply(refusal)}
+        reply = yield from call.ask("checkpoint", {**request, **copy})
     return {"ok": True, "name": args.name, "revision": reply["revision"]}
 
 
@@ -46,9 +52,9 @@ def _hosted_copy(call: Call) -> Flow[Message]:
     """Redis keeps a copy of a hosted tree as of its last checkpoint. This brings it up to date."""
     kept = yield from call.ask("past", {"verb": "locate", "points": [], "hashes": True})
     snapshot = yield from read_tree(call.store, call.keyspace, {"verb": "snapshot"})
-    copy = Hashes(*map(as_dict, kept["attached"]))
+    copy = Components.of_hashes(*kept["attached"])
     return {
-        "changes": changes_to(Tree(snapshot["root"], snapshot["trees"]), copy),
+        "changes": copy.changes_to(Tree(snapshot["root"], snapshot["trees"])),
         "copyVersion": kept["copyVersion"],
         "nonce": call.nonce,
         "root": snapshot["root"],

@@ -79,7 +79,7 @@ class ComponentTree(Revised):
 def get_component_tree(call: Call, args: GetComponentTree) -> Flow[Json]:
     """Read the tree: ids and types, or with lean false every property."""
     depth = args.depth if args.depth and args.depth > 0 else None
-    request = {"verb": "tree", "rootId": args.root_id, "depth": depth, "lean": args.lean}
+    request: Message = {"verb": "tree", "rootId": args.root_id, "depth": depth, "lean": args.lean}
     key = (call.keyspace.name, args.root_id, depth, args.lean)
     version, frozen = call.store.documents.get(key) or (None, b"")
     request["known"] = version

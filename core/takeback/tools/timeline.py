@@ -12,17 +12,18 @@ from takeback.model.authorship import PERSON, Work
 from takeback.model.diff import diff, retyped
 from takeback.model.flat import slot_of
 from takeback.model.lines import only, value_in
-from takeback.model.ops import Insert, Move, Set, SubtreeOp, TreeOp, as_seen, invert
+from takeback.model.ops import Insert, Move, Set, SubtreeOp, TreeOp, as_seen
 from takeback.model.points import Point
 from takeback.model.refusals import refusal_from
 from takeback.model.shapes import stored_shape
 from takeback.model.tree import Tree
 from takeback.model.values import quote_text
 from takeback.store.checkpoints import Saved, read_saved
+from takeback.store.components import Components
 from takeback.store.context import Call
 from takeback.store.flow import Flow
-from takeback.store.hashes import Hashes, as_dict, tree_from
 from takeback.store.journal import Entry, read_changes, work_in_effect
+from takeback.store.large_trees import current_copy
 from takeback.store.scripts import Message
 from takeback.tools.routing import read_tree
 
@@ -50,7 +51,7 @@ class Timeline:
         self.revision: int = located["revision"]
         """That of the present tree."""
         self.moments = {field: Moment(*found) for field, *found in located["moments"]}
-        self._hashes = Hashes(*map(as_dict, located.get("attached", ([], []))))
+        self._components = Components.of_hashes(*located.get("attached", ([], [])))
         self._present: Tree | None = None
         self._subtree_id: str | None = None
         self._changes: dict[int, list[Entry]] = {}
@@ -77,7 +78,17 @@ class Timeline:
             timeline = yield from cls.locate(call, points)
             if not timeline.hosted and (yield from timeline._narrow_to(subtree_id)):
                 return timeline
-        return (yield from cls.locate(call, points, with_tree=True))
+        timeline = yield from cls.locate(call, points, with_tree=True)
+        if "version" in timeline._located:
+            yield from timeline._read_in_slices()
+        return timeline
+
+    def _read_in_slices(self) -> Flow[None]:
+        store, keyspace, version = self._call.store, self._call.keyspace, self._located["version"]
+        copy = yield from current_copy(store, keyspace, version)
+        if copy is None or copy.version[0] != version[0]:
+            raise store.unknown_app(keyspace.name)
+        self._components, self.revision = Components(copy.lines, copy.places), copy.revision
 
     def _narrow_to(self, subtree_id: str) -> Flow[bool]:
         """Read one subtree. That is enough unless something has moved into it or out of it."""
@@ -143,7 +154,7 @@ class Timeline:
         if self._present is None and self.hosted:
             self._present = yield from self._read_hosted()
         elif self._present is None:
-            self._present = tree_from(self._located["root"], self._hashes)
+            self._present = self._components.tree(self._located["root"])
         return self._present
 
     def _read_hosted(self) -> Flow[Tree]:
@@ -175,7 +186,11 @@ class Timeline:
         if not moment.checkpoint:
             return (yield from self._taken_back_to(moment))
         saved = yield from self._read_saved(moment)
-        tree = tree_from(moment.root_id, saved.put_back(self._hashes))
+        then = self._components.with_fields(saved.props, saved.links)
+        if saved.links or self.hosted or self._present is None:
+            tree = then.tree(moment.root_id)
+        else:
+            tree = self._present.copy(then.lines)
         if self.hosted and self._present is not None and self.reaches(moment.revision):
             known = yield from self._taken_back_to(moment)
             tree.apply_what_fits(Insert(each, known.nodes(each)) for each in known.instance_ids)
@@ -194,7 +209,7 @@ class Timeline:
 
     def _taken_back_to(self, moment: Moment) -> Flow[Tree]:
         tree = (yield from self.present()).copy()
-        tree.apply_what_fits(invert((yield from self.ops_since(moment.revision))))
+        tree.take_back((yield from self.ops_since(moment.revision)))
         return tree
 
     def work_since(self, moment: Moment, exact: bool = True) -> Flow[Work]:

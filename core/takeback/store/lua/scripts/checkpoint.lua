@@ -1,6 +1,7 @@
 -- Make and delete checkpoints.
 --
 -- writer, id, fingerprint   who asks, and what makes a resend recognisable
+-- decline   a refusal of the caller's own, given unless the request was already answered
 -- dry   only give the verdict
 -- verb
 --   create (name)   for a hosted tree also its root, the revision that it was read at, and the
@@ -85,7 +86,7 @@ return function()
 
   if request.verb == 'create' then refuse_when_full() else proceed_when_full() end
   migration.advance()
-  local answer = verbs[request.verb]()
+  local answer = request.decline or verbs[request.verb]()
   if answer.needsCopy then return answer end
   sessions.renew(session)
   return sessions.answer_once(session, answer)

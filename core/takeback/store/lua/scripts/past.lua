@@ -4,12 +4,13 @@
 -- verb
 --   locate (points, hashes)   each point is {field, and revision, time or checkpoint}. Answers
 --       `moments`, each {field, revision} and for a checkpoint its name, number and root's id.
---       With `hashes`, the tree's two are attached
+--       With `hashes`, the tree's two are attached. Of a large tree only the `version` is given
 --   list (before, limit)   newest first
 local journal = require('journal/journal')
 local lookup = require('journal/lookup')
 local records = require('checkpoints/records')
 local sessions = require('session/sessions')
+local stored = require('tree/stored')
 
 -- A caller's "now" may be a little ahead of Redis's.
 local CLOCK_SKEW = 1000
@@ -62,6 +63,10 @@ function verbs.locate()
     answer.moments[i] = moment
   end
   if not request.hashes then return answer end
+  if stored.is_large() then
+    answer.version = journal.version()
+    return answer
+  end
   return answer, {call('HGETALL', records.hash_key('props')), call('HGETALL', records.hash_key('links'))}
 end
 

@@ -16,13 +16,7 @@ local stamps = require('tree/stamps')
 local stored = require('tree/stored')
 local structure = require('tree/structure')
 
-local MOST_COMPONENTS = 8000 -- more would hold Redis for too long
-
 local verbs = {}
-
-local function is_large()
-  return call('HLEN', PREFIX .. 'links') > MOST_COMPONENTS
-end
 
 local function read_in_slices()
   return {isLarge = true, version = journal.version(), root = app.root, types = ops.type_names()}
@@ -37,9 +31,9 @@ function verbs.tree()
   if not stored.parent_of(id) then return {reason = 'unresolvable-target', componentId = id} end
   local version = journal.version()
   if request.known and pack(request.known) == pack(version) then return {isKnown = true} end
-  if id == app.root and not request.depth and is_large() then return read_in_slices() end
+  if id == app.root and not request.depth and stored.is_large() then return read_in_slices() end
   local lines_of = request.lean and properties.types or properties.lines
-  local nodes = structure.subtree(id, lines_of, request.depth, MOST_COMPONENTS)
+  local nodes = structure.subtree(id, lines_of, request.depth, stored.MOST_READ_AT_ONCE)
   return nodes and {nodes = nodes, version = version} or read_in_slices()
 end
 
@@ -90,7 +84,7 @@ function verbs.find()
   end
   if request.componentId then
     if stored.parent_of(request.componentId) then consider(request.componentId) end
-  elseif is_large() then
+  elseif stored.is_large() then
     return read_in_slices()
   else
     for _, nodes in ipairs(every_tree(function() return '' end)) do
@@ -101,7 +95,7 @@ function verbs.find()
 end
 
 function verbs.snapshot()
-  if is_large() then return read_in_slices() end
+  if stored.is_large() then return read_in_slices() end
   return {root = app.root, trees = every_tree(properties.lines), cursor = cursor()}
 end
 

@@ -46,6 +46,13 @@ function stored.height_of(id)
   return tonumber(sub(links:get(id), 17, 19))
 end
 
+-- Reading more components than this in one script would hold Redis for too long.
+stored.MOST_READ_AT_ONCE = 8000
+
+function stored.is_large()
+  return call('HLEN', LINKS) > stored.MOST_READ_AT_ONCE
+end
+
 function stored.is_root(id)
   return id == app.root
 end
