@@ -12,9 +12,12 @@ from takeback.model.lines import Mismatch
 from takeback.model.names import MAX_NAME_CHARS, is_name, new_nonce, require_name
 from takeback.model.ops import invert
 from takeback.model.schemas import resolved, schema_of
-from takeback.model.shapes import NEO
+from takeback.model.shapes import NAMED_SHAPES, NEO, Shape, shape_of
 from takeback.model.shapes.deltas import LiveDocument
+from takeback.model.shapes.linking import dangling
+from takeback.model.shapes.recognition import recognise, unattached, undeclared_slots
 from takeback.model.values import dumps
+from takeback.store.apps import first_nodes
 from takeback.store.keys import Keyspace
 from takeback.store.recovery import relist_apps, unlisted_apps
 from takeback.tools.declaration import Tool
@@ -26,6 +29,7 @@ from takeback.transport.health import ServerInfo, inspect_server
 __all__ = [
     "MAX_NAME_CHARS",
     "MAX_PAGE_SIZE",
+    "NAMED_SHAPES",
     "NEO",
     "TOOLS",
     "Command",
@@ -35,10 +39,13 @@ __all__ = [
     "Mismatch",
     "NoArguments",
     "ServerInfo",
+    "Shape",
     "Tool",
     "Tree",
+    "dangling",
     "dumps",
     "embedded",
+    "first_nodes",
     "inspect_server",
     "invert",
     "is_name",
@@ -47,10 +54,14 @@ __all__ = [
     "ops_of",
     "parse_cursor",
     "permissions",
+    "recognise",
     "relist_apps",
     "require_name",
     "resolved",
     "schema_of",
+    "shape_of",
     "tree_of",
+    "unattached",
+    "undeclared_slots",
     "unlisted_apps",
 ]

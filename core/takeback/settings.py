@@ -26,6 +26,7 @@ Count = Annotated[int, Field(ge=1, le=2**40)]
 # Redis takes no string over 512 MiB, and a transaction is stored as one.
 Bytes = Annotated[int, Field(ge=1, le=2**28)]
 MIB = 2**20
+DEEPEST_VALUE, DEEPEST_TREE = 256, 300
 MOST_OPS = 100_000
 
 
@@ -103,9 +104,12 @@ class Settings(BaseModel):
         default=64 * MIB, description="One transaction with its reverses, or an app's first tree."
     )
     max_nesting: int = Field(
-        default=128, ge=1, le=256, description="Lists and objects inside one another in a value."
+        default=128,
+        ge=1,
+        le=DEEPEST_VALUE,
+        description="Lists and objects inside one another in a value.",
     )
-    max_tree_depth: int = Field(default=256, ge=1, le=300, description="Levels in a tree.")
+    max_tree_depth: int = Field(default=256, ge=1, le=DEEPEST_TREE, description="Levels in a tree.")
     journal_max_bytes: Count = Field(
         default=128 * MIB,
         description="Size of a new app's journal with its indexes. Each app stores its own.",

@@ -2,9 +2,9 @@
 
 import json
 
-from takeback.model.flat import unflatten
 from takeback.model.lines import value_in
 from takeback.model.ops import Edit, Insert, Move, Patch, Remove, Set
+from takeback.model.shapes import to_config
 from takeback.model.tree import TOP, Tree
 
 IDS = list("abcdefghijkl")
@@ -15,7 +15,7 @@ VALUES = ["1", "1.0", "true", '"t"', '{"k":1}', '{"k":2,"l":[1]}']
 
 def contents(tree):
     """Everything about a tree but the order of properties and of instances without a parent."""
-    documents = {each: unflatten(tree.nodes(each)) for each in tree.children(TOP)}
+    documents = {each: to_config(tree.nodes(each)) for each in tree.children(TOP)}
     return json.dumps(documents, sort_keys=True)
 
 

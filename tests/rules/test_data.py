@@ -133,7 +133,7 @@ def test_a_generated_label_is_shortened(make_world):
         ("create_component", {"parentId": "left", "config": {}, "index": -1}, "index"),
         ("create_component", {"parentId": "left", "config": {}, "index": True}, "index"),
         ("create_component", {"parentId": "left", "config": {"id": ""}}, "config.id"),
-        ("create_component", {"parentId": "left", "config": {"items": [1]}}, "config.items[0]"),
+        ("create_component", {"parentId": "left", "config": {"items": 1}}, "config.items"),
         ("create_instance", {"config": {}}, "ntype"),
         ("create_instance", {"ntype": "a", "className": "B"}, "ntype"),
         ("move_component", {"componentId": "left", "parentId": "one"}, "parentId"),

@@ -3,6 +3,7 @@
 import pytest
 
 from takeback.errors import Refused
+from takeback.model.shapes import NEO
 from takeback.model.wording import changes_of, forward_call, label_of, reverse_call
 from takeback.store.codec import decode_op, encode_op
 
@@ -56,17 +57,17 @@ def test_an_unknown_kind_is_refused():
 
 def test_a_patch_is_shown_as_json_patch():
     op = decode_op(PATCH)
-    assert label_of(op, 100) == "patch /opts/a~1b, /rows/0 on x"
-    assert forward_call(op)["args"]["patch"] == [
+    assert label_of(op, 100, NEO) == "patch /opts/a~1b, /rows/0 on x"
+    assert forward_call(op, NEO)["args"]["patch"] == [
         {"op": "replace", "path": "/opts/a~1b", "value": 2},
         {"op": "add", "path": "/rows/0", "value": "r"},
     ]
-    assert reverse_call(op)["args"]["patch"][0] == {"op": "remove", "path": "/rows/0"}
+    assert reverse_call(op, NEO)["args"]["patch"][0] == {"op": "remove", "path": "/rows/0"}
     about = {"kind": "patch", "id": "x", "property": "rows"}
-    assert changes_of([op])[1] == {**about, "path": "/rows/0", "action": "add", "after": "r"}
+    assert changes_of([op], NEO)[1] == {**about, "path": "/rows/0", "action": "add", "after": "r"}
 
 
 def test_a_slot_shows_only_where_it_is_not_the_default():
-    assert "slot" not in forward_call(decode_op(MOVE))["args"]
-    assert reverse_call(decode_op(NOTED_MOVE))["args"]["slot"] == "foot"
-    assert changes_of([decode_op(NOTED_MOVE)])[0]["after"]["slot"] == "head"
+    assert "slot" not in forward_call(decode_op(MOVE), NEO)["args"]
+    assert reverse_call(decode_op(NOTED_MOVE), NEO)["args"]["slot"] == "foot"
+    assert changes_of([decode_op(NOTED_MOVE)], NEO)[0]["after"]["slot"] == "head"

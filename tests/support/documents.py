@@ -110,3 +110,20 @@ def new_ids():
 
 def load(document, shape):
     return flatten_document(document, "tree", SETTINGS, ROOM, new_ids(), shape_of(shape))
+
+
+def document_of(writer):
+    return writer.get_component_tree(lean=False).tree
+
+
+def by_id(surface):
+    return {component["id"]: component for component in surface["components"]}
+
+
+def unordered(document):
+    """With the components of a flat document sorted, since their order is not kept."""
+    if "components" in document:
+        return {**document, "components": sorted(by_id(document).items())}
+    if "elements" in document:
+        return {**document, "elements": sorted(document["elements"].items())}
+    return document

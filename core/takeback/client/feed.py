@@ -8,8 +8,8 @@ from pydantic import NonNegativeFloat
 
 from takeback.errors import FellBehind
 from takeback.model.arguments import require
-from takeback.model.flat import unflatten
 from takeback.model.ops import as_seen, tree_ops
+from takeback.model.shapes import NEO, stored_shape, to_config, to_document
 from takeback.model.wording import changes_of
 from takeback.results import Change, Snapshot
 from takeback.store.codec import decode_body
@@ -43,6 +43,7 @@ class FeedReader(Driven):
         self._store = store
         self._keyspace = store.keyspace(app)
         self._timeout = timeout
+        self._shape = NEO
         self._wants_snapshot = snapshot
         self._entries: deque[Any] = deque()
         self._confirmed = False
@@ -69,15 +70,21 @@ class FeedReader(Driven):
         reply = yield from read_tree(self._store, self._keyspace, {"verb": "snapshot"})
         trees = sorted(reply["trees"], key=lambda nodes: nodes[0] != reply["root"])
         self.cursor, self._confirmed = reply["cursor"], True
-        tree, *instances = map(unflatten, trees)
+        self._shape = shape = stored_shape(reply.get("shape"))
         snapshot = Snapshot(
-            cursor=reply["cursor"], revision=reply["revision"], tree=tree, instances=instances
+            cursor=reply["cursor"],
+            revision=reply["revision"],
+            shape=shape.declared,
+            tree=to_document(trees[0], shape),
+            config=None if shape.plain else to_config(trees[0], shape),
+            instances=[to_config(nodes, shape) for nodes in trees[1:]],
         )
         snapshot._trees = trees
         return snapshot
 
     def _confirm_cursor(self) -> Flow[None]:
         app = yield from self._store.ask("app", self._keyspace, {"verb": "describe"})
+        self._shape = stored_shape(app.get("shape"))
         if self.cursor is None:
             self.cursor = f"{app['epoch']}-{app['lastEntry']}"
         epoch, number = parse_cursor(self.cursor)
@@ -107,10 +114,10 @@ class FeedReader(Driven):
         if header.event == "write" and not header.head:
             return None  # only a receipt
         ops = decode_body(body)
-        entry = entry_of(header, ops, self._store.settings.max_label_chars)
+        entry = entry_of(header, ops, self._store.settings.max_label_chars, self._shape)
         if header.head:
             entry["state"] = _STATE_AFTER.get(header.event, "in-effect")
-        changes = changes_of(ops) if changed else []
+        changes = changes_of(ops, self._shape) if changed else []
         change = Change.model_validate({**entry, "cursor": self.cursor, "changes": changes})
         change._ops = list(map(as_seen, tree_ops(ops))) if changed else []
         return change

@@ -17,14 +17,21 @@ class ToolMethods(Dispatcher[J]):
         config: Json,
         index: int | None = None,
         *,
+        slot: str | None = None,
         based_on: int | None = None,
         request_id: str | None = None,
     ) -> Flow[r.Created]:
-        """Add a component, with any children in config.items, to a parent. Answers its id."""
+        """Add a component, with any children in its config, to a parent. Answers its id."""
         return self._typed(
             r.Created,
             "create_component",
-            {"parentId": parent_id, "config": config, "index": index, "basedOn": based_on},
+            {
+                "parentId": parent_id,
+                "config": config,
+                "index": index,
+                "slot": slot,
+                "basedOn": based_on,
+            },
             request_id,
         )
 
@@ -72,6 +79,7 @@ class ToolMethods(Dispatcher[J]):
         parent_id: str,
         index: int | None = None,
         *,
+        slot: str | None = None,
         based_on: int | None = None,
         request_id: str | None = None,
     ) -> Flow[r.Changed]:
@@ -83,6 +91,7 @@ class ToolMethods(Dispatcher[J]):
                 "componentId": component_id,
                 "parentId": parent_id,
                 "index": index,
+                "slot": slot,
                 "basedOn": based_on,
             },
             request_id,
@@ -255,13 +264,14 @@ class ToolMethods(Dispatcher[J]):
         depth: int | None = None,
         lean: bool = True,
         *,
+        nested: bool = False,
         at: Json | None = None,
     ) -> Flow[r.ComponentTree]:
-        """Read the tree: ids and types, or with lean false every property."""
+        """Read the tree: ids and types, or with lean false the whole document."""
         return self._typed(
             r.ComponentTree,
             "get_component_tree",
-            {"rootId": root_id, "depth": depth, "lean": lean, "at": at},
+            {"rootId": root_id, "depth": depth, "lean": lean, "nested": nested, "at": at},
             None,
         )
 

@@ -1,11 +1,17 @@
 """A local copy of an app's tree that follows its feed."""
 
+import sys
+
 from takeback.model.answers import Change, Snapshot
 from takeback.model.compiler import invalid
-from takeback.model.flat import Nodes, to_lines, unflatten
+from takeback.model.flat import Nodes
 from takeback.model.ops import Edit, Insert, Move, Patch, Remove, Set, TreeOp
+from takeback.model.shapes import NEO, Shape, flatten, shape_of, to_config, to_document
 from takeback.model.tree import TOP, Tree
 from takeback.model.values import Json, dumps, quote_text
+from takeback.settings import DEEPEST_TREE, DEEPEST_VALUE, Settings
+
+_ANY_TREE = Settings(max_nesting=DEEPEST_VALUE, max_tree_depth=DEEPEST_TREE)
 
 
 class Mirror:
@@ -14,6 +20,7 @@ class Mirror:
     def __init__(self) -> None:
         self.components = Tree()
         """For looking up one component, which costs the same at any size."""
+        self.shape = NEO
         self._documents: dict[str, Json] = {}
 
     @property
@@ -28,14 +35,15 @@ class Mirror:
 
     def _document(self, top_id: str) -> Json:
         if top_id not in self._documents:
-            self._documents[top_id] = unflatten(self.components.nodes(top_id))
+            show = to_document if top_id == self.components.root_id else to_config
+            self._documents[top_id] = show(self.components.nodes(top_id), self.shape)
         return self._documents[top_id]
 
     def apply(self, event: Snapshot | Change) -> None:
         if isinstance(event, Snapshot):
-            self.components = tree_of(event)
+            self.components, self.shape = tree_of(event), shape_of(event.shape)
         elif isinstance(event, Change):
-            for op in ops_of(event):
+            for op in ops_of(event, self.shape):
                 self.components.apply(op)
         else:
             raise invalid("event", "must be a Snapshot or a Change, as `watch` gives them")
@@ -46,23 +54,24 @@ class Mirror:
 
 
 def tree_of(snapshot: Snapshot) -> Tree:
-    trees = snapshot._trees or list(map(_nodes_of, [snapshot.tree, *snapshot.instances]))
+    configs, shape = (
+        [snapshot.config or snapshot.tree, *snapshot.instances],
+        shape_of(snapshot.shape),
+    )
+    trees = snapshot._trees or [_nodes_of(config, shape) for config in configs]
     return Tree(trees[0][0], trees)
 
 
-def ops_of(event: Change) -> list[TreeOp]:
+def ops_of(event: Change, shape: Shape = NEO) -> list[TreeOp]:
     """What the event did to the tree, with the values that a hosted tree read back."""
-    return event._ops or list(map(_op_of, event.changes))
+    return event._ops or [_op_of(change, shape) for change in event.changes]
 
 
-def _nodes_of(config: Json, depth: int = 0) -> Nodes:
-    named = {quote_text(name): value for name, value in config.items()}
-    lines = {name: dumps(value) for name, value in named.items() if name not in ('"id"', '"items"')}
-    children = (_nodes_of(child, depth + 1) for child in config.get("items", ()))
-    return [config["id"], depth, to_lines(lines), *(part for each in children for part in each)]
+def _nodes_of(config: Json, shape: Shape) -> Nodes:
+    return flatten(config, "event", _ANY_TREE, sys.maxsize, None, shape, None)
 
 
-def _op_of(change: Json) -> TreeOp:
+def _op_of(change: Json, shape: Shape) -> TreeOp:
     component_id, after = change["id"], change.get("after")
     text = dumps(after) if "after" in change else ""
     match change["kind"]:
@@ -74,7 +83,7 @@ def _op_of(change: Json) -> TreeOp:
             return Patch(component_id, [Edit(change["action"], keys, "", text)])
         case "insert":
             place = change["parentId"] or TOP, change["index"], change.get("slot", "")
-            return Insert(component_id, _nodes_of(change["after"]), *place)
+            return Insert(component_id, _nodes_of(change["after"], shape), *place)
         case "remove":
             return Remove(component_id, [])
     to = change["after"]

@@ -14,11 +14,12 @@ from takeback.client.writer import WriterOperations
 from takeback.errors import Refused
 from takeback.model.answers import LockRule
 from takeback.model.arguments import MAX_PAGE_SIZE, MAX_WAIT_SECONDS, refusal_for, require
-from takeback.model.compiler import Compiler, invalid
-from takeback.model.flat import Tree, flatten
-from takeback.model.names import new_nonce, require_name, writer_of, writer_token
+from takeback.model.compiler import invalid
+from takeback.model.flat import Tree
+from takeback.model.names import require_name, writer_of, writer_token
 from takeback.model.points import Point
 from takeback.model.scope import UNLIMITED, Scope
+from takeback.model.shapes import shape_of, stored_shape
 from takeback.model.values import Json
 from takeback.settings import Count, Settings
 from takeback.store import apps, archive_format
@@ -38,6 +39,11 @@ _ARCHIVES_PER_STORE = 100
 
 def policy_name(policy: str | None) -> str | None:
     return None if policy is None else require_name(policy, "policy")
+
+
+def _app_info(name: str, described: r.Json) -> r.AppInfo:
+    shape = stored_shape(described.get("shape")).declared
+    return r.AppInfo.model_validate({**described, "name": name, "shape": shape})
 
 
 def _app_settings(locks: LockRule | None, journal_max_bytes: int | None) -> Message:
@@ -121,6 +127,7 @@ class ClientOperations(Driven, Generic[W, S, F]):
         call = Call(self._store, self._store.keyspace(app), "", "", {}, "", "")
         timeline = yield from Timeline.open(call, {"point": checked})
         mirror = Mirror()
+        mirror.shape = call.shape
         mirror.components = yield from timeline.tree_at(timeline.moments["point"])
         return mirror
 
@@ -130,22 +137,25 @@ class ClientOperations(Driven, Generic[W, S, F]):
         name: str,
         tree: Tree | None = None,
         *,
+        shape: str | r.Json = "neo",
         policy: str | None = None,
         locks: LockRule = "session",
         journal_max_bytes: int | None = None,
     ) -> Flow[bool]:
-        """Create an app whose tree lives in Redis. An existing app stays as it is: False."""
-        settings, keyspace = self.settings, self._store.keyspace(name)
-        root = {"id": "root", "ntype": "viewport"} if tree is None else tree
-        new_id = Compiler(settings, new_nonce()).new_id
-        try:
-            nodes = flatten(root, "tree", settings, settings.max_transaction_bytes, new_id)
-        except Refused as refusal:
-            if refusal.reason != "max-op-payload-bytes":
-                raise
-            raise Refused("max-transaction-bytes", "tree is over max_transaction_bytes.") from None
-        stored = {"policy": policy_name(policy), **_app_settings(locks, journal_max_bytes)}
-        return (yield from apps.create(self._store, keyspace, nodes=nodes, **stored))
+        """Create an app whose tree lives in Redis. An existing app stays as it is: False.
+
+        `shape` says where `tree` keeps its children: by name, or as `{"children": [keys]}`.
+        """
+        keyspace, declared = self._store.keyspace(name), shape_of(shape)
+        nodes = apps.first_nodes(tree, declared, self.settings)
+        stored = {
+            "policy": policy_name(policy),
+            **apps.shape_fields(declared),
+            **_app_settings(locks, journal_max_bytes),
+        }
+        if created := (yield from apps.create(self._store, keyspace, nodes=nodes, **stored)):
+            self._store.note_shape(name, declared.text)
+        return created
 
     @operation
     def configure_app(
@@ -175,7 +185,7 @@ class ClientOperations(Driven, Generic[W, S, F]):
         if not scope.covers(require_name(name, "app")):
             raise self._store.unknown_app(name)
         reply = yield from self._store.ask("app", self._store.keyspace(name), {"verb": "describe"})
-        return r.AppInfo.model_validate({**reply, "name": name})
+        return _app_info(name, reply)
 
     @operation
     def describe_apps(
@@ -189,7 +199,7 @@ class ClientOperations(Driven, Generic[W, S, F]):
         keyspaces = map(self._store.keyspace, listed)
         replies = yield from apps.describe_each(self._store, keyspaces)
         return [
-            r.AppInfo.model_validate({**reply, "name": name})
+            _app_info(name, reply)
             for name, reply in zip(listed, replies, strict=True)
             if "reason" not in reply
         ]

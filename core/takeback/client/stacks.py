@@ -7,6 +7,7 @@ from takeback.errors import Refused, Unavailable
 from takeback.model.answers import Model
 from takeback.model.names import is_name, new_nonce, require_name, writer_token
 from takeback.model.ops import Bare
+from takeback.model.shapes import NEO
 from takeback.model.values import Json, ValueFault, dumps, encode, size_of
 from takeback.model.wording import whole_ops
 from takeback.settings import Settings
@@ -139,7 +140,7 @@ class StackVerbs(Driven):
         return Outcome(ok=reason is None, reason=reason)
 
     def _whole(self, ops: list[Any], tx_id: str, writer: str) -> list[Json]:
-        return whole_ops(ops, tx_id, writer, self._store.settings.max_label_chars)
+        return whole_ops(ops, tx_id, writer, self._store.settings.max_label_chars, NEO)
 
     def _cross(
         self, who: Who, verb: str, request_id: str | None

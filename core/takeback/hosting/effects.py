@@ -11,8 +11,9 @@ from typing import Literal
 
 from takeback.hosting.facts import Reader
 from takeback.hosting.target import Update
-from takeback.model.flat import Nodes, properties_of, triples, unflatten
+from takeback.model.flat import Nodes, properties_of, triples
 from takeback.model.ops import Insert, Move, NewOp, Remove, Set, SubtreeOp, TreeOp
+from takeback.model.shapes import to_config
 
 Stage = Literal["done", "failed", "unknown"]
 """How far a step got. One that has `failed` did so a moment ago: whatever differs is its doing."""
@@ -57,7 +58,7 @@ def _sets(step: list[TreeOp]) -> list[Set]:
 
 async def _insert(reader: Reader, op: SubtreeOp) -> None:
     assert op.index is not None  # the script has admitted it
-    await reader.target.insert(op.parent or None, op.index, unflatten(op.nodes), op.token)
+    await reader.target.insert(op.parent or None, op.index, to_config(op.nodes), op.token)
 
 
 async def _move(reader: Reader, op: Move) -> None:

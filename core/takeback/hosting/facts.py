@@ -9,9 +9,10 @@ from typing import Any
 
 from takeback.errors import Refused
 from takeback.hosting.target import Located, Target
-from takeback.model.flat import Nodes, flatten, properties_of, to_lines, triples
+from takeback.model.flat import Nodes, properties_of, to_lines, triples
 from takeback.model.ops import Insert, Move, Op, Patch, PatchRequest, Remove, Set
 from takeback.model.refusals import refuse
+from takeback.model.shapes import flatten
 from takeback.model.values import ValueFault, encode, quote_text
 from takeback.settings import Settings
 from takeback.store.scripts import Message

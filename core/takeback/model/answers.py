@@ -97,7 +97,10 @@ class Snapshot(Model):
     kind: Literal["snapshot"] = "snapshot"
     cursor: str
     revision: int = 0
+    shape: str | Json = "neo"
     tree: Json
+    config: Json | None = None
+    """The tree as a nested config, unless the app has the default shape, where that is `tree`."""
     instances: list[Json]
     _trees: list[Nodes] = PrivateAttr(default_factory=list)
     """The same in the flat form, with the root's first."""
@@ -122,6 +125,7 @@ class AppInfo(Model):
     online: bool
     root_id: str | None = None
     policy: str | None = None
+    shape: str | Json = "neo"
     created_at: int
     components: int | None = None
     sessions: int

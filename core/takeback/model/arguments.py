@@ -25,6 +25,9 @@ Names = Annotated[list[str], Field(max_length=100_000, fail_fast=True)]
 Index = Annotated[
     int | None, Field(ge=0, le=2**31, description="Place among the children. Default: last.")
 ]
+Slot = Annotated[
+    Id | None, Field(description="Which of the parent's lists, if the app's shape has several.")
+]
 Limit = Annotated[int | None, Field(ge=1, le=MAX_PAGE_SIZE, description="Page size. Default: 50.")]
 Cursor = Annotated[str | None, Field(max_length=400, description="From the previous page.")]
 Force = Annotated[bool, Field(description="Overwrite later changes instead of refusing.")]
@@ -62,8 +65,11 @@ class NoArguments(Arguments):
 
 class CreateComponent(Arguments):
     parent_id: Id
-    config: Object = Field(description="Properties, with `ntype`, and children in `items`.")
+    config: Object = Field(
+        description="Its type and properties, with any children in place, as in `items`."
+    )
     index: Index = None
+    slot: Slot = None
 
 
 class CreateInstance(Arguments):
@@ -81,6 +87,7 @@ class MoveComponent(Arguments):
     component_id: Id
     parent_id: Id
     index: Index = None
+    slot: Slot = None
 
 
 class SetInstanceProperties(Arguments):

@@ -1,11 +1,10 @@
 """From a write tool's arguments to a primitive op, refusing what could not be recorded."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from takeback.errors import Refused
 from takeback.model import arguments
-from takeback.model.flat import STRUCTURE, flatten, structure_fault
 from takeback.model.ops import (
     Insert,
     Method,
@@ -20,6 +19,9 @@ from takeback.model.ops import (
 )
 from takeback.model.patches import instructions_of
 from takeback.model.refusals import refuse
+from takeback.model.shapes import Shape, flatten, is_entry
+from takeback.model.shapes.linking import is_flat_document, nest
+from takeback.model.shapes.parsing import structure_fault
 from takeback.model.values import ValueFault, encode, not_data, quote_text, size_of, too_large
 from takeback.settings import Settings
 
@@ -31,10 +33,25 @@ def invalid(field: str, problem: str) -> Refused:
 class Compiler:
     """Compiles the ops of one call. `room` is the most that one of them may write."""
 
-    __slots__ = ("_bytes", "_created", "_nonce", "_room", "made_ids", "most_created", "settings")
+    __slots__ = (
+        "_bytes",
+        "_created",
+        "_nonce",
+        "_room",
+        "made_ids",
+        "most_created",
+        "settings",
+        "shape",
+    )
 
-    def __init__(self, settings: Settings, nonce: str, room: int | None = None) -> None:
+    _elsewhere: Collection[str] | None = ()
+    """The ids outside a flat config that it may name. None allows any."""
+
+    def __init__(
+        self, settings: Settings, nonce: str, shape: Shape, room: int | None = None
+    ) -> None:
         self.settings = settings
+        self.shape = shape
         self._nonce = nonce
         self._room = room or settings.max_op_payload_bytes
         self.made_ids = 0
@@ -43,19 +60,23 @@ class Compiler:
 
     def new_id(self) -> str:
         self.made_ids += 1
-        return f"tb-{self._nonce}-{self.made_ids}"
+        return self.shape.id_separator.join(("tb", self._nonce, str(self.made_ids)))
+
+    def _is_structure(self, keys: Sequence[str]) -> bool:
+        return self.shape.is_structure(keys)
 
     def compile(self, args: arguments.Write) -> Op | Replacement:
         if isinstance(args, arguments.SetInstanceProperties):
             return self._set(args)
         if isinstance(args, arguments.CreateComponent):
-            return self._insert(args.parent_id, args.config, args.index, "config")
+            return self._insert(args.parent_id, args.config, args.index, "config", args.slot)
         if isinstance(args, arguments.RemoveComponent):
             return Remove(args.component_id, [])
         if isinstance(args, arguments.MoveComponent):
-            return Move(args.component_id, args.parent_id, args.index, appended=args.index is None)
+            slot = self._slot(args.parent_id, args.slot)
+            return Move(args.component_id, args.parent_id, args.index, slot, args.index is None)
         if isinstance(args, arguments.CreateInstance):
-            config = _typed_config(args)
+            config = _typed_config(args, self.shape)
             return self._insert(args.parent_id or "", config, None, "config")
         if isinstance(args, arguments.PatchInstanceProperties):
             return self._patch(args)
@@ -91,12 +112,12 @@ class Compiler:
 
     def _set(self, args: arguments.SetInstanceProperties) -> Op:
         changes: list[PropertyChange] = []
-        room, nesting = self._room, self.settings.max_nesting
+        room, nesting, structure = self._room, self.settings.max_nesting, self.shape.structure
         for name, value in args.properties.items():
             try:
                 if not isinstance(name, str):
                     raise not_data(f"is a key of type {type(name).__name__}")
-                if name in STRUCTURE:
+                if name in structure and self._is_structure([name]):
                     raise structure_fault(name)
                 key, text = quote_text(name), encode(value, nesting, room)
                 if (room := room - size_of(key) - size_of(text, value)) < 0:
@@ -105,7 +126,7 @@ class Compiler:
                 raise fault.passing(args.properties, f".{name}").refusal("properties") from None
             changes.append((key, "", text))
         for name in dict.fromkeys(args.unset) if args.unset else ():
-            if name in STRUCTURE:
+            if name in structure and self._is_structure([name]):
                 raise invalid("unset", f"{name} is the tree's structure, and not a property")
             if name in args.properties:
                 raise invalid("unset", f"{name[:100]!r} is in properties too")
@@ -122,23 +143,38 @@ class Compiler:
 
     def _patch(self, args: arguments.PatchInstanceProperties) -> Op:
         nesting = self.settings.max_nesting
-        instructions, size = instructions_of(args.patch, STRUCTURE, nesting, self._room)
+        instructions, size = instructions_of(args.patch, self._is_structure, nesting, self._room)
         self._bytes += size
         return PatchRequest(args.id, instructions)
 
-    def _insert(self, parent_id: str, config: Any, index: int | None, where: str) -> Op:
-        nodes = flatten(config, where, self.settings, self._room, self.new_id)
+    def _slot(self, parent_id: str, slot: str | None) -> str:
+        """As an op holds it. Empty is a plain shape's one list, or else the script's choice."""
+        if is_entry(parent_id):
+            raise invalid("parentId", "is a list's entry, and not a component")
+        if slot is not None and not self.shape.holds(slot):
+            slots = ", ".join(self.shape.slots)
+            raise invalid("slot", f"this app's shape has no slot {slot!r}. Its slots are {slots}")
+        return "" if slot is None or self.shape.plain else slot
+
+    def _insert(
+        self, parent_id: str, config: Any, index: int | None, where: str, slot: str | None = None
+    ) -> Op:
+        slot, most = self._slot(parent_id, slot), self.most_created - self._created
+        nodes = flatten(
+            config, where, self.settings, self._room, self.new_id, self.shape, self._elsewhere, most
+        )
         self._created += len(nodes) // 3
-        if self._created > self.most_created:
-            raise refuse("max-components", self.settings)
         self._bytes += sum(map(len, nodes[2::3])) + 8 * len(nodes)
-        return Insert(nodes[0], nodes, parent_id, index, appended=index is None)
+        return Insert(nodes[0], nodes, parent_id, index, slot, appended=index is None)
 
     def _replacement(self, args: arguments.ReplaceComponent) -> Replacement:
-        if args.config.get("id") not in (None, args.id):
-            raise invalid("config.id", f"must be {args.id!r}, or be left out")
-        config = {**args.config, "id": args.id}
-        nodes = flatten(config, "config", self.settings, self._room, self.new_id)
+        shape, config = self.shape, args.config
+        if shape.flat and is_flat_document(config, shape):
+            config = nest(config, "config", shape, whole=True)
+        if config.get(shape.id) not in (None, args.id):
+            raise invalid(f"config.{shape.id}", f"must be {args.id!r}, or be left out")
+        config = {**config, shape.id: args.id}
+        nodes = flatten(config, "config", self.settings, self._room, self.new_id, shape, None)
         self._bytes += sum(map(len, nodes[2::3])) + 8 * len(nodes)
         return Replacement(args.id, nodes, args.based_on)
 
@@ -155,11 +191,11 @@ class Compiler:
         return Method(call.id, f"[{quote_text(call.method)},{text}]")
 
 
-def _typed_config(args: arguments.CreateInstance) -> dict[Any, Any]:
+def _typed_config(args: arguments.CreateInstance, shape: Shape) -> dict[Any, Any]:
     config = args.config or {}
     named = {"ntype": args.ntype, "className": args.class_name}
     given = {name: value for name, value in named.items() if value}
-    if len(given) == 2 or not (given or named.keys() & config.keys()):
+    if len(given) == 2 or not (given or config.keys() & {*named, *shape.types}):
         raise invalid("ntype", "give exactly one of ntype and className")
     for name, value in given.items():
         if config.get(name, value) != value:

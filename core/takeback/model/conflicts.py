@@ -12,6 +12,7 @@ _REASONS = {
     "changed-after": "changed-since",
     "cycle": "changed-since",
     "others-work": "changed-since",
+    "slot-taken": "changed-since",
     "name-is-a-path": "invalid-arguments",
 }
 _PROBLEMS = {
@@ -19,6 +20,7 @@ _PROBLEMS = {
     "changed-after": "{property!r} of {componentId!r} has changed since you read it.",
     "others-work": "That would take back someone else's change to {componentId!r}.",
     "cycle": "{componentId!r} has been moved since, so a component would end up inside itself.",
+    "slot-taken": "{componentId!r} has been put into the slot since, which holds only one child.",
     "unresolvable-target": "There is no component {componentId!r} in the tree any more.",
     "duplicate-id": "The id {componentId!r} is in use again.",
     "name-is-a-path": "{property!r} is no property of {componentId!r}, but a path into one.",

@@ -1,21 +1,24 @@
 """Checking an RFC 6902 patch. The write script applies it, since that must be atomic."""
 
-from collections.abc import Container
+from collections.abc import Callable, Sequence
 
 from jsonpointer import JsonPointer, JsonPointerException
 
 from takeback.errors import Refused
 from takeback.model.arguments import PatchOperation
-from takeback.model.flat import structure_fault
 from takeback.model.ops import Instruction
+from takeback.model.shapes.parsing import structure_fault
 from takeback.model.values import ValueFault, encode, quote_text, size_of, too_large
+
+IsStructure = Callable[[Sequence[str]], bool]
+"""Whether a path leads to the tree's structure, which is no property to patch."""
 
 
 def _invalid(field: str, problem: str) -> Refused:
     return Refused("invalid-arguments", f"{field}: {problem}.", field=field)
 
 
-def _keys(pointer: str | None, field: str, structure: Container[str]) -> list[str]:
+def _keys(pointer: str | None, field: str, is_structure: IsStructure) -> list[str]:
     if not pointer:
         raise _invalid(field, "must be a path that starts with a property, such as /opts/color")
     try:
@@ -23,19 +26,19 @@ def _keys(pointer: str | None, field: str, structure: Container[str]) -> list[st
     except JsonPointerException:
         problem = "must be a JSON pointer, such as /opts/color; write ~ as ~0 and / as ~1"
         raise _invalid(field, problem) from None
-    if names[0] in structure:
+    if is_structure(names):
         raise structure_fault(names[0]).refusal(field)
     return list(map(quote_text, names))
 
 
 def _instruction(
-    operation: PatchOperation, where: str, structure: Container[str], nesting: int, room: int
+    operation: PatchOperation, where: str, is_structure: IsStructure, nesting: int, room: int
 ) -> Instruction:
-    action, keys = operation["op"], _keys(operation["path"], f"{where}.path", structure)
+    action, keys = operation["op"], _keys(operation["path"], f"{where}.path", is_structure)
     if len(keys) > nesting + 1:
         raise ValueFault("max-nesting", "has a path that is deeper than max_nesting").refusal(where)
     if action in ("move", "copy"):
-        source = _keys(operation.get("from"), f"{where}.from", structure)
+        source = _keys(operation.get("from"), f"{where}.from", is_structure)
         if action == "move" and len(keys) > len(source) and keys[: len(source)] == source:
             raise _invalid(f"{where}.from", "a value cannot be moved into itself")
         return Instruction(action, keys, "", "", source)
@@ -52,12 +55,12 @@ def _instruction(
 
 
 def instructions_of(
-    patch: list[PatchOperation], structure: Container[str], nesting: int, room: int
+    patch: list[PatchOperation], is_structure: IsStructure, nesting: int, room: int
 ) -> tuple[list[Instruction], int]:
-    """Also returns their size in bytes. `structure` holds the names that are no properties."""
+    """Also returns their size in bytes."""
     instructions, size = [], 0
     for index, operation in enumerate(patch):
-        instruction = _instruction(operation, f"patch[{index}]", structure, nesting, room)
+        instruction = _instruction(operation, f"patch[{index}]", is_structure, nesting, room)
         try:
             size += sum(map(size_of, (*instruction.keys, *instruction.source, instruction.new)))
             if size > room:

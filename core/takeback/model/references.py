@@ -6,11 +6,12 @@ text here, and a numbered gap is left for the script to fill.
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from takeback.model.flat import triples
 from takeback.model.ops import Insert, NewOp, PatchRequest, Set, SubtreeOp
+from takeback.model.shapes import Shape, is_entry
 from takeback.model.values import Json, dumps, quote_text
 
 _GENERATED_ID = re.compile(r"tb[-_][0-9a-f]{20}[-_]r?\d+")
@@ -21,10 +22,10 @@ _STAND_INS = re.compile(f'"{_STAND_IN}(\\d+)"')
 
 
 class References:
-    def __init__(self, ops: Iterable[NewOp], is_reference: Callable[[str], bool]) -> None:
+    def __init__(self, ops: Iterable[NewOp], shape: Shape) -> None:
         """Leaves the gaps in `ops`."""
         ops = list(ops)
-        self._is_reference = is_reference
+        self._shape = shape
         self._created = {key for op in ops if isinstance(op, Insert) for key in op.nodes[::3]}
         self._quoted = set(map(quote_text, self._created))
         self.ids: dict[str, int] = {}
@@ -71,6 +72,7 @@ class References:
         if self._quoted.isdisjoint(_STRING.findall(text)):
             return text
         names = [json.loads(str(key)) for key in keys]
+        is_link = self._shape.flat and is_entry(component_id)
 
         def visit(value: Any, name: str) -> Any:
             if isinstance(value, dict):
@@ -79,9 +81,9 @@ class References:
                 return [visit(item, name) for item in value]
             if not isinstance(value, str) or value not in self._created:
                 return value
-            if self._is_reference(name) or _GENERATED_ID.fullmatch(value):
+            if is_link or self._shape.is_reference(name) or _GENERATED_ID.fullmatch(value):
                 return f"{_STAND_IN}{self.ids.setdefault(value, len(self.ids) + 1)}"
-            if is_written:
+            if is_written and not is_entry(component_id):
                 found = {"componentId": component_id, "property": names[0], "value": value}
                 self.possible.append(found)
             return value

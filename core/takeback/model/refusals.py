@@ -8,7 +8,7 @@ from typing import Any
 from takeback.errors import Refused
 from takeback.model.conflicts import refusal_over
 from takeback.model.names import writer_of
-from takeback.model.wording import pointer
+from takeback.model.values import pointer
 from takeback.settings import Settings
 
 _MESSAGES = {
@@ -44,6 +44,14 @@ _MESSAGES = {
     ),
     "no-parent": "{componentId!r} has no parent: it cannot be moved, nor a root removed.",
     "own-ancestor": "parentId: {componentId!r} cannot be moved into itself or a descendant.",
+    "slot-needed": "slot: say which slot of {componentId!r} is meant. The choices are {slots}.",
+    "slot-taken": (
+        "slot: {slot!r} of {componentId!r} holds one child, and has one. Remove or move that first."
+    ),
+    "slot-in-other-use": (
+        "slot: {componentId!r} holds something else where {slot!r} would be, such as a template."
+        " Choose another slot, or write it again with replace_component."
+    ),
     "not-hosted": (
         "The tree of {app!r} lives in Redis. It cannot be hosted, and its only methods are"
         " add [config] and destroy [true]."
@@ -128,6 +136,9 @@ _REASONS = {
     "block-has-ended": "no-open-transaction",
     "no-parent": "invalid-arguments",
     "own-ancestor": "invalid-arguments",
+    "slot-needed": "invalid-arguments",
+    "slot-taken": "invalid-arguments",
+    "slot-in-other-use": "invalid-arguments",
     "not-transient": "invalid-arguments",
     "not-hosted": "invalid-arguments",
     "bare-transaction": "invalid-arguments",

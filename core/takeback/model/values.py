@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Sequence
 from json.encoder import encode_basestring
 from typing import Any
 
@@ -119,6 +120,12 @@ def _check_pairs(value: Any) -> None:
             except ValueFault as fault:
                 step = f".{key}" if isinstance(value, dict) else f"[{key}]"
                 raise fault.passing(value, step) from None
+
+
+def pointer(keys: Sequence[str | int]) -> str:
+    """An edit's keys as a JSON pointer."""
+    steps = (json.loads(key) if isinstance(key, str) else str(key) for key in keys)
+    return "".join("/" + step.replace("~", "~0").replace("/", "~1") for step in steps)
 
 
 def parse_json(data: bytes | str, what: str) -> Any:

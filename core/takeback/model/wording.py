@@ -1,10 +1,10 @@
 """How ops are shown to users: as tool calls, as labels, and as before-and-after values."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
-from takeback.model.flat import properties_of, unflatten
+from takeback.model.flat import properties_of
 from takeback.model.names import writer_of
 from takeback.model.ops import (
     Bare,
@@ -18,13 +18,10 @@ from takeback.model.ops import (
     Set,
     TreeOp,
 )
-from takeback.model.values import Json
-
-
-def pointer(keys: Sequence[str | int]) -> str:
-    """An edit's keys as a JSON pointer."""
-    steps = (json.loads(key) if isinstance(key, str) else str(key) for key in keys)
-    return "".join("/" + step.replace("~", "~0").replace("/", "~1") for step in steps)
+from takeback.model.shapes.entries import is_entry
+from takeback.model.shapes.rendering import to_config
+from takeback.model.shapes.shape import Shape
+from takeback.model.values import Json, pointer
 
 
 def _patch_step(edit: Edit) -> Json:
@@ -53,7 +50,7 @@ def _destination(op: Insert | Move) -> Json:
     return place
 
 
-def forward_call(op: TreeOp | Method) -> Json:
+def forward_call(op: TreeOp | Method, shape: Shape) -> Json:
     """The `{tool, args}` that does what the op does."""
     match op:
         case Set():
@@ -62,9 +59,12 @@ def forward_call(op: TreeOp | Method) -> Json:
             patch = list(map(_patch_step, op.edits))
             tool, args = "patch_instance_properties", {"id": op.id, "patch": patch}
         case Insert(parent=""):
-            tool, args = "create_instance", {"config": unflatten(op.nodes)}
+            tool, args = "create_instance", {"config": to_config(op.nodes, shape)}
         case Insert():
-            tool, args = "create_component", {**_destination(op), "config": unflatten(op.nodes)}
+            tool, args = (
+                "create_component",
+                {**_destination(op), "config": to_config(op.nodes, shape)},
+            )
         case Remove():
             tool, args = "remove_component", {"componentId": op.id}
         case Move():
@@ -75,11 +75,11 @@ def forward_call(op: TreeOp | Method) -> Json:
     return {"tool": tool, "args": args}
 
 
-def reverse_call(op: TreeOp) -> Json:
-    return forward_call(op.inverse())
+def reverse_call(op: TreeOp, shape: Shape) -> Json:
+    return forward_call(op.inverse(), shape)
 
 
-def label_of(op: RecordedOp, max_chars: int) -> str:
+def label_of(op: RecordedOp, max_chars: int, shape: Shape) -> str:
     match op:
         case Bare():
             return op.label
@@ -89,17 +89,17 @@ def label_of(op: RecordedOp, max_chars: int) -> str:
             paths = dict.fromkeys(pointer(edit.keys) for edit in op.edits)
             label = f"patch {', '.join(paths) or 'nothing'} on {op.id}"
         case Move():
-            label = f"move {op.id} to {op.parent}"
+            label = f"move {'a plain entry' if is_entry(op.id) else op.id} to {op.parent}"
         case _:
-            types = properties_of(op.nodes[2])
-            what = types.get("ntype") or types.get("className") or "component"
+            what = f"{shape.type_of(properties_of(op.nodes[2])) or 'component'} {op.id}"
+            what = "a plain entry" if is_entry(op.id) else what
             verb, preposition = ("create", "in") if isinstance(op, Insert) else ("remove", "from")
-            label = f"{verb} {what} {op.id}" + (op.parent and f" {preposition} {op.parent}")
+            label = f"{verb} {what}" + (op.parent and f" {preposition} {op.parent}")
     return label if len(label) <= max_chars else label[: max_chars - 1] + "…"
 
 
 def whole_ops(
-    ops: Iterable[RecordedOp], tx_id: str, writer: str, max_label_chars: int
+    ops: Iterable[RecordedOp], tx_id: str, writer: str, max_label_chars: int, shape: Shape
 ) -> list[Json]:
     """A transaction's ops with their provenance."""
     return [
@@ -109,9 +109,9 @@ def whole_ops(
             "sequenceId": f"{tx_id}:{number}",
             "originWriter": writer_of(writer),
             "targetSubtreePath": list(op.path),
-            "forward": forward_call(op),
-            "reverse": reverse_call(op),
-            "label": label_of(op, max_label_chars),
+            "forward": forward_call(op, shape),
+            "reverse": reverse_call(op, shape),
+            "label": label_of(op, max_label_chars, shape),
         }
         for number, op in enumerate(ops, 1)
     ]
@@ -122,7 +122,7 @@ def _sides(before: str, after: str) -> dict[str, Any]:
     return {side: json.loads(text) for side, text in texts.items() if text}
 
 
-def changes_of(ops: Iterable[RecordedOp]) -> list[Json]:
+def changes_of(ops: Iterable[RecordedOp], shape: Shape) -> list[Json]:
     """Applied ops as before-and-after values. A side that is absent is left out."""
     changes: list[Json] = []
     for op in ops:
@@ -144,6 +144,6 @@ def changes_of(ops: Iterable[RecordedOp]) -> list[Json]:
             case Insert() | Remove():
                 kind, side = ("insert", "after") if isinstance(op, Insert) else ("remove", "before")
                 place = _place(op.parent, op.index, op.slot)
-                subtree = unflatten(op.seen or op.nodes)
+                subtree = to_config(op.seen or op.nodes, shape)
                 changes.append({"kind": kind, "id": op.id, **place, side: subtree})
     return changes

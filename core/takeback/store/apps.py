@@ -4,6 +4,7 @@ The catalog of names lies in another cluster slot than any app. A name may be in
 never the other way round: the sweep takes out the names that nothing uses.
 """
 
+import re
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -11,9 +12,15 @@ from typing import Any
 
 from takeback.errors import Refused
 from takeback.model.answers import SweepReport
+from takeback.model.compiler import Compiler
+from takeback.model.flat import Nodes
 from takeback.model.names import new_nonce
 from takeback.model.refusals import refusal_from
 from takeback.model.scope import Scope
+from takeback.model.shapes import Shape, flatten_document, is_entry
+from takeback.model.shapes.slots import steps_of
+from takeback.model.values import quote_text
+from takeback.settings import Settings
 from takeback.store.context import Store
 from takeback.store.flow import Flow
 from takeback.store.keys import Keyspace
@@ -23,7 +30,47 @@ from takeback.store.staging import create_staged, needs_staging
 from takeback.transport.command import Command
 
 _APPS_PER_PIPELINE = 100
+_LUA_SPECIAL = re.compile(r"[][^$()%.*+?-]")
 _SWEEP_COUNTS = ("retired", "released", "timedOut", "appsDeleted")
+
+
+def first_nodes(document: Any, shape: Shape, settings: Settings) -> Nodes:
+    """A new app's tree. Without a document, it is a root alone."""
+    new_id, room = Compiler(settings, new_nonce(), shape).new_id, settings.max_transaction_bytes
+    if document is None:
+        return ["root", 0, '\n"ntype":"viewport"' if shape.plain else ""]
+    try:
+        return flatten_document(document, "tree", settings, room, new_id, shape)
+    except Refused as refusal:
+        if refusal.reason != "max-op-payload-bytes":
+            raise
+        raise Refused("max-transaction-bytes", "tree is over max_transaction_bytes.") from None
+
+
+def shape_fields(shape: Shape) -> Message:
+    """What an app stores of its shape. The default one needs nothing."""
+    if shape.plain:
+        return {}
+    slots = [_slot_rule(slot, shape) for slot in shape.slots]
+    return {
+        "shape": shape.text,
+        "types": list(map(quote_text, shape.types)),
+        "slots": slots,
+        "isFlat": bool(shape.flat),
+    }
+
+
+def _slot_rule(slot: str, shape: Shape) -> Message:
+    """As `lua/tree/slots.lua` reads it."""
+    steps = slot.split("/")
+    escaped = ("[^/]+" if step == "*" else _LUA_SPECIAL.sub(r"%\g<0>", step) for step in steps)
+    rule = {
+        "pattern": f"^{'/'.join(escaped)}$",
+        "holds": "list" if slot in shape.children else "one",
+        "name": quote_text(steps_of(slot)[0]),
+        "isPlain": len(steps) == 1,
+    }
+    return rule if "*" in steps else {**rule, "slot": slot}
 
 
 def create(store: Store, keyspace: Keyspace, **fields: Any) -> Flow[bool]:
@@ -31,6 +78,7 @@ def create(store: Store, keyspace: Keyspace, **fields: Any) -> Flow[bool]:
     yield store.list_name(keyspace.name)
     request = {"verb": "create", "nonce": new_nonce(), **fields}
     if needs_staging(fields.get("nodes", [])):
+        request["entries"] = sum(map(is_entry, fields["nodes"][::3]))
         reply = yield from until_answered(lambda: create_staged(store, keyspace, request))
     else:
         reply = yield from store.ask("app", keyspace, request, replicate=True)

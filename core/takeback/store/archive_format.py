@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
@@ -21,6 +21,8 @@ from takeback.model.arguments import (
 from takeback.model.compiler import Compiler, invalid
 from takeback.model.flat import to_lines
 from takeback.model.ops import Insert, NewOp, Notes, Op, PatchRequest, Remove, Replacement, Set
+from takeback.model.shapes import Shape, shape_of
+from takeback.model.tree import Tree
 from takeback.model.values import Json, ValueFault, dumps, encode, parse_json, quote_text, size_of
 from takeback.settings import MOST_OPS, Settings
 from takeback.store.scripts import FORMAT, Message
@@ -35,7 +37,7 @@ _FIRST_FIELDS = (
     "committedAt",
     "archivedAt",
 )
-_LATER_FIELDS = ("app", "meta", "planned")
+_LATER_FIELDS = ("app", "meta", "planned", "shape")
 """Those that format 2 added. A `planned` archive may have more than max_ops_per_transaction ops."""
 
 Compiled = NewOp | Replacement
@@ -70,6 +72,7 @@ class _Archive(Arguments):
     app: Id | None = None
     meta: dict[str, Any] | None = None
     planned: bool | None = None
+    shape: str | dict[str, Any] | None = None
     replay_count: _Count = 0
     ops: list[Any]
 
@@ -81,12 +84,23 @@ class _File(Arguments):
 
 
 class ArchiveCompiler(Compiler):
-    """A new instance needs a type. One that is brought back may have had its type unset."""
+    """An archive holds what was applied, which is more than a writer may ask for."""
+
+    _elsewhere = None
+
+    def _is_structure(self, keys: Sequence[str]) -> bool:
+        # Replacing a component also changes the places that it keeps for its children.
+        return self.shape.plain and super()._is_structure(keys)
 
     def compile(self, args: Write) -> Op | Replacement:
+        # A new instance needs a type. One that is brought back may have had its type unset.
         if isinstance(args, CreateInstance) and args.config and not (args.ntype or args.class_name):
             return self._insert(args.parent_id or "", args.config, None, "config")
         return super().compile(args)
+
+
+def shape_of_archive(archive: Json) -> Shape:
+    return shape_of(archive.get("shape") or "neo")
 
 
 def _checked(archive: Json) -> list[_Op]:
@@ -102,7 +116,9 @@ def _compile(archive: Json, ops: list[_Op], side: str, compiler: Compiler) -> li
 
 
 def _reverses(archive: Json, ops: list[_Op], settings: Settings) -> list[Compiled]:
-    compiler = ArchiveCompiler(settings, "", settings.max_reverse_payload_bytes)
+    compiler = ArchiveCompiler(
+        settings, "", shape_of_archive(archive), settings.max_reverse_payload_bytes
+    )
     compiler.most_created = math.inf  # they are only compared, and never applied
     return _compile(archive, ops, "reverse", compiler)
 
@@ -115,7 +131,8 @@ def _with_what_it_found(op: Compiled, reverse: Compiled, types: Json | None) -> 
         befores = (each.new for each in reversed(reverse.instructions))
         op.instructions = [each._replace(old=next(befores, "")) for each in op.instructions]
     elif isinstance(op, Remove) and isinstance(reverse, Insert):
-        op.nodes = [op.id, *reverse.nodes[1:]]
+        # In the order in which a stored subtree is read, slot after slot.
+        op.nodes = [op.id, *Tree(trees=[reverse.nodes]).nodes(reverse.id)[1:]]
     elif isinstance(op, Replacement):
         op.based_on = None  # a revision of the app that it was written for
         op.former = reverse.nodes if isinstance(reverse, Replacement) else None
@@ -134,7 +151,7 @@ def compile_replay(archive: Json, compiler: ArchiveCompiler) -> list[Compiled]:
 
 def check_ops(archive: Json, settings: Settings) -> None:
     """Data only, known tools that can be recorded, and within the limits."""
-    checked, compiler = _checked(archive), ArchiveCompiler(settings, "")
+    checked, compiler = _checked(archive), ArchiveCompiler(settings, "", shape_of_archive(archive))
     compiler.most_created = math.inf  # the app that it is replayed in will say
     _compile(archive, checked, "forward", compiler)
     _reverses(archive, checked, settings)
@@ -225,7 +242,7 @@ def read_file(data: bytes | str, settings: Settings) -> list[Json]:
 
 
 def _check_archive(archive: _Archive, settings: Settings) -> None:
-    check_ops({"ops": archive.ops, "meta": archive.meta, "planned": archive.planned}, settings)
+    check_ops(dict(archive), settings)
     if archive.op_count != len(archive.ops):
         raise invalid("opCount", f"is {archive.op_count}, but there are {len(archive.ops)} ops")
     if len(archive.name or "") > settings.max_label_chars:

@@ -158,8 +158,22 @@ class Call:
 
     @property
     def shape(self) -> Shape:
-        """The app's, as far as this client knew when the call began."""
+        """The app's, as far as this call knows."""
         return stored_shape(self.shape_text)
+
+    def learn_shape(self, reply: Message) -> None:
+        """From a reply that tells the app's shape."""
+        self.shape_text = reply.get("shape") or ""
+        self.store.note_shape(self.keyspace.name, self.shape_text)
+
+    def confirm_shape(self) -> Flow[None]:
+        """Start the call again if it guessed the shape wrongly. For when no script has checked."""
+        guess = self.shape_text
+        reply = yield from self.store.run("app", self.keyspace, {"verb": "describe"})
+        if "reason" not in reply:
+            self.learn_shape(reply)
+        if self.shape_text != guess:
+            raise ShapeChanged
 
     def signed(self, request: Message) -> Message:
         """Add what lets a script recognise a resend. The arguments must be known to be data."""

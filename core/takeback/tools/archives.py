@@ -69,6 +69,7 @@ class ArchiveSummary(Model):
     replay_count: int = 0
     app: str | None = None
     meta: Json | None = None
+    shape: str | Json = "neo"
 
 
 class Saved(ArchiveSummary, Answer):
@@ -87,6 +88,7 @@ def save_transaction(call: Call, args: SaveTransaction) -> Flow[Json]:
 
     def find() -> Flow[Work]:
         found = yield from call.ask("session", {"verb": "find", "txId": args.tx_id})
+        call.learn_shape(found)
         head, ops = decode_transaction(found["attached"][0])
         return Work(head, ops, found["writer"])
 
@@ -131,7 +133,7 @@ def _archive_of(call: Call, work: Work, name: str | None, receipt: Message) -> J
         raise refuse("empty-transaction", settings)
     # What a redo only gave back to others is no part of the work.
     made = [as_meant(op) for op in work.ops]
-    shown = whole_ops(made, head.tx_id, work.writer, settings.max_label_chars)
+    shown = whole_ops(made, head.tx_id, work.writer, settings.max_label_chars, call.shape)
     ops = [
         {field: op[field] for field in ("forward", "reverse", "label", "sequenceId")}
         for op in shown
@@ -150,6 +152,7 @@ def _archive_of(call: Call, work: Work, name: str | None, receipt: Message) -> J
         "app": call.keyspace.name,
         "meta": head.meta and json.loads(head.meta),
         "planned": len(ops) > settings.max_ops_per_transaction or None,
+        "shape": None if call.shape.plain else call.shape.declared,
         "replayCount": 0,
         "ops": ops,
     }

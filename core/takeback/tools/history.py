@@ -13,6 +13,7 @@ from takeback.model.lines import same_value
 from takeback.model.names import escape, writer_of
 from takeback.model.ops import Patch, RecordedOp, Set
 from takeback.model.points import Point
+from takeback.model.shapes import Shape
 from takeback.model.values import Json, dumps, quote_text
 from takeback.model.wording import changes_of
 from takeback.store.codec import decode_body
@@ -37,7 +38,7 @@ def parse_cursor(cursor: Any) -> tuple[str, int]:
     return match[1], int(match[2])
 
 
-def entry_of(header: Header, ops: list[RecordedOp], max_label_chars: int) -> Json:
+def entry_of(header: Header, ops: list[RecordedOp], max_label_chars: int, shape: Shape) -> Json:
     entry = {
         "event": header.event,
         "writer": writer_of(header.writer),
@@ -46,7 +47,7 @@ def entry_of(header: Header, ops: list[RecordedOp], max_label_chars: int) -> Jso
     }
     if not header.head:
         return {**entry, "txId": None, "name": None, "labels": []}
-    return {**entry, **summary(header.head, ops, header.writer, max_label_chars)}
+    return {**entry, **summary(header.head, ops, header.writer, max_label_chars, shape)}
 
 
 class Listed(NamedTuple):
@@ -62,6 +63,7 @@ class Listed(NamedTuple):
 def read_entries(call: Call, request: Message) -> Flow[tuple[list[Listed], str | None]]:
     """One page from `lua/scripts/history.lua`, and the cursor of the next."""
     reply = yield from call.ask("history", request)
+    call.learn_shape(reply)
     epoch, bodies = reply["epoch"], reply.get("attached", ())
     entries = [
         Listed(f"{epoch}-{number}", Header.decode(header, number), body, state or None, by or None)
@@ -150,9 +152,11 @@ def list_history(call: Call, args: ListHistory) -> Flow[Json]:
                 continue
             if len(entries) == limit:
                 return {"ok": True, "entries": entries, "cursor": listed.cursor}
-            entry = entry_of(listed.header, ops, call.store.settings.max_label_chars)
+            entry = entry_of(listed.header, ops, call.store.settings.max_label_chars, call.shape)
             entry |= {"state": listed.state, "revertedBy": listed.reverted_by}
-            entries.append({**entry, "changes": changes_of(ops)} if args.changes else entry)
+            entries.append(
+                {**entry, "changes": changes_of(ops, call.shape)} if args.changes else entry
+            )
         # A page may be short, but is empty only at the end.
         if cursor is None or entries:
             return {"ok": True, "entries": entries, "cursor": cursor}

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable
 from takeback.errors import Refused
 from takeback.model.answers import ToolCall, WriterId
 from takeback.model.names import writer_of
-from takeback.model.ops import Method, TreeOp
+from takeback.model.ops import Method, Remove, TreeOp
+from takeback.model.shapes import is_entry
 from takeback.model.wording import forward_call
 from takeback.store.context import Call
 
@@ -37,7 +38,9 @@ def consult(call: Call, name: str, ops: Iterable[TreeOp | Method]) -> Refused | 
     hook = call.store.settings.policies[name]
     writer = WriterId.model_validate(writer_of(call.writer))
     for index, op in enumerate(ops):
-        asked = PolicyOp(**forward_call(op), app=call.keyspace.name, path=list(op.path))
+        if isinstance(op, Remove) and is_entry(op.id) and call.shape.flat:
+            continue  # a placeholder that gives way to its component
+        asked = PolicyOp(**forward_call(op, call.shape), app=call.keyspace.name, path=list(op.path))
         try:
             verdict = hook(writer, asked)
         except Exception as error:

@@ -13,11 +13,13 @@ from takeback.model.arguments import Arguments, Id, Names, Object
 from takeback.model.collector import collector_paused
 from takeback.model.compiler import invalid
 from takeback.model.conflicts import PATH_ADVICE
-from takeback.model.flat import properties_of, unflatten
+from takeback.model.flat import Nodes, properties_of
 from takeback.model.names import writer_of
 from takeback.model.points import At
+from takeback.model.shapes import Shape, shown_properties, to_config, to_document, to_outline
+from takeback.model.shapes.shape import ENVELOPE
 from takeback.model.values import Json, ValueFault, encode, quote_text, too_large
-from takeback.store.context import Call
+from takeback.store.context import Call, ShapeChanged
 from takeback.store.flow import Flow
 from takeback.store.scripts import Message
 from takeback.tools.declaration import tool
@@ -26,7 +28,6 @@ from takeback.tools.timeline import read_at
 
 _START_OF_PATH = re.compile(r"([^.\[]+)[.\[]")
 _CURSOR = TypeAdapter(tuple[NonNegativeInt, str, str], config=ConfigDict(defer_build=True))
-_TYPES = ("ntype", "className")
 
 
 def _keys(call: Call, names: list[str], field: str) -> list[str]:
@@ -36,7 +37,9 @@ def _keys(call: Call, names: list[str], field: str) -> list[str]:
 
 
 def _read(call: Call, request: Message) -> Flow[Message]:
-    return read_tree(call.store, call.keyspace, {**request, "writer": call.writer})
+    reply = yield from read_tree(call.store, call.keyspace, {**request, "writer": call.writer})
+    call.learn_shape(reply)
+    return reply
 
 
 def _starts_of_paths(names: Iterable[str]) -> dict[str, str]:
@@ -55,11 +58,19 @@ def _refuse_paths(starts: dict[str, str], found: list[list[str]], field: str) ->
             raise Refused("invalid-arguments", message, field=field)
 
 
-def _named(found: list[str], names: list[str]) -> Json:
+def _named(found: list[str], names: list[str], shape: Shape) -> Json:
     component_id, parent_id, lines = found
     place = {"id": component_id, "parentId": parent_id} if parent_id else {"id": component_id}
-    properties = place | properties_of(lines)
+    properties = shown_properties(properties_of(lines), shape) | place | {shape.id: component_id}
     return {name: properties[name] for name in names if name in properties}
+
+
+def _whole(found: list[str], shape: Shape) -> Json:
+    component_id, _, lines = found
+    properties = shown_properties(properties_of(lines), shape)
+    if shape.flat:
+        properties.pop(ENVELOPE, None)
+    return {"id": component_id, **properties} | {"id": component_id}
 
 
 class GetComponentTree(Arguments):
@@ -68,6 +79,7 @@ class GetComponentTree(Arguments):
         default=None, ge=-1, le=2**31, description="Levels: 1 is the root alone. Default: all."
     )
     lean: bool = Field(default=True, description="Ids and types only.")
+    nested: bool = Field(default=False, description="As a config, whatever the app's shape.")
     at: At = None
 
 
@@ -75,18 +87,30 @@ class ComponentTree(Revised):
     tree: Json
 
 
+def _shown(nodes: Nodes, shape: Shape, args: GetComponentTree, depth: int | None) -> Json:
+    if args.lean:
+        return to_outline(nodes, shape)
+    if args.nested:
+        return to_config(nodes, shape)
+    return to_document(nodes, shape, levels=depth, whole=not args.root_id)
+
+
 @tool(ComponentTree, "read", positional=["root_id", "depth", "lean"])
 def get_component_tree(call: Call, args: GetComponentTree) -> Flow[Json]:
-    """Read the tree: ids and types, or with lean false every property."""
+    """Read the tree: ids and types, or with lean false the whole document."""
     depth = args.depth if args.depth and args.depth > 0 else None
     request: Message = {"verb": "tree", "rootId": args.root_id, "depth": depth, "lean": args.lean}
-    key = (call.keyspace.name, args.root_id, depth, args.lean)
+    key = (call.keyspace.name, args.root_id, depth, args.lean, args.nested)
     version, frozen = call.store.documents.get(key) or (None, b"")
     request["known"] = version
     reply = yield from (read_at(call, args.at, request) if args.at else _read(call, request))
     with collector_paused():
         # Thawing is the quickest way to a new tree, which its caller is free to change.
-        tree = marshal.loads(frozen) if "isKnown" in reply else unflatten(reply["nodes"])
+        tree = (
+            marshal.loads(frozen)
+            if "isKnown" in reply
+            else _shown(reply["nodes"], call.shape, args, depth)
+        )
     if "version" in reply:
         frozen = marshal.dumps(tree)
         call.store.documents.put(key, (reply["version"], frozen), len(frozen))
@@ -119,7 +143,7 @@ def get_instance_properties(call: Call, args: GetInstanceProperties) -> Flow[Jso
     reply = yield from (read_at(call, args.at, request) if args.at else _read(call, request))
     if starts:
         _refuse_paths(starts, [reply["found"]], "properties")
-    properties = _named(reply["found"], args.properties)
+    properties = _named(reply["found"], args.properties, call.shape)
     answer = {"ok": True, "properties": properties, "revision": reply["revision"]}
     if args.authors:
         stamped = yield from call.ask("read", {**request, "verb": "authors"})
@@ -176,7 +200,7 @@ def _start_of_page(found: list[list[str]], cursor: str) -> int:
 @tool(Instances, "read", positional=["return_properties"])
 def find_instances(call: Call, args: FindInstances) -> Flow[Json]:
     """Find the instances whose properties equal the selector's."""
-    settings = call.store.settings
+    settings, shape = call.store.settings, call.shape
     nesting, room = settings.max_nesting + 1, settings.max_op_payload_bytes
     try:
         encode(args.selector, nesting, room)
@@ -187,19 +211,21 @@ def find_instances(call: Call, args: FindInstances) -> Flow[Json]:
     request: Message = {
         "verb": "find",
         "selector": [],
-        "keys": _keys(call, [*_TYPES, *names, *asked.values()], "returnProperties")
+        "keys": _keys(call, [*shape.types, *names, *asked.values()], "returnProperties")
         if names
         else None,
     }
     for name, value in args.selector.items():
-        if name not in ("id", "parentId"):
+        if name not in ("id", "parentId", shape.id):
             request["selector"] += (quote_text(name), encode(value, nesting, room))
         elif isinstance(value, str):
-            request["componentId" if name == "id" else name] = value
+            request[name if name == "parentId" else "componentId"] = value
         else:
             field = f"selector.{name}"
             raise Refused("invalid-arguments", f"{field}: must be text.", field=field)
     reply = yield from _read(call, request)
+    if call.shape is not shape:
+        raise ShapeChanged
     found = reply["found"]
     if asked:
         _refuse_paths(asked, found, "returnProperties")
@@ -211,9 +237,12 @@ def find_instances(call: Call, args: FindInstances) -> Flow[Json]:
     with collector_paused():
         if names:
             instances = [
-                {**_named(each, ["id", *_TYPES]), "properties": _named(each, names)}
+                {
+                    **_named(each, ["id", *shape.types], shape),
+                    "properties": _named(each, names, shape),
+                }
                 for each in found
             ]
         else:
-            instances = [{"id": each[0], **properties_of(each[2])} for each in found]
+            instances = [_whole(each, shape) for each in found]
     return {"ok": True, "instances": instances, "cursor": cursor, "revision": reply["revision"]}

@@ -21,8 +21,9 @@ from takeback.model.ops import (
 )
 from takeback.model.points import Point
 from takeback.model.refusals import refusal_from
+from takeback.model.shapes.rewriting import rewritten
 from takeback.model.tree import Tree
-from takeback.store.context import Call
+from takeback.store.context import Call, ShapeChanged
 from takeback.store.flow import Flow
 from takeback.tools.timeline import Timeline
 
@@ -53,7 +54,12 @@ def expand(
         index: "basedOn" if len(given) == 1 else f"ops[{index}].args.basedOn" for index in bases
     }
     points = {fields[at]: Point(revision=base) for at, base in bases.items() if base is not None}
-    timeline = yield from Timeline.open(call, points, given[0].id if len(given) == 1 else None)
+    guess = call.shape
+    # A flat config may name any component of the app.
+    only_id = given[0].id if len(given) == 1 and not guess.flat else None
+    timeline = yield from Timeline.open(call, points, only_id)
+    if call.shape is not guess:
+        raise ShapeChanged
     present = (yield from timeline.present()).copy()
     expanded = Expanded()
     for index, op in enumerate(given):
@@ -131,10 +137,10 @@ def _ops_to(
 
     if op.id not in base:
         raise refusal("unresolvable-target", op.id)
-    wanted = base.copy()
+    wanted, nodes = base.copy(), rewritten(op.nodes, base, call.shape)
     (parent, slot), place = base.list_of(op.id), base.index(op.id)
     wanted.apply(Remove(op.id, [], index=place))
-    if taken := next((each for each in op.nodes[::3] if each in wanted), None):
+    if taken := next((each for each in nodes[::3] if each in wanted), None):
         raise refusal("duplicate-id", taken)
-    wanted.apply(Insert(op.id, op.nodes, parent, place, slot))
+    wanted.apply(Insert(op.id, nodes, parent, place, slot))
     return diff(base, wanted, timeline.to_rebuild(base, wanted))

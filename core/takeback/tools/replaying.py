@@ -13,8 +13,9 @@ from takeback.model.names import LASTING_PREFIX
 from takeback.model.ops import Insert, Move, NewOp, Replacement, SubtreeOp
 from takeback.model.references import References
 from takeback.model.refusals import as_reply
+from takeback.model.shapes import Shape
 from takeback.model.values import Json, quote_text
-from takeback.store.archive_format import ArchiveCompiler, compile_replay
+from takeback.store.archive_format import ArchiveCompiler, compile_replay, shape_of_archive
 from takeback.store.codec import WireOp, encode_ops
 from takeback.store.context import Call
 from takeback.store.flow import Flow
@@ -40,6 +41,15 @@ def _mentioned(ops: list[NewOp | Replacement]) -> set[str]:
     return ids.union(*(op.nodes[::3] for op in ops if isinstance(op, SubtreeOp | Replacement)))
 
 
+def _check_shape(archived: Shape, present: Shape) -> None:
+    if not archived.same_as(present):
+        message = (
+            f"This archive was saved from an app of the shape {archived}, and this app has the"
+            f" shape {present}. Replay it into an app of its own shape."
+        )
+        raise Refused("shape-mismatch", message, shape=archived.declared)
+
+
 def _read_compiled(
     call: Call, archive_id: str, id_map: dict[str, str]
 ) -> Flow[tuple[Json, _Compiled]]:
@@ -50,10 +60,11 @@ def _read_compiled(
     stored = yield from store.ask("archive", store.archives, request)
     archive = from_stored(stored)
     if compiled is None or "ops" in stored:
-        compiler = ArchiveCompiler(store.settings, call.nonce)
+        _check_shape(shape_of_archive(archive), call.shape)
+        compiler = ArchiveCompiler(store.settings, call.nonce, call.shape)
         given = compile_replay(archive, compiler)
         ops = yield from expand_archived(call, given, id_map)
-        references = References(ops, call.shape.is_reference)
+        references = References(ops, call.shape)
         compiled = _Compiled(stored["digest"], encode_ops(ops), _mentioned(given), references)
         differs_each_time = compiler.made_ids or any(isinstance(op, Replacement) for op in given)
         if len(stored["ops"]) <= _MOST_CHARS_KEPT and not differs_each_time:
@@ -117,6 +128,7 @@ def replay_transaction(call: Call, args: ReplayTransaction) -> Flow[Json]:
     try:
         archive, compiled = yield from _read_compiled(call, args.archive_id, args.id_map or {})
         request = {**_request(archive, compiled, args.id_map or {}), "force": args.force}
+        request["separator"] = call.shape.id_separator
         possible = compiled.references.possible
     except Refused as refusal:
         request = declined({}, refusal)

@@ -66,7 +66,7 @@ def diff_tree(call: Call, args: DiffTree) -> Flow[Json]:
         target = _with_subtree_of(after, before, args.root_id)
     except Mismatch:  # it came inside a new parent, which is then the change
         target = grafted(before, after, _outermost_missing(before, after, args.root_id))
-    changes = changes_of(diff(before, target, timeline.to_rebuild(before, target)))
+    changes = changes_of(diff(before, target, timeline.to_rebuild(before, target)), call.shape)
     return {
         "ok": True,
         "changes": changes,

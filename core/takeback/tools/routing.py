@@ -8,6 +8,7 @@ from takeback.hosting import mailbox
 from takeback.model.conflicts import conflict_of, conflicts_of
 from takeback.model.names import LASTING_PREFIX
 from takeback.model.refusals import as_reply, refusal_from
+from takeback.model.shapes import stored_shape
 from takeback.model.values import Json
 from takeback.model.wording import changes_of
 from takeback.store import large_trees
@@ -78,6 +79,8 @@ def change(
         reply = yield from until_answered(attempt)
     if "reason" in reply:
         raise refusal_from({**reply, "script": script}, call.keyspace.name, call.store.settings)
+    if dry_run:
+        reply["shape"] = call.shape_text  # for wording its changes
     return reply
 
 
@@ -150,7 +153,7 @@ def outcome_of(reply: Message) -> Json:
 
 def _previewed(reply: Message) -> list[Json]:
     """A dry run's changes. Those that destroy later work say whose it is."""
-    ops = decode_ops(reply["applied"])
+    ops, shape = decode_ops(reply["applied"]), stored_shape(reply.get("shape"))
     destroyed: dict[int, dict[str | None, Json]] = {}
     for conflict in map(conflict_of, reply.get("conflicts", ())):
         by_property = destroyed.setdefault(conflict["opIndex"], {})
@@ -159,7 +162,7 @@ def _previewed(reply: Message) -> list[Json]:
                 by_property[name] = conflict
     changes = []
     for index, op in enumerate(ops):
-        for each in changes_of([op]):
+        for each in changes_of([op], shape):
             if found := destroyed.get(index, {}).get(each.get("property")):
                 each |= {"changedBy": found["changedBy"], "changedIn": found["changedIn"]}
             changes.append(each)

@@ -141,7 +141,7 @@ def save_work(call: Call, args: SaveWork) -> Flow[Json]:
     if not args.dry_run:
         return (yield from save(call, args.name, lambda: _net_work(call, args)))
     work = yield from _net_work(call, args)
-    return {**preview_archive(call, args.name, work), "changes": changes_of(work.ops)}
+    return {**preview_archive(call, args.name, work), "changes": changes_of(work.ops, call.shape)}
 
 
 def _net_work(call: Call, selection: Selection) -> Flow[Work]:

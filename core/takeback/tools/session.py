@@ -10,6 +10,7 @@ from takeback.model.answers import Answer, Changed, LockInfo, Provenance, Writte
 from takeback.model.arguments import Arguments, Id, Meta, NoArguments, Text
 from takeback.model.names import writer_of
 from takeback.model.ops import RecordedOp
+from takeback.model.shapes import Shape, stored_shape
 from takeback.model.values import Json
 from takeback.model.wording import label_of
 from takeback.store.context import Call, Store
@@ -137,12 +138,14 @@ def disconnect(call: Call, args: NoArguments) -> Flow[Json]:
     return {"ok": True, **(yield from call.ask("session", call.signed({"verb": "disconnect"})))}
 
 
-def summary(head: Head, ops: list[RecordedOp], writer: str, max_label_chars: int) -> Json:
+def summary(
+    head: Head, ops: list[RecordedOp], writer: str, max_label_chars: int, shape: Shape
+) -> Json:
     """What stacks and history both say of a transaction."""
     fields = head.fields()
     if "replayOf" in fields:
         fields["replayWriter"] = writer_of(writer)
-    return {**fields, "labels": [label_of(op, max_label_chars) for op in ops]}
+    return {**fields, "labels": [label_of(op, max_label_chars, shape) for op in ops]}
 
 
 class TransactionSummary(Provenance):
@@ -177,10 +180,14 @@ def stacked(reply: Message) -> dict[str, list[tuple[Head, list[RecordedOp]]]]:
 def read_stacks(store: Store, keyspace: Keyspace, writer: str, renew: bool) -> Flow[Json]:
     request = {"verb": "list", "writer": writer, "onlooker": not renew}
     reply = yield from store.ask("session", keyspace, request)
-    most_chars = store.settings.max_label_chars
+    most_chars, shape = store.settings.max_label_chars, stored_shape(reply.get("shape"))
     opened, committed, undone = (
         [
-            {**summary(head, ops, writer, most_chars), "status": status, "opCount": head.op_count}
+            {
+                **summary(head, ops, writer, most_chars, shape),
+                "status": status,
+                "opCount": head.op_count,
+            }
             for head, ops in transactions
         ]
         for status, transactions in stacked(reply).items()

@@ -15,7 +15,6 @@ from takeback.model.lines import only, value_in
 from takeback.model.ops import Insert, Move, Set, SubtreeOp, TreeOp, as_seen
 from takeback.model.points import Point
 from takeback.model.refusals import refusal_from
-from takeback.model.shapes import stored_shape
 from takeback.model.tree import Tree
 from takeback.model.values import quote_text
 from takeback.store.checkpoints import Saved, read_saved
@@ -47,7 +46,6 @@ class Timeline:
         self._call = call
         self._located = located
         self.hosted: bool = located["hosted"]
-        self.shape_text: str = located.get("shape", "")
         self.revision: int = located["revision"]
         """That of the present tree."""
         self.moments = {field: Moment(*found) for field, *found in located["moments"]}
@@ -68,7 +66,7 @@ class Timeline:
         ]
         request = {"verb": "locate", "points": given, "hashes": with_tree}
         located = yield from call.ask("past", request)
-        call.store.note_shape(call.keyspace.name, located.get("shape"))
+        call.learn_shape(located)
         return cls(call, located)
 
     @classmethod
@@ -255,9 +253,9 @@ def read_at(call: Call, point: Point, request: Message) -> Flow[Message]:
         return {"found": found, "revision": moment.revision}
     nodes = tree.nodes(component_id, request["depth"])
     if request["lean"]:
-        names = list(map(quote_text, stored_shape(timeline.shape_text).types))
+        names = list(map(quote_text, call.shape.types))
         nodes[2::3] = [slot_of(lines) + only(lines, names) for lines in nodes[2::3]]
-    return {"nodes": nodes, "revision": moment.revision, "shape": timeline.shape_text}
+    return {"nodes": nodes, "revision": moment.revision}
 
 
 def absent_then(component_id: str) -> Refused:

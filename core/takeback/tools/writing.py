@@ -1,8 +1,8 @@
 """Tools that write to the tree: one op at a time, or many with `apply`."""
 
 import json
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from pydantic import Field, SkipValidation
 
@@ -23,6 +23,9 @@ from takeback.tools.declaration import RECORDED, tool
 from takeback.tools.planning import planned_change
 from takeback.tools.replacing import expand
 from takeback.tools.routing import change, outcome_of
+
+A = TypeVar("A")
+T = TypeVar("T")
 
 _MOST_META_BYTES = 64 * 1024
 
@@ -66,8 +69,17 @@ def _request(ops: Sequence[Op]) -> Message:
     return request
 
 
+def _compiled(call: Call, compile: Callable[[Compiler, A], T], args: A) -> Flow[T]:
+    try:
+        return compile(Compiler(call.store.settings, call.nonce, call.shape), args)
+    except Refused:
+        # What one shape refuses, another may allow.
+        yield from call.confirm_shape()
+        raise
+
+
 def _write(call: Call, args: Write, based_on: int | None) -> Flow[Json]:
-    op = Compiler(call.store.settings, call.nonce).compile(args)
+    op = yield from _compiled(call, Compiler.compile, args)
     assert not isinstance(op, Replacement)
     script = "method" if isinstance(op, Method) else "write"
     try:
@@ -98,7 +110,7 @@ class CreateComponent(Based, arguments.CreateComponent):
 
 @tool(Created, "write-locked", role=RECORDED, positional=["index"])
 def create_component(call: Call, args: CreateComponent) -> Flow[Json]:
-    """Add a component, with any children in config.items, to a parent. Answers its id."""
+    """Add a component, with any children in its config, to a parent. Answers its id."""
     return _write(call, args, args.based_on)
 
 
@@ -185,7 +197,7 @@ class Replaced(Written, Previewable):
 def replace_component(call: Call, args: ReplaceComponent) -> Flow[Json]:
     """Write a whole subtree again. Only what differs from the subtree at basedOn is changed,
     matching components by id, so others' later changes elsewhere in it stay."""
-    op = Compiler(call.store.settings, call.nonce).compile(args)
+    op = yield from _compiled(call, Compiler.compile, args)
     assert isinstance(op, Replacement)
     try:
         reply = yield from _write_with_replacements(call, [op], {}, args.based_on, args.dry_run)
@@ -237,7 +249,7 @@ class Applied(Written, Previewable):
 def apply(call: Call, args: Apply) -> Flow[Json]:
     """Run many writes in one call, all or nothing. One undo takes them all back."""
     settings = call.store.settings
-    ops = Compiler(settings, call.nonce).compile_all(args.ops)
+    ops = yield from _compiled(call, Compiler.compile_all, args.ops)
     if not ops:
         raise refuse("empty-transaction", settings)
     fields = {"name": checked_name(call, args.name), "meta": checked_meta(call, args.meta)}

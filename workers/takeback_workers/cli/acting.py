@@ -9,7 +9,7 @@ from takeback_workers.operators import write_and_step_aside
 from takeback_workers.text import count
 
 if TYPE_CHECKING:
-    from takeback import Writer
+    from takeback import Client, Writer
 
 Json = dict[str, Any]
 
@@ -50,7 +50,7 @@ class Acting(NamedTuple):
         with common.connect(self.as_json, request_id) as client:
             writer = common.acting_writer(client, self.app, self.agent, self.session)
             answer = write(writer, tool, args, request_id)
-        report(answer, self.as_json, done)
+            report(client, self.app, answer, self.as_json, done)
 
     def chosen_request_id(self) -> str | None:
         return None if self.dry_run else common.request_id_or_new(self.request_id)
@@ -73,7 +73,7 @@ def write(writer: "Writer", tool: str, args: Json, request_id: str | None) -> Js
     return answer
 
 
-def report(answer: Json, as_json: bool, done: str) -> None:
+def report(client: "Client", app: str, answer: Json, as_json: bool, done: str) -> None:
     from takeback_workers.cli.drawing import change_lines, conflict_text
     from takeback_workers.cli.terminal import line, say, show
 
@@ -81,7 +81,7 @@ def report(answer: Json, as_json: bool, done: str) -> None:
     if as_json:
         return
     if "changes" in answer:
-        show(change_lines(answer["changes"]))
+        show(change_lines(answer["changes"], common.shape_of_app(client, app)))
         show(line(f"Would leave {conflict_text(each)}") for each in answer.get("skipped", ()))
         seen = f" at revision {answer['revision']}" if "revision" in answer else ""
         say((f"Dry run{seen}: it would be allowed. Nothing was changed.", "dim"))

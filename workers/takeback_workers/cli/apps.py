@@ -28,6 +28,14 @@ def create(
     tree: Annotated[
         str | None, typer.Option(metavar="FILE", help="Its first tree, as JSON; - is stdin.")
     ] = None,
+    shape: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|JSON",
+            help="Where the tree keeps its children: neo, adaptive-card, json-render, a2ui, or a"
+            " declaration. Default: recognised from the tree.",
+        ),
+    ] = None,
     policy: Annotated[
         str | None, typer.Option(metavar="NAME", help="The policy that every write must pass.")
     ] = None,
@@ -36,18 +44,36 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Create an app. One that exists stays as it is."""
+    from takeback.internal import NEO
+    from takeback_workers.cli import documents
     from takeback_workers.cli.terminal import say, show_json
+    from takeback_workers.text import count
 
-    first_tree = None if tree is None else common.read_tree(tree)
     with common.connect(as_json) as client:
+        declared = None if shape is None else documents.read_shape(shape)
+        document = documents.Document(None, declared or NEO)
+        if tree is not None:
+            document = documents.read_document(tree, declared)
         common.require_lasting_server(client)
         created = client.create_app(
-            name, first_tree, policy=policy, locks=locks, journal_max_bytes=journal_max_bytes
+            name,
+            document.content,
+            shape=document.shape.declared,
+            policy=policy,
+            locks=locks,
+            journal_max_bytes=journal_max_bytes,
         )
+        app = client.describe_app(name)
+        notes = list(documents.notes_on(document, client.settings)) if created else []
     if as_json:
-        show_json({"ok": True, "name": name, "created": created})
+        about = {"shape": app.shape, "components": app.components, "notes": document.notes + notes}
+        show_json({"ok": True, "name": name, "created": created, **about})
+    elif created:
+        made = f"Created {name}, with {count(app.components or 0, 'component')}."
+        for sentence in (*document.notes, made, *notes):
+            say(sentence)
     else:
-        say(f"Created {name}." if created else f"{name} exists already, and stays as it is.")
+        say(f"{name} exists already, and stays as it is.")
 
 
 @commands.command()
@@ -114,6 +140,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Draw an app's tree with its locks, and list its writers."""
+    from takeback.internal import shape_of
     from takeback_workers.cli import terminal
     from takeback_workers.cli.drawing import tree_lines, when, who
     from takeback_workers.text import count
@@ -124,8 +151,9 @@ def show(
         # Writers and locks belong to the present.
         writers, locks = ([], []) if then else (client.list_writers(name), client.list_locks(name))
         reader = common.operator(client, name)
-        can_read = app.online or then
-        tree = reader.get_component_tree(root, depth, False, at=then).tree if can_read else None
+        tree = None
+        if app.online or then:
+            tree = reader.get_component_tree(root, depth, False, nested=not as_json, at=then).tree
     if as_json:
         terminal.show_json(
             {
@@ -139,11 +167,13 @@ def show(
     policy = f", policy {app.policy}" if app.policy else ""
     now = f"{count(app.sessions, 'session')}, revision {app.revision}"
     state = f"as it was at {at}" if then else now
-    terminal.say((name, "bold"), f": {_home(app)}, {state}{policy}")
+    shape = shape_of(app.shape)
+    shaped = "" if shape.plain else f", shape {shape}"
+    terminal.say((name, "bold"), f": {_home(app)}, {state}{shaped}{policy}")
     if tree is not None:
         notes = {lock.path[-1]: [(f"  locked by {who(lock.writer)}", "yellow")] for lock in locks}
         terminal.say()
-        terminal.show(tree_lines(tree, notes))
+        terminal.show(tree_lines(tree, shape, notes))
     if writers:
         terminal.say()
         terminal.show_table(

@@ -51,7 +51,7 @@ def save(
         tool, args, done = "save_transaction", {"txId": tx_id}, "Saved {sourceTxId} as {archiveId}."
     with common.connect(as_json) as client:
         answer = common.operator(client, app).call(tool, {**args, "name": name})
-    report(answer, as_json, done)
+        report(client, app, answer, as_json, done)
 
 
 @commands.command("list")

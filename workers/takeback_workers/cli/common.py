@@ -16,6 +16,7 @@ from takeback_workers.operators import NO_APP
 
 if TYPE_CHECKING:
     from takeback import Client, Writer
+    from takeback.internal import Shape
 
 App = Annotated[str, typer.Option("--app", metavar="APP", help="The app.")]
 Agent = Annotated[
@@ -100,6 +101,12 @@ def acting_writer(client: "Client", app: str, agent: str | None, session: str | 
     )
 
 
+def shape_of_app(client: "Client", app: str) -> "Shape":
+    from takeback.internal import shape_of
+
+    return shape_of(client.describe_app(app).shape)
+
+
 def accepted(
     answer: dict[str, Any], as_json: bool = False, indent: int | None = 2
 ) -> dict[str, Any]:
@@ -130,13 +137,6 @@ def parse(data: bytes | str, what: str) -> Any:
         return parse_json(data, what)
     except Refused as refusal:
         raise Failure(refusal.message) from None
-
-
-def read_tree(name: str) -> dict[str, Any]:
-    tree = parse(read_file(name), name)
-    if not isinstance(tree, dict):
-        raise Failure(f'{name} must hold one object, the root: {{"id": "root", "items": [...]}}.')
-    return tree
 
 
 def confirm(question: str, yes: bool) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from rich.filesize import decimal
 from rich.text import Text
 
+from takeback.internal import Shape
 from takeback.results import WriterId
 from takeback_workers.cli.terminal import Piece, line
 
@@ -36,30 +37,32 @@ def brief(value: Any, limit: int | None = _VALUE_CHARS) -> str:
 
 
 def tree_lines(
-    tree: Json, notes: Mapping[str, Sequence[Piece]] | None = None, indent: Piece = ""
+    tree: Json, shape: Shape, notes: Mapping[str, Sequence[Piece]] | None = None, indent: Piece = ""
 ) -> Iterator[Text]:
-    """One line for each component, with the `notes` for its id after it."""
-    pending = [(tree, "", "")]
+    """One line for each component of a config, with the `notes` for its id after it."""
+    pending = [("", tree, "", "")]
     while pending:
-        component, branch, below = pending.pop()
-        yield line(
-            indent, (branch, "dim"), *_caption(component), *(notes or {}).get(component["id"], ())
-        )
-        children = component.get("items", [])
-        for place, child in enumerate(reversed(children)):
+        slot, component, branch, below = pending.pop()
+        caption = *_caption(component, shape), *(notes or {}).get(component[shape.id], ())
+        yield line(indent, (branch + slot, "dim"), *caption)
+        children = shape.children_of(component)
+        has_several_slots = len({slot for slot, _ in children}) > 1
+        for place, (slot, child) in enumerate(reversed(children)):
             fork, stem = ("├─ ", "│  ") if place else ("└─ ", "   ")
-            pending.append((child, below + fork, below + stem))
+            pending.append(
+                (f"{slot}: " if has_several_slots else "", child, below + fork, below + stem)
+            )
 
 
-def _caption(component: Json) -> Iterator[Piece]:
-    yield component["id"], "bold"
-    if kind := component.get("ntype") or component.get("className"):
+def _caption(component: Json, shape: Shape) -> Iterator[Piece]:
+    yield component[shape.id], "bold"
+    if kind := shape.type_of(component):
         yield f" {kind}", "cyan"
     if name := next((each for each in _CAPTIONS if component.get(each)), None):
         yield f" {brief(component[name])}"
 
 
-def change_lines(changes: Iterable[Json]) -> Iterator[Text]:
+def change_lines(changes: Iterable[Json], shape: Shape) -> Iterator[Text]:
     """Values are whole here: a preview that is cut short could hide the difference."""
     for change in changes:
         target = (change["id"], "bold")
@@ -80,10 +83,10 @@ def change_lines(changes: Iterable[Json]) -> Iterator[Text]:
                 yield line(("> ", "yellow"), target, places, *loses)
             case "insert":
                 note = {change["id"]: [(f"  into {_place(change)}", "dim"), *loses]}
-                yield from tree_lines(change["after"], note, ("+ ", "green"))
+                yield from tree_lines(change["after"], shape, note, ("+ ", "green"))
             case "remove":
                 note = {change["id"]: [(f"  from {_place(change)}", "dim"), *loses]}
-                yield from tree_lines(change["before"], note, ("- ", "red"))
+                yield from tree_lines(change["before"], shape, note, ("- ", "red"))
 
 
 def conflict_text(conflict: Json) -> str:
@@ -102,4 +105,5 @@ def _author(work: Json) -> str:
 
 
 def _place(place: Json) -> str:
-    return f"{place['parentId']}[{place['index']}]" if place["parentId"] else "the app"
+    slot = f".{place['slot']}" if "slot" in place else ""
+    return f"{place['parentId']}{slot}[{place['index']}]" if place["parentId"] else "the app"

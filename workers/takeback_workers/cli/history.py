@@ -12,6 +12,7 @@ from takeback_workers.cli.common import App, AsJson
 
 if TYPE_CHECKING:
     from takeback import Client, Writer
+    from takeback.internal import Shape
     from takeback.results import HistoryEntry
 
 commands = typer.Typer()
@@ -55,13 +56,13 @@ def history(
         "changes": diff,
     }
     with common.connect(as_json, indent=None if follow else 2) as client:
-        reader = common.operator(client, app)
+        reader, shape = common.operator(client, app), common.shape_of_app(client, app)
         if follow:
             for entry in _follow(client, reader, limit, filters):
                 if as_json:
                     terminal.show_json(_as_json(entry), indent=None)
                 else:
-                    _show_entry(entry)
+                    _show_entry(entry, shape)
             return
         entries = list(islice(_newest_first(reader, limit, filters), limit))
     if as_json:
@@ -70,7 +71,7 @@ def history(
         terminal.say("No entries.")
     elif diff:
         for entry in entries:
-            _show_entry(entry)
+            _show_entry(entry, shape)
     else:
         terminal.show_table(_COLUMNS, map(_row, entries))
 
@@ -131,7 +132,7 @@ def _row(entry: "HistoryEntry") -> tuple[str, ...]:
     return when(entry.at), revision, entry.event, tx_id, who(entry.writer), what, entry.state or ""
 
 
-def _show_entry(entry: "HistoryEntry") -> None:
+def _show_entry(entry: "HistoryEntry", shape: "Shape") -> None:
     from takeback_workers.cli.drawing import change_lines
     from takeback_workers.cli.terminal import line, say, show
 
@@ -140,4 +141,4 @@ def _show_entry(entry: "HistoryEntry") -> None:
         state += f" by {entry.reverted_by}"
     heading = (f"{at}  r{revision}", "dim"), f"  {event:8}  ", (tx_id, "bold")
     say(*heading, (state and f" ({state})", "dim"), f"  {writer}  {what}")
-    show(line("    ") + each for each in change_lines(entry.changes or ()))
+    show(line("    ") + each for each in change_lines(entry.changes or (), shape))

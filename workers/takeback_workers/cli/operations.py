@@ -18,9 +18,11 @@ def demo(
     ] = None,
 ) -> None:
     """Show the main features on a real Redis, with a real worker."""
+    from takeback.internal import NEO
     from takeback_workers.cli.demo import run
+    from takeback_workers.cli.documents import read_document
 
-    run(None if tree is None else common.read_tree(tree))
+    run(None if tree is None else read_document(tree, NEO).content)
 
 
 @commands.command()

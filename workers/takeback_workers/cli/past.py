@@ -30,16 +30,18 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Show what has changed between two points, net."""
+    from takeback.internal import NEO
     from takeback_workers.cli.drawing import change_lines
     from takeback_workers.cli.terminal import say, show
 
     args = {"since": point(since), "until": point(until), "rootId": root}
     with common.connect(as_json) as client:
         answer = common.operator(client, app).call("diff_tree", args)
+        shape = common.shape_of_app(client, app) if answer["ok"] else NEO
     common.accepted(answer, as_json)
     if as_json:
         return
-    show(change_lines(answer["changes"]))
+    show(change_lines(answer["changes"], shape))
     if not answer["changes"]:
         say("No difference.")
 

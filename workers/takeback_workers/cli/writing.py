@@ -126,7 +126,8 @@ def replay(
         if answer is None:
             # As the job would send it, so that it is applied once whichever way it goes.
             answer = write(writer, "replay_transaction", args, job_id and request_id_of(job_id))
-    report(answer, as_json, "Replayed {sourceArchiveId} as {txId}. `takeback undo` takes it back.")
+        done = "Replayed {sourceArchiveId} as {txId}. `takeback undo` takes it back."
+        report(client, app, answer, as_json, done)
 
 
 def _binding(text: str) -> tuple[str, str]:

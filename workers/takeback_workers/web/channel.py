@@ -12,7 +12,15 @@ from typing import NamedTuple
 
 from takeback import Change, FellBehind, Refused, Snapshot, TakebackError
 from takeback.aio import AsyncClient, AsyncFeed
-from takeback.internal import NEO, LiveDocument, Mismatch, invert, ops_of, parse_cursor, tree_of
+from takeback.internal import (
+    LiveDocument,
+    Mismatch,
+    invert,
+    ops_of,
+    parse_cursor,
+    shape_of,
+    tree_of,
+)
 from takeback.results import Json
 from takeback_workers.web.responses import json_bytes
 from takeback_workers.web.watcher import MOST_BYTES_BEHIND, Watcher
@@ -88,7 +96,7 @@ class Channel:
         self._cursor, self._snapshot_frame = event.cursor, b""
         self._epoch, self._entry = parse_cursor(event.cursor)
         if isinstance(event, Snapshot):
-            self._document = LiveDocument(tree_of(event), NEO)
+            self._document = LiveDocument(tree_of(event), shape_of(event.shape))
             self._forget_recent(self._entry)
             for watcher in self._watchers:
                 self._send_snapshot(watcher)
@@ -159,7 +167,7 @@ class Channel:
         try:
             for op in invert([op for change in changes for op in ops_of(change)]):
                 tree.apply(op)
-            self._document = LiveDocument(tree, NEO)
+            self._document = LiveDocument(tree, present.shape)
             self._forget_recent(entry)
             for change in changes:
                 self._advance(change)

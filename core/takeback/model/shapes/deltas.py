@@ -11,8 +11,7 @@ from takeback.model.shapes.rendering import to_document
 from takeback.model.shapes.shape import UNATTACHED, WRITTEN_ID, Shape
 from takeback.model.shapes.slots import as_step, fill, steps_of
 from takeback.model.tree import TOP, Tree
-from takeback.model.values import Json
-from takeback.model.wording import pointer
+from takeback.model.values import Json, pointer
 
 
 class LiveDocument:
@@ -20,14 +19,14 @@ class LiveDocument:
 
     def __init__(self, tree: Tree, shape: Shape) -> None:
         self.tree = tree
-        self._shape = shape
+        self.shape = shape
         self._is_list = bool(shape.flat and not shape.root)
         self._order = _component_ids(tree.nodes(tree.root_id)) if self._is_list else []
         self._hides_dead_links = bool(shape.flat and not shape.placeholders)
         self._has_entries = self._hides_dead_links and any(map(is_entry, tree))
 
     def document(self) -> Json:
-        return to_document(self.tree.nodes(self.tree.root_id), self._shape)
+        return to_document(self.tree.nodes(self.tree.root_id), self.shape)
 
     def apply(self, op: TreeOp) -> list[Json]:
         """Applies the op to the tree, and returns the patch that does the same to the document."""
@@ -54,7 +53,7 @@ class LiveDocument:
             names = [str(edit.keys[0]) for edit in op.edits]
         else:
             return self._has_entries
-        special = {WRITTEN_ID, *self._shape.structure}
+        special = {WRITTEN_ID, *self.shape.structure}
         return is_entry(op.id) or not special.isdisjoint(map(json.loads, names))
 
     def _edited(self, op: Set | Patch, before: str) -> list[Json]:
@@ -68,7 +67,7 @@ class LiveDocument:
         ]
 
     def _take_away(self, op: Remove | Move) -> list[Json]:
-        tree, shape = self.tree, self._shape
+        tree, shape = self.tree, self.shape
         if op.id not in tree or not self._is_shown(op.id):
             tree.apply(op)
             return self._arrived(op.id, is_new=True) if isinstance(op, Move) else []
@@ -94,7 +93,7 @@ class LiveDocument:
         """`is_new` says that a flat document does not list its components yet."""
         if not self._is_shown(node_id):
             return []
-        patch = self._list(node_id) if self._shape.flat and is_new else []
+        patch = self._list(node_id) if self.shape.flat and is_new else []
         parent_id, slot = self.tree.list_of(node_id)
         if slot == UNATTACHED:
             return patch
@@ -111,16 +110,16 @@ class LiveDocument:
         """What stands for a node in its parent's slot."""
         if is_entry(node_id):
             return self.tree.properties(node_id)[ENTRY_VALUE]
-        return node_id if self._shape.flat else to_document(self.tree.nodes(node_id), self._shape)
+        return node_id if self.shape.flat else to_document(self.tree.nodes(node_id), self.shape)
 
     def _pointer(self, component_id: str) -> str:
-        if flat := self._shape.flat:
+        if flat := self.shape.flat:
             step = self._order.index(component_id) if self._is_list else as_step(component_id)
             return f"/{as_step(flat)}/{step}"
         at = ""
         for each in self.tree.path(component_id)[1:]:
             parent_id, slot = self.tree.list_of(each)
-            at += f"/{slot or self._shape.children[0]}"
+            at += f"/{slot or self.shape.children[0]}"
             if len(self.tree.children(parent_id, slot)) > 1 or self._lists_one(parent_id, slot):
                 at += f"/{self.tree.index(each)}"
         return at
@@ -130,20 +129,20 @@ class LiveDocument:
         parent_id, slot = self.tree.list_of(node_id)
         others = len(self.tree.children(parent_id, slot)) - 1
         if others > 1 or (others and self._lists_one(parent_id, slot)):
-            return f"/{slot or self._shape.children[0]}/{self.tree.index(node_id)}"
+            return f"/{slot or self.shape.children[0]}/{self.tree.index(node_id)}"
         return ""
 
     def _lists_one(self, parent_id: str, slot: str) -> bool:
         """Whether the slot would show a lone child in a list."""
-        if self._shape.plain:
+        if self.shape.plain:
             return True
         parent = self.tree.properties(parent_id)
-        fill(parent, slot, [None], self._shape.holds(slot))
+        fill(parent, slot, [None], self.shape.holds(slot))
         return reduce(_step_into, steps_of(slot), parent) is not None
 
     def _member(self, parent_id: str, slot: str, parent_at: str) -> Json:
         """Writes again the member of a component that has the slot in it."""
-        tree, shape = self.tree, self._shape
+        tree, shape = self.tree, self.shape
         step = slot.partition("/")[0]
         nodes: Nodes = [parent_id, 0, tree.lines(parent_id)]
         for name, ids in sorted(tree.slots(parent_id).items()):
@@ -159,7 +158,7 @@ class LiveDocument:
         return _step("remove", f"{parent_at}/{step}")
 
     def _components(self, nodes: Nodes) -> list[Json]:
-        listed = to_document(nodes, self._shape, whole=False)[self._shape.flat or ""]
+        listed = to_document(nodes, self.shape, whole=False)[self.shape.flat or ""]
         return list(listed if self._is_list else listed.values())
 
     def _list(self, node_id: str) -> list[Json]:
@@ -172,7 +171,7 @@ class LiveDocument:
             first = self._order.index(self._preceding(node_id)) + 1
             self._order[first:first] = ids
         steps = map(str, range(first, first + len(ids))) if self._is_list else map(as_step, ids)
-        at = f"/{as_step(self._shape.flat or '')}"
+        at = f"/{as_step(self.shape.flat or '')}"
         return [
             {"op": "add", "path": f"{at}/{step}", "value": component}
             for step, component in zip(steps, self._components(nodes), strict=True)

@@ -22,7 +22,7 @@ def is_flat_document(value: Any, shape: Shape) -> bool:
 def nest(document: Any, where: str, shape: Shape, whole: bool) -> Tree:
     """A flat document as a nested config. Unless it is `whole`, it must be just one subtree."""
     components = _by_id(document, where, shape)
-    links = {each: named_children(component, shape) for each, component in components.items()}
+    links = {each: _named_children(component, shape) for each, component in components.items()}
     _refuse_cycles(links, where)
     named = {child for children in links.values() for child in children}
     tops = [each for each in components if each not in named]
@@ -96,7 +96,7 @@ def _root_of(
     return str(root_id)
 
 
-def named_children(component: Tree, shape: Shape) -> list[str]:
+def _named_children(component: Tree, shape: Shape) -> list[str]:
     """The ids that a component's slots hold."""
     ids: list[str] = []
 
@@ -130,7 +130,7 @@ def _refuse_cycles(links: Mapping[str, list[str]], where: str) -> None:
         ) from None
 
 
-def _links(nodes: Nodes, shape: Shape) -> Iterator[tuple[str, str]]:
+def _links(nodes: Nodes) -> Iterator[tuple[str, str]]:
     """(parent, child) for each child that is stored, and for each that is only named."""
     path: list[str] = []
     for node_id, depth, lines in triples(nodes):
@@ -138,24 +138,21 @@ def _links(nodes: Nodes, shape: Shape) -> Iterator[tuple[str, str]]:
         if is_entry(node_id):
             if depth and isinstance(named := properties_of(lines)[ENTRY_VALUE], str):
                 yield path[-2], named
-            continue
-        if depth:
+        elif depth:
             yield path[-2], node_id
-        for named in named_children(properties_of(lines), shape):
-            yield node_id, named
 
 
 def dangling(nodes: Nodes, shape: Shape) -> list[tuple[str, str]]:
     """(parent, id) for each id in a slot that names none of the nodes."""
     ids = set(nodes[::3])
-    return [link for link in _links(nodes, shape) if link[1] not in ids] if shape.flat else []
+    return [link for link in _links(nodes) if link[1] not in ids] if shape.flat else []
 
 
 def check_links(nodes: Nodes, where: str, shape: Shape, elsewhere: Collection[str]) -> None:
     """Refuses a cycle. Without placeholders, each child must be in `nodes` or `elsewhere`."""
     ids = set(nodes[::3])
     links: dict[str, list[str]] = {}
-    for parent, child in _links(nodes, shape):
+    for parent, child in _links(nodes):
         if not (child in ids or child in elsewhere or shape.placeholders):
             child = child[:MAX_NAME_CHARS]
             problem = f"names {child!r} as a child of {parent!r}, but has no such component"

@@ -1,11 +1,13 @@
 """From a config or a document to nodes, refusing what could not be stored."""
 
+import math
 from collections.abc import Callable, Collection
 from typing import Any
 
 from takeback.errors import Refused
 from takeback.model.flat import Nodes
 from takeback.model.names import MAX_NAME_CHARS, is_name
+from takeback.model.refusals import refuse
 from takeback.model.shapes.entries import ENTRY_PREFIX, ENTRY_VALUE, entry_id, is_entry
 from takeback.model.shapes.linking import check_links, is_flat_document, nest
 from takeback.model.shapes.shape import NEO, UNATTACHED, WRITTEN_ID, Shape
@@ -34,6 +36,7 @@ def flatten(
     new_id: NewId | None,
     shape: Shape = NEO,
     elsewhere: Collection[str] | None = (),
+    most_components: float = math.inf,
 ) -> Nodes:
     """Check a config and give its components ids. Without `new_id`, it was read from a target.
 
@@ -42,7 +45,7 @@ def flatten(
     """
     if shape.flat and is_flat_document(config, shape):
         config = nest(config, where, shape, whole=False)
-    parser = _Parser(shape, settings, room, new_id)
+    parser = _Parser(shape, settings, room, new_id, most_components)
     try:
         parser.component(config, 0, "")
     except ValueFault as fault:
@@ -64,7 +67,9 @@ def flatten_document(
 
 
 class _Parser:
-    def __init__(self, shape: Shape, settings: Settings, room: int, new_id: NewId | None) -> None:
+    def __init__(
+        self, shape: Shape, settings: Settings, room: int, new_id: NewId | None, most: float
+    ) -> None:
         self.nodes: Nodes = []
         self.repeated: str | None = None
         self._ids: set[str] = set()
@@ -74,6 +79,8 @@ class _Parser:
         self._nesting = settings.max_nesting
         self._most_depth = settings.max_tree_depth
         self._room = room
+        self._settings = settings
+        self._most_fields = 3 * most
         self._new_id = new_id
 
     def component(self, config: Any, depth: int, slot: str) -> None:
@@ -112,6 +119,8 @@ class _Parser:
             raise fault.passing(config, f".{name}") from None
         self._ids.add(component_id)
         self.nodes += (component_id, depth, "".join(lines))
+        if len(self.nodes) > self._most_fields:
+            raise refuse("max-components", self._settings)
         if slots:
             self._children(config, component_id, slots, depth + 1)
 
@@ -153,7 +162,8 @@ class _Parser:
             return LEFT_OUT
 
         def empty(slot: str, held: Any) -> Any:
-            if not (isinstance(held, list) or shape.is_child(held)):
+            is_link = shape.flat and isinstance(held, str)
+            if not (isinstance(held, list) or is_link or shape.is_child(held)):
                 return held
             slots.append((slot, held))
             return LEFT_OUT if slot == UNATTACHED else [] if isinstance(held, list) else {}
@@ -182,8 +192,10 @@ class _Parser:
             raise ValueFault("max-nesting", "is more levels deep than max_tree_depth")
         text = encode(value, self._nesting, self._room)
         earlier[text] = count = earlier.get(text, -1) + 1
-        node_id = entry_id(parent_id, text, count)
+        node_id = entry_id(parent_id, value, text, count)
         self._room -= size_of(text, value) + len(node_id) + _BYTES_PER_NODE
         if self._room < 0:
             raise too_large()
         self.nodes += (node_id, depth, f'{slot}\n"{ENTRY_VALUE}":{text}')
+        if len(self.nodes) > self._most_fields:
+            raise refuse("max-components", self._settings)

@@ -63,7 +63,7 @@ def shown_properties(properties: Tree, shape: Shape) -> Tree:
     """A component's stored properties, less the places that are kept for its id and children."""
     if shape.plain:
         return properties
-    shown = {name: properties[name] for name in properties if name not in (shape.id, ENVELOPE)}
+    shown = {name: properties[name] for name in properties if name != shape.id}
     visit_component(shown, shape.rules, lambda _, held: LEFT_OUT if held in ([], {}) else held)
     return shown
 

@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fnmatch import translate
 from functools import cached_property, lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
@@ -53,6 +53,8 @@ class Shape(BaseModel):
     """A member in which a component of such an object may repeat its id."""
     placeholders: bool = False
     """A slot may hold an id that has no component yet."""
+    id_separator: Literal["-", "_"] = "-"
+    """What stands between the parts of an id that Takeback makes."""
     plain: bool = False
     """As in Neo.mjs: one list, shown last and only with children in it."""
 
@@ -87,6 +89,29 @@ class Shape(BaseModel):
         names = {"id", "parentId", self.id, *self.rules.below}
         extra = {"module": self.plain, ENVELOPE: self.flat, self.key or "": self.key}
         return frozenset(names.union(name for name, applies in extra.items() if applies))
+
+    def is_structure(self, keys: Sequence[str]) -> bool:
+        """Whether a path into a component leads to its id, to a slot, or to what has one in it."""
+        if keys[0] not in self.structure:
+            return False
+        if keys[0] == ENVELOPE:
+            return len(keys) == 1 or keys[1] in (self.flat, self.root)
+        rule = self.rules.below.get(keys[0])
+        for key in keys[1:]:
+            if not (rule and rule.below) or (rule.holds and (key == "-" or key.isdecimal())):
+                return True
+            rule = rule.step(key)
+            if rule is None or (key == "-" and not rule.holds):  # beside it, or after the last
+                return False
+        return True
+
+    def same_as(self, other: "Shape") -> bool:
+        """The order in which slots and references are declared makes no difference."""
+        return all(
+            set(mine) == set(theirs) if isinstance(mine, tuple) else mine == theirs
+            for name in type(self).model_fields
+            for mine, theirs in [(getattr(self, name), getattr(other, name))]
+        )
 
     def holds(self, slot: str) -> Holds | None:
         """Whether a slot is a list or holds one child. None if the shape has no such slot."""
@@ -156,6 +181,7 @@ NAMED_SHAPES = {
         types=("component",),
         flat="components",
         placeholders=True,
+        id_separator="_",  # version 1.0 wants ids to be identifiers
     ),
 }
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from takeback.internal import NEO
 from takeback_workers.cli.drawing import tree_lines
 from takeback_workers.cli.exits import ExitCode, Failure
 from takeback_workers.cli.terminal import Piece, say, show
@@ -42,7 +43,7 @@ class Screen:
         }
         notes[tree["id"]] = [(f"  (app {app})", "dim")]
         self._drawn[app] = ids
-        show(tree_lines(self._abridged(tree, _LEVELS, notes), notes, (f"{_INDENT}  ", "")))
+        show(tree_lines(self._abridged(tree, _LEVELS, notes), NEO, notes, (f"{_INDENT}  ", "")))
 
     def check(self, holds: bool, claim: str) -> None:
         if not holds:
@@ -56,7 +57,7 @@ class Screen:
         say((f"All {self._checks} checks passed.", "bold green"), " Next: takeback --help")
 
     def _abridged(self, tree: Json, levels: int, notes: dict[str, list[Piece]]) -> Json:
-        children = tree.get("items", [])
+        children = [child for _, child in NEO.children_of(tree)]
         shown = [
             each
             for place, each in enumerate(children)
@@ -72,5 +73,5 @@ def _ids(tree: Json) -> Iterator[str]:
     pending = [tree]
     while pending:
         component = pending.pop()
-        pending += component.get("items", ())
+        pending += (child for _, child in NEO.children_of(component))
         yield component["id"]

@@ -11,10 +11,12 @@
 --            the side where the subtree is in the tree
 local admission = require('change/admission')
 local blame = require('change/blame')
+local entries = require('tree/entries')
 local journal = require('journal/journal')
 local obstacles = require('change/obstacles')
 local ops = require('ops')
 local patches = require('tree/patches')
+local placing = require('change/placing')
 local positions = require('tree/positions')
 local properties = require('tree/properties')
 local stamps = require('tree/stamps')
@@ -146,7 +148,7 @@ function primitives.patch(op)
 end
 
 function primitives.insert(op)
-  local nodes, parent, slot = op[DATA], op[PARENT], op[SLOT] or ''
+  local nodes, parent = op[DATA], op[PARENT]
   local built = is_recorded and op[SEEN] or nodes
   local ids = structure.ids_of(built)
   if #ids > room then return nil, {reason = 'max-components'} end
@@ -161,8 +163,13 @@ function primitives.insert(op)
   if #parent_path + 1 + structure.height_of(built) > limits.max_tree_depth then
     return nil, {reason = 'max-tree-depth'}
   end
+  if app.shape and parent ~= '' then
+    local has_room, no_room = placing.admit(op, is_recorded)
+    if not has_room then return nil, no_room end
+  end
   if is_left_out('insert', op) then return nil end
 
+  local slot = op[SLOT] or ''
   local had = is_recorded and (op[AFTER] or {false, '', NONE, NONE}) or {false, own_mark, NONE, NONE}
   local parent_birth = birth_of(parent)
   local position = structure.position_for(parent, slot, op[INDEX], had[1] == parent_birth and had[4][1], serial())
@@ -176,6 +183,8 @@ end
 
 function primitives.remove(op)
   local id = op[ID]
+  -- An archive may remove a placeholder that this app does not have.
+  if app.isFlat and not is_recorded and entries.is_entry(id) and not structure.tree.parent_of(id) then return nil end
   local path, refusal = admit_existing(id, true)
   if not path then return nil, refusal end
   if structure.tree.is_root(id) then return nil, {reason = 'no-parent', componentId = id} end
@@ -203,7 +212,7 @@ local function height_to_fit(id, parent_path)
 end
 
 function primitives.move(op)
-  local id, parent, slot = op[ID], op[PARENT], op[SLOT] or ''
+  local id, parent = op[ID], op[PARENT]
   local old_path, refusal = admit_existing(id, true)
   if not old_path then return nil, refusal end
   local parent_path
@@ -218,7 +227,12 @@ function primitives.move(op)
   end
   local height = height_to_fit(id, parent_path)
   if not height then return nil, {reason = 'max-tree-depth'} end
+  if app.shape then
+    local has_room, no_room = placing.admit(op, is_recorded)
+    if not has_room then return nil, no_room end
+  end
 
+  local slot = op[SLOT] or ''
   local had = is_recorded and (op[AFTER] or {false, ''}) or {false, own_mark}
   local old_parent, old_slot, old_position = structure.tree.place_of(id)
   local old_index, parent_birth = structure.detach(id), birth_of(parent)
@@ -232,6 +246,17 @@ function primitives.move(op)
   return {'move', id, extended(parent_path, id), old_path, neighbours, parent, index, op[APPENDED] or false,
     old_index, {birth_of(id), old_mark, birth_of(old_parent), old_position},
     {birth_of(id), had[2], parent_birth, position}, op[SLOT] or false, old_slot ~= '' and old_slot, false, types_of(op)}
+end
+
+-- In a flat document, a component that arrives takes the place of the entry that stood for it.
+-- Returns that entry's removal as an applied op, if there is one; or nil and a refusal.
+local function remove_placeholder(op)
+  local parent = (op[KIND] == 'insert' or op[KIND] == 'move') and op[PARENT]
+  local entry = parent and structure.tree.parent_of(parent) and placing.placeholder_for(op[ID], parent, op[SLOT])
+  if not entry then return nil end
+  local removal, refusal = primitives.remove({'remove', entry})
+  if removal then op[SLOT], op[INDEX], op[APPENDED] = removal[SLOT], op[INDEX] or removal[INDEX], false end
+  return removal, refusal
 end
 
 -- A method call on a hosted tree: admitted like a write, and never recorded.
@@ -280,7 +305,12 @@ return function(list, plan, mark)
   local applied, left_out, counted, total, offset = {}, {}, {}, 0, request.offset or 0
   for i = 1, #list do
     obstacles.op_index = offset + i - 1
-    local op, refusal = primitives[list[i][KIND]](list[i])
+    local op, refusal
+    if app.isFlat and not (is_recorded or request.planned) then
+      op, refusal = remove_placeholder(list[i])
+      applied[#applied + 1] = op
+    end
+    if not refusal then op, refusal = primitives[list[i][KIND]](list[i]) end
     if op and is_capped then
       local bytes = reverse_bytes(op)
       total = total + bytes
@@ -295,7 +325,7 @@ return function(list, plan, mark)
     end
     if op then applied[#applied + 1] = op else left_out[#left_out + 1] = obstacles.op_index end
   end
-  local refusal = obstacles.refusal()
+  local refusal = app.shape and placing.check_room(is_recorded) or obstacles.refusal()
   if refusal then return nil, refusal end
   return applied, plan.most_components and plan.most_components - room or 0, left_out
 end

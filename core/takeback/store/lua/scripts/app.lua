@@ -1,7 +1,8 @@
 -- Create, configure, delete and describe an app.
 --
 -- verb
---   create (nonce, nodes or hosted, transient, policy, locks, journalMaxBytes, shape, types)
+--   create (nonce, nodes or hosted, transient, policy, locks, journalMaxBytes, shape, types,
+--           slots, isFlat, entries)
 --       leaves an existing app as it is. For a large tree, `stage`, `root` and `size` replace
 --       `nodes`: see `stage.lua`
 --   delete (epoch)   only the app that the caller saw, so that a resend spares its successor
@@ -11,6 +12,7 @@
 --
 -- The redirect `again` means that a deletion has more batches to go.
 local deletion = require('session/deletion')
+local entries = require('tree/entries')
 local journal = require('journal/journal')
 local locks = require('session/locks')
 local migration = require('migration')
@@ -40,9 +42,10 @@ function verbs.create()
   -- The epoch tells this app's cursors from those of an earlier one with its name.
   app = {epoch = clock[1] .. string.format('%06d', tonumber(clock[2])), createdAt = now, nonce = request.nonce,
     hosted = request.hosted, root = nodes and nodes[1] or request.root, shape = request.shape, types = request.types,
-    policy = request.policy, locks = request.locks,
+    isFlat = request.isFlat or nil, policy = request.policy, locks = request.locks,
     journalMaxBytes = request.journalMaxBytes or limits.journal_max_bytes}
   call('HSET', META, 'format', FORMAT)
+  if request.slots then call('HSET', META, 'slots', pack(request.slots)) end
   save_app()
   call('PERSIST', sessions.deadlines)
   if request.transient then call('HSET', META, 'goneAt', now + limits.session_ttl) end
@@ -50,6 +53,7 @@ function verbs.create()
     structure.add_subtree(nodes, NONE, NONE, '', positions.nth(0))
     stored.flush()
   end
+  if request.entries then call('HSET', META, 'entries', request.entries) end -- a staged tree is not counted
   return {created = true}
 end
 
@@ -77,7 +81,7 @@ function verbs.describe()
   return {epoch = app.epoch, version = app.revision, createdAt = app.createdAt, policy = app.policy,
     shape = app.shape, rootId = app.root, hosted = app.hosted or false,
     online = not app.hosted or call('EXISTS', PREFIX .. 'host') == 1,
-    components = not app.hosted and call('HLEN', PREFIX .. 'links') or nil,
+    components = not app.hosted and call('HLEN', PREFIX .. 'links') - entries.count() or nil,
     sessions = call('ZCARD', sessions.deadlines), locks = call('ZLEXCOUNT', locks.key, '-', '(' .. SEP),
     lockRule = app.locks, journalEntries = call('XLEN', journal.key), journalBytes = journal.bytes(),
     journalMaxBytes = app.journalMaxBytes, lastEntry = journal.last, revision = journal.revision}

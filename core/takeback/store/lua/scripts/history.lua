@@ -104,10 +104,10 @@ return function()
   local session, instead = sessions.look_at(request.writer)
   if not session then return instead end
   sessions.touch(session)
-  if request.epoch and request.epoch ~= app.epoch then return {entries = {}, epoch = app.epoch} end
+  if request.epoch and request.epoch ~= app.epoch then return {entries = {}, epoch = app.epoch, shape = app.shape} end
 
   seeks, bytes, states, unnoted_reverts = 0, 0, {}, migration.unnoted_reverts()
   local from = math.min(request.from or journal.last, request.upTo and last_entry_at(request.upTo) or journal.last)
   local entries, bodies, cursor = read_page(from)
-  return {entries = entries, epoch = app.epoch, cursor = cursor}, bodies
+  return {entries = entries, epoch = app.epoch, shape = app.shape, cursor = cursor}, bodies
 end

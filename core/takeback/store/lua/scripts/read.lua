@@ -7,6 +7,7 @@
 --          authors (componentId, keys): the write in effect in each property; also of a hosted tree
 -- known    for `tree`: the version that the reader has. `isKnown` answers that it is the present one
 -- fence    from a hosted tree's host, which does the reading itself: only the entry is answered
+local entries = require('tree/entries')
 local journal = require('journal/journal')
 local json = require('tree/json')
 local ops = require('ops')
@@ -76,6 +77,7 @@ end
 function verbs.find()
   local found, selector = {}, request.selector
   local function consider(id)
+    if entries.is_entry(id) then return end
     for i = 1, #selector, 2 do
       if not json.same(properties.get(id, selector[i]), selector[i + 1]) then return end
     end

@@ -3,15 +3,18 @@
 -- ops         with what the archive found: the values before a set, the subtree of a remove, TYPES
 -- idMap       archived id → the id that stands for it here
 -- references  {id, its JSON text here}, for each number that stands between two '\2' in a value
+-- separator   between the parts of a new id
 -- name, source, meta, planned
 -- resolved    a host has had the ops rehearsed, and sends them as they came back
 local admission = require('change/admission')
 local change = require('change/change')
 local comparison = require('change/comparison')
+local entries = require('tree/entries')
 local json = require('tree/json')
 local obstacles = require('change/obstacles')
 local patches = require('tree/patches')
 local properties = require('tree/properties')
+local slots = require('tree/slots')
 local stamps = require('tree/stamps')
 local structure = require('tree/structure')
 
@@ -25,17 +28,19 @@ local function resolve_ids(list, renamed)
     local nodes = (op[KIND] == 'insert' or op[KIND] == 'remove') and op[DATA] or NONE
     local archived, ids = structure.ids_of(nodes), {}
     for i, id in ipairs(archived) do ids[i] = renamed[id] or id end
-    op[ID] = renamed[op[ID]] or op[ID]
+    op[ID] = entries.is_entry(op[ID]) and entries.following_parent(op[ID], renamed) or renamed[op[ID]] or op[ID]
     if op[PARENT] then op[PARENT] = renamed[op[PARENT]] or op[PARENT] end
     structure.tree.load(ids)
     admission.load(ids)
     for i, id in ipairs(ids) do
-      if op[KIND] == 'insert' then
+      if entries.is_entry(id) then
+        id = entries.following_parent(id, renamed)
+      elseif op[KIND] == 'insert' then
         if in_use[id] == nil then in_use[id] = structure.tree.parent_of(id) or admission.check_ids({id}) end
         if type(in_use[id]) == 'table' and in_use[id].redirect then return nil, in_use[id] end
         if in_use[id] then
           count = count + 1
-          id = 'tb-' .. request.nonce .. '-r' .. count
+          id = concat({'tb', request.nonce, 'r' .. count}, request.separator)
           renamed[archived[i]], minted[archived[i]] = id, id
         end
       end
@@ -128,6 +133,12 @@ local function with_ids_of(expected, found)
   return expected
 end
 
+-- Which empty slots a component keeps depends on how it was written, and is nobody's work.
+local function without_empty_slots(text)
+  text = text:gsub('"[^"]*":[%[{][%]}],?', ''):gsub(',}', '}')
+  return (text == '[]' or text == '{}') and '' or text
+end
+
 function guard.remove(op, nodes)
   if not op[DATA] then return end -- a file written by hand may not say what was removed
   stamps.load(structure.ids_of(nodes))
@@ -141,7 +152,8 @@ function guard.remove(op, nodes)
       local names, expected, found = comparison.properties(id, expected_lines, found_lines)
       for _, name in ipairs(names) do
         local before, present = expected[name] or '', found[name] or ''
-        if not json.same(before, present) then
+        local is_alike = slots.lies_in(name) and without_empty_slots(before) == without_empty_slots(present)
+        if not (is_alike or json.same(before, present)) then
           note(id, name, (stamps.open((stamps.of(stamps.record_of(id), name)))), before, present)
         end
       end

@@ -26,7 +26,7 @@ function reads.heartbeat()
 end
 
 function reads.list(session)
-  local records, answer = {}, {open = 0}
+  local records, answer = {}, {open = 0, shape = app and app.shape}
   if session.state.open then
     local head, body = open.read(session)
     records[1], answer.open = pack(head) .. body, 1
@@ -49,14 +49,14 @@ function reads.find(session)
   local record = stacks.find(session, 'undo', request.txId)
   if record then
     local head, body = stacks.read(session, record)
-    return {writer = session.writer}, {pack(head) .. body}
+    return {writer = session.writer, shape = app.shape}, {pack(head) .. body}
   end
   local header, body, is_taken_back = lookup.transaction(request.txId)
   if not header then return lookup.not_found() end
   if is_taken_back or not header[HEAD][COMMITTED_AT] then
     return {reason = 'transaction-not-found', lastEvent = header[EVENT]}
   end
-  return {writer = header[WRITER]}, {pack(header[HEAD]) .. body}
+  return {writer = header[WRITER], shape = app.shape}, {pack(header[HEAD]) .. body}
 end
 
 function writes.disconnect(session)

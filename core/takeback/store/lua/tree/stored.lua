@@ -12,6 +12,7 @@
 --        empty, SEP, the position's other levels, SEP and the slot
 local Hash = require('hash')
 local Siblings = require('tree/siblings')
+local entries = require('tree/entries')
 local properties = require('tree/properties')
 local saving = require('checkpoints/saving')
 
@@ -109,13 +110,15 @@ function stored.drop(id)
 end
 
 local function flush_order()
-  local removed, added = {}, {}
+  local removed, added, more_entries = {}, {}, 0
   for id, earlier in pairs(links.earlier) do
     local link = links.values[id]
     local old = earlier and Siblings.member(id, parse(earlier))
     local new = link and Siblings.member(id, parse(link))
     if old ~= new then removed[#removed + 1], added[#added + 1] = old or nil, new or nil end
+    if entries.is_entry(id) then more_entries = more_entries + (link and 1 or 0) - (earlier and 1 or 0) end
   end
+  entries.add_to_count(more_entries)
   Siblings.store(removed, added)
 end
 
