@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import takeback
+from benchmarks.__main__ import PARTS
 from takeback.embedded import find_server
 from takeback.model import refusals
 from takeback.settings import load_settings
@@ -114,3 +115,8 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
             ]
+
+
+def test_the_performance_page_has_a_place_for_every_benchmark():
+    places = re.findall(r"<!-- bench: (\w+) -->", read(ROOT / "docs/explanation/performance.md"))
+    assert sorted(places) == sorted(["machine", *PARTS])
