@@ -101,7 +101,11 @@ class Settings(BaseModel):
         default=16 * MIB, description="What one op overwrites or removes."
     )
     max_transaction_bytes: Bytes = Field(
-        default=64 * MIB, description="One transaction with its reverses, or an app's first tree."
+        default=24 * MIB, description="One transaction with its reverses."
+    )
+    max_tree_bytes: Bytes = Field(
+        default=64 * MIB,
+        description="An app's first tree, or what is read of a hosted one at once.",
     )
     max_nesting: int = Field(
         default=128,

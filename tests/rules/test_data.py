@@ -114,6 +114,19 @@ def test_a_transaction_is_capped_in_bytes(make_world):
     world.refused(world.a, "set_instance_properties", args, reason="max-transaction-bytes")
 
 
+def test_very_many_properties_count_as_components(make_world):
+    world = make_world(max_components_per_transaction=10)
+
+    def properties(count):
+        return {f"p{number}": "v" * 30 for number in range(count)}
+
+    world.a.set_instance_properties("one", properties(50))
+    wide = {"id": "one", "properties": properties(70)}
+    world.refused(world.a, "set_instance_properties", wide, reason="max-components")
+    large = {"parentId": "right", "config": properties(150)}
+    world.refused(world.a, "create_component", large, reason="max-components")
+
+
 def test_a_generated_label_is_shortened(make_world):
     world = make_world(max_label_chars=10)
     world.a.set_instance_properties("one", {"é" * 50: 1})

@@ -29,7 +29,7 @@ class Reader:
     def encode(self, value: Any, where: str) -> str:
         settings = self._settings
         try:
-            return encode(value, settings.max_nesting, settings.max_transaction_bytes)
+            return encode(value, settings.max_nesting, settings.max_tree_bytes)
         except ValueFault as fault:
             raise self._oversized(fault.refusal(where)) from None
 
@@ -46,7 +46,7 @@ class Reader:
         tree = await self.target.tree(root_id, depth, lean)
         settings = self._settings
         try:
-            return flatten(tree, root_id or "tree", settings, settings.max_transaction_bytes, None)
+            return flatten(tree, root_id or "tree", settings, settings.max_tree_bytes, None)
         except Refused as refusal:
             raise self._oversized(refusal) from None
 

@@ -113,6 +113,7 @@ _MESSAGES = {
     "max-components": (
         "A transaction creates, removes or changes at most"
         " {settings.max_components_per_transaction} components (max_components_per_transaction)."
+        " Very many properties in one op count towards that."
         " Do it in several transactions, a subtree or a stretch of time each."
     ),
     "max-transaction-bytes": (

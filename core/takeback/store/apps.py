@@ -36,7 +36,7 @@ _SWEEP_COUNTS = ("retired", "released", "timedOut", "appsDeleted")
 
 def first_nodes(document: Any, shape: Shape, settings: Settings) -> Nodes:
     """A new app's tree. Without a document, it is a root alone."""
-    new_id, room = Compiler(settings, new_nonce(), shape).new_id, settings.max_transaction_bytes
+    new_id, room = Compiler(settings, new_nonce(), shape).new_id, settings.max_tree_bytes
     if document is None:
         return ["root", 0, '\n"ntype":"viewport"' if shape.plain else ""]
     try:
@@ -44,7 +44,7 @@ def first_nodes(document: Any, shape: Shape, settings: Settings) -> Nodes:
     except Refused as refusal:
         if refusal.reason != "max-op-payload-bytes":
             raise
-        raise Refused("max-transaction-bytes", "tree is over max_transaction_bytes.") from None
+        raise Refused("max-transaction-bytes", "tree is over max_tree_bytes.") from None
 
 
 def shape_fields(shape: Shape) -> Message:

@@ -11,6 +11,7 @@
 --            the side where the subtree is in the tree
 local admission = require('change/admission')
 local blame = require('change/blame')
+local budget = require('change/budget')
 local entries = require('tree/entries')
 local journal = require('journal/journal')
 local obstacles = require('change/obstacles')
@@ -24,7 +25,7 @@ local structure = require('tree/structure')
 
 local primitives = {}
 -- From the call's plan; see `change/change.lua`.
-local guards, is_recorded, is_capped, own_mark, room
+local guards, is_recorded, is_capped, own_mark
 
 -- Ask each guard. Returns whether to leave this change out.
 local function is_left_out(kind, ...)
@@ -151,7 +152,6 @@ function primitives.insert(op)
   local nodes, parent = op[DATA], op[PARENT]
   local built = is_recorded and op[SEEN] or nodes
   local ids = structure.ids_of(built)
-  if #ids > room then return nil, {reason = 'max-components'} end
   local parent_path, refusal = admit_parent(parent, ids[1])
   if not parent_path then return nil, refusal end
   structure.tree.load(ids)
@@ -188,8 +188,8 @@ function primitives.remove(op)
   local path, refusal = admit_existing(id, true)
   if not path then return nil, refusal end
   if structure.tree.is_root(id) then return nil, {reason = 'no-parent', componentId = id} end
-  local nodes, places = structure.subtree(id, properties.lines, nil, room < math.huge and math.max(room, 1) or nil)
-  if not nodes then return nil, {reason = 'max-components'} end
+  local nodes, places = budget.read_subtree(id)
+  if not nodes then return nil, places end
   local ids, parent, slot = structure.ids_of(nodes), structure.tree.place_of(id)
   -- A person may have dragged a held component in, which no stored path shows.
   refusal = app.hosted and admission.check_ids(ids)
@@ -265,18 +265,6 @@ function primitives.method(op)
   return path and {'method', op[ID], path, op[DATA]}, refusal
 end
 
-local function reverse_bytes(op)
-  local kind, data, bytes = op[KIND], op[DATA], 0
-  if kind == 'set' then
-    for i = 1, #data, 3 do bytes = bytes + #data[i] + #data[i + 1] end
-  elseif kind == 'patch' then
-    for _, edit in ipairs(data) do bytes = bytes + #edit[OLD] end
-  elseif kind == 'remove' then
-    for i = 1, #data, 3 do bytes = bytes + #data[i] + #data[i + 2] end
-  end
-  return bytes
-end
-
 local function load_ahead(list)
   local ids = {}
   for i = 1, #list do ids[i] = list[i][ID] end
@@ -286,23 +274,14 @@ local function load_ahead(list)
   admission.load(ids)
 end
 
--- Take an applied op's components out of `room`. One that several ops change counts once.
-local function count_components(op, counted)
-  if op[KIND] == 'insert' or op[KIND] == 'remove' then
-    room = room - #op[DATA] / 3
-    for i = 1, #op[DATA], 3 do counted[op[DATA][i]] = true end
-  elseif not counted[op[ID]] then
-    room, counted[op[ID]] = room - 1, true
-  end
-end
-
 -- Apply `list` to the cached tree. Returns the applied ops, how many components they change, and
 -- the indexes of the ops that were left out; or nil and a refusal.
 return function(list, plan, mark)
   guards, is_recorded, is_capped, own_mark = plan.guards, plan.is_recorded, plan.is_capped, mark
-  room = plan.most_components or math.huge
+  local too_much = budget.begin(plan, list)
+  if too_much then return nil, too_much end
   if #list > 2 then load_ahead(list) end
-  local applied, left_out, counted, total, offset = {}, {}, {}, 0, request.offset or 0
+  local applied, left_out, offset = {}, {}, request.offset or 0
   for i = 1, #list do
     obstacles.op_index = offset + i - 1
     local op, refusal
@@ -311,14 +290,7 @@ return function(list, plan, mark)
       applied[#applied + 1] = op
     end
     if not refusal then op, refusal = primitives[list[i][KIND]](list[i]) end
-    if op and is_capped then
-      local bytes = reverse_bytes(op)
-      total = total + bytes
-      count_components(op, counted)
-      refusal = bytes > limits.max_reverse_payload_bytes and {reason = 'max-reverse-payload-bytes'}
-        or total > limits.max_transaction_bytes and {reason = 'max-transaction-bytes'}
-        or room < 0 and {reason = 'max-components'}
-    end
+    if op and is_capped then refusal = budget.spend_on_reverse(op) end
     if refusal then
       refusal.opIndex = obstacles.asked_index()
       return nil, not refusal.redirect and obstacles.refusal() or refusal
@@ -327,5 +299,5 @@ return function(list, plan, mark)
   end
   local refusal = app.shape and placing.check_room(is_recorded) or obstacles.refusal()
   if refusal then return nil, refusal end
-  return applied, plan.most_components and plan.most_components - room or 0, left_out
+  return applied, budget.components, left_out
 end

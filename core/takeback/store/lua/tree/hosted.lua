@@ -69,10 +69,7 @@ function hosted.place_of(id)
 end
 
 function hosted.children(id)
-  if not lists[id] then return facts.children[id] or NONE end
-  local ids = {}
-  for i, child in ipairs(lists[id].added) do ids[i] = child[1] end
-  return ids
+  return lists[id] and lists[id]:added_ids() or facts.children[id] or NONE
 end
 
 function hosted.put(id, parent, _, position)

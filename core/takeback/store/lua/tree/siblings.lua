@@ -4,6 +4,7 @@
 -- order  lexical set, with a member for each component: the parent, then '\253' and the slot unless
 --        it is the default one, SEP, the position's first level, then '\254', its other levels and
 --        '\1' if it has any, and the id
+local Sequence = require('tree/sequence')
 
 local Siblings = {}
 Siblings.__index = Siblings
@@ -61,7 +62,7 @@ end
 -- `added` holds {id, position, stored members before it} and `gone` the ranks of stored members,
 -- both in order.
 function Siblings.empty()
-  return setmetatable({stored = 0, added = {}, gone = {}}, Siblings)
+  return setmetatable({stored = 0, added = Sequence.new(), gone = Sequence.new()}, Siblings)
 end
 
 function Siblings.load(parent, slot)
@@ -72,22 +73,20 @@ function Siblings.load(parent, slot)
 end
 
 function Siblings:size()
-  return self.stored - #self.gone + #self.added
+  return self.stored - self.gone.size + self.added.size
 end
 
 function Siblings:gone_before(rank)
-  local gone = self.gone
-  return count_while(#gone, function(i) return gone[i] < rank end)
+  return self.gone:count_while(function(gone) return gone < rank end)
 end
 
 -- How many stored members, removed ones, and added ones come before a position.
 function Siblings:count_before(position)
-  local added, stored = self.added, 0
+  local stored = 0
   if self.stored > 0 then
     stored = call('ZLEXCOUNT', ORDER, '[' .. self.prefix, '(' .. self.prefix .. spell(position))
   end
-  local earlier = count_while(#added, function(i) return added[i][2] < position end)
-  return stored, self:gone_before(stored), earlier
+  return stored, self:gone_before(stored), self.added:count_while(function(added) return added[2] < position end)
 end
 
 function Siblings:index_of(position)
@@ -98,12 +97,12 @@ end
 -- The id and the position at an index, or nil past either end.
 function Siblings:at(index)
   if index < 0 or index >= self:size() then return nil end
-  local added, gone = self.added, self.gone
-  local function index_of_added(i) return added[i][3] - self:gone_before(added[i][3]) + i - 1 end
-  local passed = count_while(#added, function(i) return index_of_added(i) <= index end)
-  if passed > 0 and index_of_added(passed) == index then return added[passed][1], added[passed][2] end
+  local function index_of_added(added, number) return added[3] - self:gone_before(added[3]) + number - 1 end
+  local passed = self.added:count_while(function(...) return index_of_added(...) <= index end)
+  local last = self.added:get(passed)
+  if last and index_of_added(last, passed) == index then return last[1], last[2] end
   local rank = index - passed
-  rank = rank + count_while(#gone, function(i) return gone[i] - (i - 1) <= rank end)
+  rank = rank + self.gone:count_while(function(gone, number) return gone - (number - 1) <= rank end)
   self.first = self.first or call('ZLEXCOUNT', ORDER, '-', '(' .. self.prefix)
   return parse(call('ZRANGE', ORDER, self.first + rank, self.first + rank)[1])
 end
@@ -111,22 +110,29 @@ end
 -- Returns its index.
 function Siblings:add(id, position)
   local stored, gone, added = self:count_before(position)
-  table.insert(self.added, added + 1, {id, position, stored})
+  self.added:insert(added + 1, {id, position, stored})
   return stored - gone + added
 end
 
 -- For filling an empty list in order.
 function Siblings:append(id, position)
-  self.added[#self.added + 1] = {id, position, 0}
+  self.added:insert(self.added.size + 1, {id, position, 0})
+end
+
+function Siblings:added_ids()
+  local ids = {}
+  for number = 1, self.added.size do ids[number] = self.added:get(number)[1] end
+  return ids
 end
 
 -- Returns the index that it had.
 function Siblings:remove(position)
   local stored, gone, added = self:count_before(position)
-  if self.added[added + 1] and self.added[added + 1][2] == position then
-    table.remove(self.added, added + 1)
+  local following = self.added:get(added + 1)
+  if following and following[2] == position then
+    self.added:remove(added + 1)
   else
-    table.insert(self.gone, gone + 1, stored)
+    self.gone:insert(gone + 1, stored)
   end
   return stored - gone + added
 end

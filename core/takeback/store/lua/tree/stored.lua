@@ -82,7 +82,7 @@ local function with_changes(parent, stored_ids)
   links:load(stored_ids)
   for _, id in ipairs(stored_ids) do note(id) end
   for _, list in pairs(lists[parent]) do
-    for _, added in ipairs(list.added) do note(added[1]) end
+    for _, id in ipairs(list:added_ids()) do note(id) end
   end
   table.sort(ids, function(a, b)
     if slot_of[a] ~= slot_of[b] then return slot_of[a] < slot_of[b] end
