@@ -213,3 +213,23 @@ def test_a_staged_tree_is_stored_as_one_that_is_created_at_once(
     at_once = stored("one")
     monkeypatch.setattr(staging, "COMPONENTS_PER_CHUNK", 2)
     assert stored("two") == at_once
+
+
+def test_a_few_large_components_are_read_in_slices_too(real_client):
+    tree = {"id": "root", "items": [{"id": f"c{n}", "text": str(n) * 2**21} for n in range(5)]}
+    real_client.create_app("heavy", tree)
+    writer, requests = real_client.writer("heavy", "a", "1"), []
+    writer.transport = Meddling(writer.transport, lambda: requests.append(1))
+    assert writer.get_component_tree(lean=False).tree == tree
+    assert len(requests) > 3
+    assert writer.find_instances({"parentId": "root"}).instances == tree["items"]
+    assert next(real_client.watch("heavy")).tree == tree
+
+
+def test_a_large_document_keeps_its_slots_and_what_is_no_component(real_client):
+    rows = [{"id": each["id"], "type": "row"} for each in BALLAST["items"]]
+    message = {"id": "root", "elements": ["->", {"id": "last", "type": "row"}], "blocks": rows}
+    real_client.create_app("message", message, shape={"children": ["blocks", "elements"]})
+    writer = real_client.writer("message", "a", "1")
+    assert writer.get_component_tree(lean=False).tree == message
+    assert len(writer.find_instances({"parentId": "root"}).instances) == len(rows) + 1

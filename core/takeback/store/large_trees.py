@@ -13,6 +13,7 @@ from typing import Any
 from takeback.model.collector import collector_paused
 from takeback.model.flat import Nodes
 from takeback.model.lines import same_value, value_in
+from takeback.model.shapes import is_entry
 from takeback.model.tree import TOP
 from takeback.store.context import Store
 from takeback.store.flow import Flow
@@ -97,7 +98,7 @@ class Copy:
                 ids = [each for each in ids if places[each][0] == parent]
             for name, value in zip(selector[::2], selector[1::2], strict=True):
                 ids = [each for each in ids if same_value(value_in(lines[each], name), value)]
-            found = [[each, places[each][0], lines[each]] for each in ids]
+            found = [[each, places[each][0], lines[each]] for each in ids if not is_entry(each)]
             self.last_search = (selector, parent), found
         return found
 
@@ -148,27 +149,27 @@ def current_copy(store: Store, keyspace: Keyspace, version: list[Any]) -> Flow[C
 def _new_copy(store: Store, keyspace: Keyspace) -> Flow[Copy | None]:
     most = COMPONENTS_PER_SLICE
     while True:
-        copy = yield from _scan(store, keyspace, most)
-        if copy is None or len(copy.lines) < most or (yield from _catch_up(store, keyspace, copy)):
+        copy, slices = yield from _scan(store, keyspace, most)
+        if copy is None or slices == 1 or (yield from _catch_up(store, keyspace, copy)):
             return copy
         # Writers trimmed the journal faster than the copy was made. One slice needs no journal.
         most *= 8
 
 
-def _scan(store: Store, keyspace: Keyspace, most: int) -> Flow[Copy | None]:
-    copy, after = None, None
+def _scan(store: Store, keyspace: Keyspace, most: int) -> Flow[tuple[Copy | None, int]]:
+    """Also tells how many slices it took. There is no copy if the app has gone."""
+    copy, slices = None, 0
+    request: Message = {"verb": "scan", "most": most}
     while True:
-        reply = yield from store.ask(
-            "slices", keyspace, {"verb": "scan", "after": after, "most": most}
-        )
+        reply = yield from store.ask("slices", keyspace, request)
+        slices += 1
         if "isLost" in reply:
-            return None
-        rows = reply["rows"]
+            return None, slices
         copy = copy or Copy(reply["version"], reply["revision"], {}, {})
-        copy.take(rows)
-        if len(rows) < 5 * most:
-            return copy
-        after = rows[-5:-1]
+        copy.take(reply["rows"])
+        if reply["isLast"]:
+            return copy, slices
+        request["after"] = reply["rows"][-5:-1]
 
 
 def _catch_up(store: Store, keyspace: Keyspace, copy: Copy) -> Flow[bool]:

@@ -23,6 +23,23 @@ local function read_in_slices()
   return {isLarge = true, version = journal.version(), root = app.root, types = ops.type_names()}
 end
 
+-- A few components can be too much as well, if they are large. Past this many bytes the verb reads
+-- no more properties, and its answer is dropped.
+local MOST_BYTES = 8 * 2 ^ 20
+local bytes
+on_call(function() bytes = 0 end)
+
+local function counted_lines(id)
+  if bytes > MOST_BYTES then return '' end
+  local lines = properties.lines(id)
+  bytes = bytes + #lines
+  return lines
+end
+
+local function unless_too_much(answer)
+  return bytes <= MOST_BYTES and answer or read_in_slices()
+end
+
 local function cursor()
   return string.format('%s-%d', app.epoch, journal.last)
 end
@@ -33,14 +50,14 @@ function verbs.tree()
   local version = journal.version()
   if request.known and pack(request.known) == pack(version) then return {isKnown = true} end
   if id == app.root and not request.depth and stored.is_large() then return read_in_slices() end
-  local lines_of = request.lean and properties.types or properties.lines
+  local lines_of = request.lean and properties.types or counted_lines
   local nodes = structure.subtree(id, lines_of, request.depth, stored.MOST_READ_AT_ONCE)
-  return nodes and {nodes = nodes, version = version} or read_in_slices()
+  return unless_too_much(nodes and {nodes = nodes, version = version})
 end
 
 -- {id, parent, property lines}: those that `request.keys` names, or all.
 local function describe(id)
-  if not request.keys then return {id, stored.parent_of(id), properties.lines(id)} end
+  if not request.keys then return {id, stored.parent_of(id), counted_lines(id)} end
   local lines = {}
   for _, name in ipairs(request.keys) do
     local value = properties.get(id, name)
@@ -93,12 +110,12 @@ function verbs.find()
       for i = 1, #nodes, 3 do consider(nodes[i]) end
     end
   end
-  return {found = found}
+  return request.componentId and {found = found} or unless_too_much({found = found})
 end
 
 function verbs.snapshot()
   if stored.is_large() then return read_in_slices() end
-  return {root = app.root, trees = every_tree(properties.lines), cursor = cursor()}
+  return unless_too_much({root = app.root, trees = every_tree(counted_lines), cursor = cursor()})
 end
 
 return function()

@@ -12,7 +12,7 @@ local ops = require('ops')
 local properties = require('tree/properties')
 local stored = require('tree/stored')
 
-local BYTES_PER_COMPONENT = 2000 -- a journal entry of this size takes about as long as a component
+local BYTES_PER_COMPONENT = 2000 -- this much text takes about as long to read as a small component
 
 local rows, ids
 on_call(function() rows, ids = {}, {} end)
@@ -24,9 +24,17 @@ local function add_row(id, parent, slot, position)
   ids[count / 5 + 1] = id
 end
 
-local function with_lines()
+-- Rows past `most_bytes` are dropped.
+local function with_lines(most_bytes)
   properties.hash:load(ids)
-  for i = 1, #ids do rows[5 * i] = properties.lines(ids[i]) end
+  for i = 1, #ids do
+    rows[5 * i] = properties.lines(ids[i])
+    most_bytes = most_bytes - #rows[5 * i]
+    if most_bytes < 0 then
+      for cell = #rows, 5 * i + 1, -1 do rows[cell] = nil end
+      break
+    end
+  end
   return rows
 end
 
@@ -34,7 +42,9 @@ local verbs = {}
 
 function verbs.scan()
   Siblings.visit_after(request.after and Siblings.member(unpack(request.after)), request.most, add_row)
-  return {rows = with_lines(), version = journal.version(), revision = journal.revision}
+  with_lines(request.most * BYTES_PER_COMPONENT)
+  return {rows = rows, isLast = #ids < request.most and #rows == 5 * #ids, version = journal.version(),
+    revision = journal.revision}
 end
 
 -- An entry's time, whether it changed the tree, and its body. Nil if it has been trimmed.
@@ -73,7 +83,7 @@ function verbs.changes()
     end
     work = work + 1 + #touched + #body / BYTES_PER_COMPONENT
   end
-  return {rows = with_lines(), version = {epoch, format, number, at}, behind = journal.last - number,
+  return {rows = with_lines(math.huge), version = {epoch, format, number, at}, behind = journal.last - number,
     components = call('HLEN', PREFIX .. 'links'), revision = journal.revision}
 end
 

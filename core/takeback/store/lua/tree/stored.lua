@@ -48,7 +48,7 @@ function stored.height_of(id)
 end
 
 -- Reading more components than this in one script would hold Redis for too long.
-stored.MOST_READ_AT_ONCE = 8000
+stored.MOST_READ_AT_ONCE = 5000
 
 function stored.is_large()
   return call('HLEN', LINKS) > stored.MOST_READ_AT_ONCE
