@@ -24,11 +24,14 @@ _EVENT_OF_TOOL = {
     "rollback_transaction": "rollback",
     "revert_transaction": "revert",
 }
+_NOTHING_LEFT = "nothing left to do"
 _OBSTRUCTED = ("changed-since", "unresolvable-target", "duplicate-id", "already-undone")
 
 
 def is_obstructed(call):
-    return call.tool in _EVENT_OF_TOOL and (call.answer or {}).get("reason") in _OBSTRUCTED
+    """Whether a call to take work back, or do it again, did not."""
+    is_refused = call.tool in _EVENT_OF_TOOL and (call.answer or {}).get("reason") in _OBSTRUCTED
+    return is_refused or call.is_idle
 
 
 class Authors:
@@ -49,7 +52,7 @@ class Authors:
             self._unexplained.append(self._refusals.popleft())
         unexplained, self._unexplained = self._unexplained, []
         for call, session in unexplained:
-            if call.answer["reason"] in self._reasons_against(call, session):
+            if call.answer.get("reason", _NOTHING_LEFT) in self._reasons_against(call, session):
                 continue
             if call.answer["at"] < until:
                 self._report(NEEDLESS, f"{session.name}: {call}")
@@ -62,19 +65,30 @@ class Authors:
             return
         model = self._model
         transaction = self._transactions.setdefault(entry.tx_id, Transaction(entry.agent, OPEN))
-        model.start(entry.agent)
+        model.start(entry.agent, entry.revision)
         try:
             if entry.event in _EVENT_OF_TOOL.values():
                 self._take_back(entry.event, transaction, entry.reverted)
                 self._judge(entry, call)
             else:
+                earlier = len(transaction.edits)
                 for change in entry.changes:
                     self._write(transaction, change)
+                if call and "basedOn" in call.args:
+                    self._spare(entry, transaction.edits[earlier:], call.args["basedOn"])
                 if entry.event != "write" and transaction.state == OPEN:
                     transaction.state = IN_EFFECT
         except Impossible as impossible:
             self._report(WRONG_WAY_BACK, f"{entry} should have been {impossible}")
         model.locks.clear()
+
+    def _spare(self, entry, edits, revision):
+        """The edits must not overwrite or remove what another agent wrote after the revision."""
+        for edit in edits:
+            for each in edit.beneath.values() if edit.kind in ("set", "patch", "remove") else ():
+                write = each.write
+                if write and write.transaction.agent != entry.agent and write.made_at > revision:
+                    self._report(OVERWRITTEN, f"{entry}, despite {write} in {write.made_at}")
 
     def _write(self, transaction, change):
         model, key = self._model, change["id"]
@@ -99,11 +113,8 @@ class Authors:
             targets = [self._transactions.get(tx_id) for tx_id in reverted]
             if any(target is None or target.state not in (IN_EFFECT, OPEN) for target in targets):
                 raise Impossible("already-undone")
-            self._model.revert(transaction, targets)
-        elif event == "redo":
-            self._model.bring_back(transaction)
-        else:
-            self._model.take_back(transaction)
+            return self._model.revert(transaction, targets)
+        return (self._model.bring_back if event == "redo" else self._model.take_back)(transaction)
 
     def _judge(self, entry, call):
         model, journalled = self._model, self._journalled
@@ -123,11 +134,12 @@ class Authors:
         if event == "revert":
             transaction, reverted = Transaction(session.name, OPEN), [call.args["txId"]]
         else:
-            transaction, reverted = self._transactions.get(session.next_for(event)), []
-        model.start(session.name)
+            tx_id = call.answer["txId"] if call.is_idle else session.next_for(event, call)
+            transaction, reverted = self._transactions.get(tx_id), []
+        model.start(session.name, model.clock)
         try:
-            if transaction:
-                self._take_back(event, transaction, reverted)
+            if transaction and not self._take_back(event, transaction, reverted):
+                reasons.add(_NOTHING_LEFT)
         except Impossible as impossible:
             reasons.update(impossible.args)
         if not call.args.get("force") and (model.verdict.obstacles or model.verdict.doubtful):

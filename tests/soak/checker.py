@@ -9,6 +9,7 @@ from tests.soak import records
 from tests.soak.authors import Authors, is_obstructed
 from tests.soak.model import Mismatch, Model
 from tests.soak.plan import APPS, TREE, WRITERS, agent_of, app_of
+from tests.soak.restores import Restores
 from tests.soak.sessions import DOUBLE, HALF, LOST, Ledger, Session
 
 OVERLAP = "overlapping lock"
@@ -19,6 +20,8 @@ _FAIR_REFUSALS = {
     "already-undone",
     "archive-not-found",
     "changed-since",
+    "checkpoint-exists",
+    "checkpoint-not-found",
     "conflict",
     "duplicate-id",
     "empty-transaction",
@@ -62,9 +65,11 @@ def check(folder):
 
 def _check_app(folder, app, final, verdict):
     ledger, calls_of, archive_calls = Ledger(verdict.report), defaultdict(list), []
-    for writer in (each for each in range(WRITERS) if app_of(each) == app):
-        for call in records.read_history(folder, writer):
-            calls_of[agent_of(writer), call.session].append(call)
+    writers = [each for each in range(WRITERS) if app_of(each) == app]
+    calls_by_agent = {agent_of(each): records.read_history(folder, each) for each in writers}
+    for agent, calls in calls_by_agent.items():
+        for call in calls:
+            calls_of[agent, call.session].append(call)
             _count(call, verdict)
             if call.tool == "submit_replay" and call.outcome == "done":
                 call.answer = _answer_of_job(call, final["jobs"], verdict)
@@ -77,6 +82,7 @@ def _check_app(folder, app, final, verdict):
     model = Model(TREE)
     refusals = [(c, sessions[who]) for who in calls_of for c in calls_of[who] if is_obstructed(c)]
     authors = Authors(model, refusals, verdict.report)
+    restores = Restores(model, calls_by_agent, verdict.report)
     for entry in records.read_journal(folder, app):
         verdict.entries[app] += 1
         who = entry.agent, entry.session
@@ -92,6 +98,7 @@ def _check_app(folder, app, final, verdict):
             except Mismatch as mismatch:
                 verdict.report(HALF, f"{app}: {change} of {entry.tx_id}, but {mismatch}")
         authors.follow(entry, call)
+        restores.follow(entry, call)
     authors.explain_refusals(until=math.inf)
     for session in sessions.values():
         session.close()

@@ -21,7 +21,18 @@ ACTIVE_HOST, TARGET_PORT = "active-host", "target-port"
 _RETRY_PAUSE = 0.05
 # Milliseconds from one call to the next. Flat out, the others leave the hosted app little of Redis.
 _PACE = 6
-_KEPT_OF_ANSWERS = ("ok", "reason", "txId", "ops", "kept", "archiveId", "jobId", "revision")
+_KEPT_OF_ANSWERS = (
+    "ok",
+    "reason",
+    "txId",
+    "ops",
+    "kept",
+    "archiveId",
+    "jobId",
+    "revision",
+    "reverted",
+    "reapplied",
+)
 
 
 def main(role, plan, number):
@@ -34,8 +45,10 @@ def main(role, plan, number):
 def _break_deduplication():
     """Have the script that makes changes take every request's id for a new one."""
     read = takeback.store.scripts._read
-    sabotage = "on_call(function() request.id = request.id .. concat(call('TIME')) end)\n"
-    takeback.store.scripts._read = lambda name: (sabotage if name == "change" else "") + read(name)
+    sabotage = "on_call(function() request.id = request.id and request.id .. now end)\n"
+    takeback.store.scripts._read = lambda name: (
+        (sabotage if name == "change/change" else "") + read(name)
+    )
 
 
 async def _connect(plan):

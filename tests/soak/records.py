@@ -24,6 +24,12 @@ class Call:
     def outcome(self):
         return "unknown" if self.answer is None else "done" if self.answer["ok"] else "refused"
 
+    @property
+    def is_idle(self):
+        """An undo or a redo that found nothing left to do, and only crossed to the other stack."""
+        count = {"undo": "reverted", "redo": "reapplied"}.get(self.tool)
+        return self.outcome == "done" and self.answer.get(count) == 0
+
 
 class Entry(NamedTuple):
     event: str
@@ -32,6 +38,7 @@ class Entry(NamedTuple):
     at: int
     tx_id: str | None
     changes: list
+    ops: int
     revision: int
     reverted: list
     """The transactions that a revert takes back."""

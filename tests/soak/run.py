@@ -19,9 +19,10 @@ from tests.soak.plan import APPS, HOSTED_APP, TREE, WRITERS, Plan
 from tests.soak.processes import target_of
 from tests.support.servers import RedisServer
 
-_AS_EMBEDDED = ("save", "appendonly", "appendfsync", "maxmemory-policy")
+_AS_EMBEDDED = ("save", "appendonly", "maxmemory-policy")
 _LASTING_KEY = re.compile(
-    r"takeback:\{(\w+\}:(meta|props|links|order|journal|index:\d+|host)|@\w+\}:.*)"
+    r"takeback:\{(\w+\}:(meta|props|links|order|stamps|positions|journal|index:\d+|host)"
+    r"|\w+\}:(reverted|checkpoints|checkpoint-order|saved|saved-at)|@\w+\}:.*)"
     r"|takeback:sweep-timer|rq:.*"
 )
 _STALL_SECONDS = 60
@@ -38,6 +39,7 @@ class Goal(NamedTuple):
 
 def run(folder, goal, seed, break_deduplication=False, say=print):
     options = [word for name in _AS_EMBEDDED for word in (f"--{name}", EMBEDDED_OPTIONS[name])]
+    options += ["--appendfsync", "everysec"]  # a kill loses nothing that the kernel has
     # Long enough to ride out a restart of Redis with all its data, short enough to wait for.
     session_ttl = 20 if goal.seconds > 60 or goal.operations > 200_000 else 5
     with ExitStack() as stack:
@@ -131,8 +133,10 @@ class _Recorder:
                     for event in feed:
                         who = event.writer.agent_id, event.writer.session_id
                         row = event.event, *who, event.at, event.tx_id, event.changes
-                        reverted = [event.revert_of] if event.revert_of else []
-                        file.write(records.line([*row, event.revision, reverted]))
+                        reverted = event.revert_of_all or [*filter(None, [event.revert_of])]
+                        file.write(
+                            records.line([*row, len(event.labels), event.revision, reverted])
+                        )
                         if self._abandoned.is_set():
                             return
                     if is_last:
@@ -147,11 +151,15 @@ def _settle(plan, client, redis):
         async with target_of(plan) as target:
             return await target.tree(None, None, False), await target.kept_tokens()
 
+    def is_notice(key):
+        """Of transactions that timed out, for writers who never came back. It expires."""
+        return key.endswith(":lapsed") and redis.ttl(key) != -1
+
     def leftovers():
         keys = [key.decode() for key in redis.keys("*")]
         jobs = queue.overview()
         return [
-            *(key for key in keys if not _LASTING_KEY.fullmatch(key)),
+            *(key for key in keys if not _LASTING_KEY.fullmatch(key) and not is_notice(key)),
             *(f"the target's subtree {token}" for token in asyncio.run(ask_target())[1]),
             *["a job that has not ended"] * (jobs.queued + jobs.started),
         ]

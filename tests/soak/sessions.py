@@ -1,7 +1,7 @@
 """Lines up one session's calls with its journal entries. Both are in order, with no overlap."""
 
 import math
-from collections import deque
+from collections import Counter, deque
 from itertools import islice
 
 from tests.soak.model import Tenure
@@ -25,6 +25,9 @@ _EVENTS = {
     **dict.fromkeys(_WRITES, ("commit", "write")),
     **dict.fromkeys(("replay_transaction", "submit_replay"), ("replay",)),
     **{f"{event}_transaction": (event,) for event in ("commit", "abort", "rollback", "revert")},
+    "revert_work": ("revert",),
+    "restore": ("commit",),
+    "replace_component": ("commit", "write"),
     **{event: (event,) for event in ("undo", "redo")},
 }
 _LOOK_AHEAD = 50
@@ -55,6 +58,15 @@ def outline(change):
     return ("insert", key, change["parentId"]) if kind == "insert" else ("remove", key)
 
 
+def _leads_to(config, outlined):
+    """Whether a replacement may make this change."""
+    kind, key, *rest = outlined
+    members = {each["id"]: each for each in (config, *config["items"])}
+    if kind == "set":
+        return key in members and members[key].get(rest[0]) == rest[1]
+    return (key in members) != (kind == "remove")
+
+
 def _without_new_ids(outlines):
     return [each if each[0] == "set" else (each[0], *each[2:]) for each in outlines]
 
@@ -65,10 +77,11 @@ class Ledger:
     def __init__(self, report):
         self.report = report
         self.forward, self.sources = {}, {}
-        self.ended = set()
+        self.ended, self.op_counts = set(), Counter()
 
-    def record(self, tx_id, changes):
-        self.forward.setdefault(tx_id, []).extend(map(outline, changes))
+    def record(self, entry):
+        self.forward.setdefault(entry.tx_id, []).extend(map(outline, entry.changes))
+        self.op_counts[entry.tx_id] += entry.ops
 
 
 class Session:
@@ -85,7 +98,10 @@ class Session:
     def take(self, entry):
         """Returns the call that made the entry, if one did."""
         call = None
+        if entry.event in ("undo", "redo") and not entry.changes:
+            return None  # not every idle call has an entry, so they are followed by their answers
         if entry.event == "retire":
+            self._pass_idle_calls(before=math.inf)
             self._before_retiring = self._before_retiring or self._stacks()
             self._committed.clear()
             self._redo.clear()
@@ -95,8 +111,9 @@ class Session:
         self._follow(entry)
         return call
 
-    def next_for(self, event):
-        """The transaction that an undo, a redo or a rollback would take."""
+    def next_for(self, event, call):
+        """The transaction that this undo, redo or rollback would take."""
+        self._pass_idle_calls(before=call.number)
         stack = {"undo": self._committed, "redo": self._redo, "rollback": [self._written]}[event]
         return stack[-1] if stack else None
 
@@ -117,7 +134,12 @@ class Session:
         self._ledger.report(kind, f"{self.name}: {text}")
 
     def _is_due(self, call):
-        return call.tool in _EVENTS and (call.answer is None or call.answer["ok"])
+        return call.tool in _EVENTS and call.outcome != "refused" and not call.is_idle
+
+    def _pass_idle_calls(self, before):
+        for index in range(self._next, next(self._upcoming(), len(self._calls))):
+            if self._calls[index].is_idle and self._calls[index].number < before:
+                self._pass_until(index + 1)
 
     def _upcoming(self):
         calls = self._calls
@@ -155,14 +177,23 @@ class Session:
         # The calls of an open transaction share its id, and so do its undos.
         if entry.changes and call.answer.get("revision") != entry.revision:
             return False
-        return entry.event != "commit" or bool(done) == (call.tool in _WRITES)
+        is_planned = call.tool in ("restore", "replace_component")  # it may have nothing to do
+        return entry.event != "commit" or is_planned or bool(done) == (call.tool in _WRITES)
 
     def _expected(self, call, entry):
-        """None for a call that takes work back, which `Authors` judges."""
+        """None for a call that takes work back, which `Authors` or `Restores` judges."""
         ledger = self._ledger
         match call.tool:
-            case "undo" | "redo" | "rollback_transaction" | "revert_transaction":
+            case "undo" | "redo" | "rollback_transaction" | "revert_transaction" | "revert_work":
                 return None
+            case "restore":
+                return None
+            case "replace_component":
+                return [
+                    each
+                    for each in map(outline, entry.changes)
+                    if _leads_to(call.args["config"], each)
+                ]
             case "replay_transaction" | "submit_replay":
                 source = ledger.forward.get(ledger.sources.get(call.args["archiveId"]), [])
                 done = list(map(outline, entry.changes))
@@ -175,9 +206,9 @@ class Session:
         if (expected := self._expected(call, entry)) not in (done, None):
             self._report(HALF, f"{call} did {done}, and not {expected}")
         if call.tool == "commit_transaction" and call.answer:
-            written = len(self._ledger.forward.get(entry.tx_id, ()))
+            written = self._ledger.op_counts[entry.tx_id]
             if call.answer["ops"] != written:
-                self._report(HALF, f"{call} follows {written} changes")
+                self._report(HALF, f"{call} follows {written} ops")
         is_open = self._open is not None and self._open not in self._ledger.ended
         if call.tool in _WRITES and is_open and entry.tx_id != self._open:
             self._report(LOST, f"{call} did not join {self._open}, which was begun")
@@ -188,7 +219,9 @@ class Session:
                 self._open = None if call.tool == "commit_transaction" else self._open
             if call.outcome != "done":
                 continue
-            if call.tool in _EVENTS:
+            if call.is_idle:
+                self._cross(call.tool, call.answer["txId"])
+            elif call.tool in _EVENTS:
                 self._report(LOST, f"{call} is not in the journal")
             elif call.tool == "begin_transaction":
                 self._open = call.answer["txId"]
@@ -203,19 +236,21 @@ class Session:
     def _stacks(self):
         return [list(self._committed), list(self._redo)]
 
+    def _cross(self, event, tx_id):
+        stacks = self._committed, self._redo
+        source, destination = stacks if event == "undo" else stacks[::-1]
+        if not source or source.pop() != tx_id:
+            self._report(STACKS, f"the {event} of {tx_id} did not take the newest entry")
+        destination.append(tx_id)
+
     def _follow(self, entry):
         event, ledger = entry.event, self._ledger
         if event in ("undo", "redo"):
-            stacks = self._committed, self._redo
-            source, destination = stacks if event == "undo" else stacks[::-1]
-            if not source or source.pop() != entry.tx_id:
-                self._report(STACKS, f"{entry} did not take the newest entry")
-            destination.append(entry.tx_id)
-            return
+            self._cross(event, entry.tx_id)
         if event == "write":
             self._written = entry.tx_id
         if event in ("write", "commit", "replay"):
-            ledger.record(entry.tx_id, entry.changes)
+            ledger.record(entry)
         if event in ("commit", "replay", "revert"):
             self._committed.append(entry.tx_id)
             self._redo.clear()

@@ -41,7 +41,9 @@ def test_a_short_soak_finds_nothing(clean_run):
     assert len(verdict.faults) == 6
     assert verdict.outcomes["done"] > verdict.outcomes["refused"] > 0
     assert all(verdict.entries[app] for app in APPS)
-    assert {"undo", "redo", "replay_transaction", "submit_replay"} <= verdict.done_by_tool.keys()
+    tools = {"undo", "redo", "replay_transaction", "submit_replay"}
+    tools |= {"create_checkpoint", "revert_work", "replace_component"}
+    assert tools <= verdict.done_by_tool.keys()
 
 
 def test_it_fails_when_deduplication_is_broken(tmp_path):
@@ -89,7 +91,7 @@ def write_unasked(entries, final):
 
 
 def undo_an_older_entry(entries, final):
-    index = _early(entries, lambda entry: entry.event == "undo")
+    index = _early(entries, lambda entry: entry.event == "undo" and entry.changes)
     entries.insert(index, entries[index]._replace(event="commit", tx_id="tx-0", changes=[]))
 
 

@@ -4,13 +4,14 @@ import random
 from collections import deque
 from itertools import accumulate
 
-from tests.soak.plan import CARDS, FIELDS_PER_PANEL, PANELS
+from tests.soak.plan import CARDS, FIELDS_PER_PANEL, PANELS, WRITERS, agent_of
 from tests.support.model import KEYS
 
 _FORCEABLE = (
     *("undo", "redo", "rollback_transaction", "revert_transaction"),
-    *("replay_transaction", "submit_replay"),
+    *("replay_transaction", "submit_replay", "restore", "revert_work"),
 )
+_BASED = ("set_instance_properties", "patch_instance_properties", "remove_component")
 
 
 def _op(tool, **args):
@@ -28,8 +29,11 @@ class Workload:
         self._recent = recent
         self._batch = None
         self._archives = deque()
+        self._revision = None
+        # An earlier process may have left it, so until one is known to be there it is deleted.
+        self._checkpoint, self._has_checkpoint = f"of-{writer}", None
         anywhere = {self._set: 34, self._patch: 6, self._apply: 5}
-        anywhere |= {self._create: 5, self._remove: 5, self._move: 4}
+        anywhere |= {self._create: 5, self._remove: 5, self._move: 4, self._replace: 0.3}
         self._menus = {
             True: self._menu(
                 anywhere,
@@ -39,6 +43,7 @@ class Workload:
                 anywhere,
                 {self._begin: 4, "undo": 14, "redo": 7, self._revert: 2, "release_locks": 8},
                 {self._save: 0.4, self._replay: 1, self._submit: 0.4},
+                {self._revert_work: 0.4, self._restore: 0.3, self._renew_checkpoint: 0.1},
                 {"list_transactions": 0.5, "disconnect": 0.1},
             ),
         }
@@ -55,10 +60,16 @@ class Workload:
         op = _op(choice) if isinstance(choice, str) else choice() or self._apply()
         if op["tool"] in _FORCEABLE and self.random.random() < 0.1:
             op["args"]["force"] = True
+        if op["tool"] in _BASED and self._revision and self.random.random() < 0.1:
+            op["args"]["basedOn"] = self._revision
         return op["tool"], op["args"]
 
     def learn(self, call):
         tool, answer = call.tool, call.answer
+        self._revision = (answer or {}).get("revision", self._revision)
+        if tool.endswith("_checkpoint"):
+            is_made = tool == "create_checkpoint"
+            self._has_checkpoint = is_made if answer and (answer["ok"] or not is_made) else None
         if answer is None or tool == "disconnect":
             self._is_open = False
         elif tool == "begin_transaction" or answer.get("reason") == "transaction-already-open":
@@ -121,6 +132,27 @@ class Workload:
 
     def _revert(self):
         return self._recent and _op("revert_transaction", txId=self.random.choice(self._recent))
+
+    def _revert_work(self):
+        whose = (self._writer + self.random.choice((0, WRITERS // 2))) % WRITERS  # on the same app
+        return _op("revert_work", agentId=agent_of(whose), last=self.random.randint(1, 3))
+
+    def _renew_checkpoint(self):
+        tool = "create_checkpoint" if self._has_checkpoint is False else "delete_checkpoint"
+        return _op(tool, name=self._checkpoint)
+
+    def _restore(self):
+        if not self._has_checkpoint:
+            return self._renew_checkpoint()
+        root_id = self.random.choice((f"panel-{self._home}", self._field()))
+        return _op("restore", to={"checkpoint": self._checkpoint}, rootId=root_id)
+
+    def _replace(self):
+        card = self._card()
+        title = {"id": f"{card}-title", "value": self._value()}
+        config = {"id": card, "value": self._value(), "items": [title]}
+        replace = _op("replace_component", id=card, config=config, basedOn=self._revision)
+        return self._revision and replace
 
     def _save(self):
         if len(self._archives) > 2:

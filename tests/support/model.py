@@ -168,10 +168,10 @@ class Model:
         self.clock = 0
         self.start(None)
 
-    def start(self, agent):
+    def start(self, agent, clock=None):
         """Begin a call."""
         self.agent, self.verdict = agent, Verdict()
-        self.clock += 1
+        self.clock = self.clock + 1 if clock is None else clock
         self.overwritten, self.added = [], []  # each (component, cell)
         self.returned = set()  # components whose index is not known until `settle`
         self._earlier = []

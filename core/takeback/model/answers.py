@@ -74,6 +74,8 @@ class Provenance(Model):
     source_tx_id: str | None = None
     source_writer: WriterId | None = None
     revert_of: str | None = None
+    revert_of_all: list[str] | None = None
+    """In its place, where a revert takes back several transactions."""
     restore_of: int | None = None
     """The revision that a restore went back to."""
 

@@ -45,6 +45,8 @@ class Head(NamedTuple):
         if "sourceWriter" in fields:
             agent_id, session_id = self.source["sourceWriter"]
             fields["sourceWriter"] = {"agentId": agent_id, "sessionId": session_id}
+        if len(self.reverted_ids) > 1:
+            fields["revertOfAll"] = self.reverted_ids
         if self.meta:
             fields["meta"] = json.loads(self.meta)
         if self.unrecorded:

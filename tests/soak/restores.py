@@ -1,0 +1,33 @@
+"""A restore must leave its subtree as the journal had it at the checkpoint."""
+
+from collections import defaultdict
+
+INEXACT = "restore that is not exact"
+
+
+class Restores:
+    """`calls_by_agent` has each agent's calls in order. An agent has one checkpoint at a time."""
+
+    def __init__(self, journalled, calls_by_agent, report):
+        self._journalled, self._report = journalled, report
+        self._waiting, self._expected = defaultdict(list), {}
+        for agent, calls in calls_by_agent.items():
+            revision = None
+            for call in calls:
+                if call.tool == "create_checkpoint" and call.outcome == "done":
+                    revision = call.answer["revision"]
+                elif call.tool == "restore" and call.outcome != "refused":
+                    self._waiting[revision].append((agent, call))
+        self._note_subtrees(0)
+
+    def follow(self, entry, call):
+        """Call it once the journalled tree has the entry's changes."""
+        self._note_subtrees(entry.revision)
+        if call and call.tool == "restore":
+            expected = self._expected.get((entry.agent, call.number))
+            if self._journalled.tree(call.args["rootId"]) != expected:
+                self._report(INEXACT, f"{call} did {entry.changes}, which does not give {expected}")
+
+    def _note_subtrees(self, revision):
+        for agent, call in self._waiting.pop(revision, ()):
+            self._expected[agent, call.number] = self._journalled.tree(call.args["rootId"])
