@@ -10,10 +10,11 @@ stop, the sessions run out, and the checker lines up each session's calls with i
 a call that is done has exactly one, with all of its changes, a refused call has none, and an
 unknown one has at most one. It applies the journal to a plain model, in which each change must find
 the value that it says it replaced, and no change may fall within a lock that another writer
-certainly held. A second model knows who wrote what: no undo, redo, rollback or revert may overwrite
-later work without force, put siblings out of order, or be refused without an obstacle.
-The model must end as the real tree does, stacks, jobs and archives must be what
-the answers said, and no key may be left. The seed fixes each writer's choices and the order of the
-faults, but not the scheduler's, so a failed run keeps its folder, for `--check FOLDER`.
-`--break-deduplication` shows that the checker can fail.
+certainly held. A second model knows who wrote what: no undo, redo, rollback, revert or call with
+`basedOn` may overwrite later work without force, put siblings out of order, or be refused without
+an obstacle. A restore must give the subtree that the journal had at its checkpoint. The journal
+must lead to the real tree, stacks, jobs and archives must be what the answers said, and no key may
+be left. The seed fixes each writer's choices and the order of the faults, but not the scheduler's,
+so a failed run keeps its folder, for `--check FOLDER`. `--break-deduplication` shows that the
+checker can fail.
 """

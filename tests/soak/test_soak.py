@@ -42,7 +42,7 @@ def test_a_short_soak_finds_nothing(clean_run):
     assert verdict.outcomes["done"] > verdict.outcomes["refused"] > 0
     assert all(verdict.entries[app] for app in APPS)
     tools = {"undo", "redo", "replay_transaction", "submit_replay"}
-    tools |= {"create_checkpoint", "revert_work", "replace_component"}
+    tools |= {"create_checkpoint", "restore", "revert_work", "replace_component"}
     assert tools <= verdict.done_by_tool.keys()
 
 

@@ -30,8 +30,8 @@ class Workload:
         self._batch = None
         self._archives = deque()
         self._revision = None
-        # An earlier process may have left it, so until one is known to be there it is deleted.
-        self._checkpoint, self._has_checkpoint = f"of-{writer}", None
+        self._checkpoint = f"of-{writer}"
+        self._has_checkpoint = False  # None while that is in doubt
         anywhere = {self._set: 34, self._patch: 6, self._apply: 5}
         anywhere |= {self._create: 5, self._remove: 5, self._move: 4, self._replace: 0.3}
         self._menus = {
@@ -57,6 +57,7 @@ class Workload:
         self._stamp = f"{self._writer}/{number}"
         choices, weights = self._menus[self._is_open]
         (choice,) = self.random.choices(choices, cum_weights=weights)
+        choice = self._renew_checkpoint if number == 1 else choice
         op = _op(choice) if isinstance(choice, str) else choice() or self._apply()
         if op["tool"] in _FORCEABLE and self.random.random() < 0.1:
             op["args"]["force"] = True
