@@ -108,7 +108,7 @@ def _as_function(definitions: str, name: str) -> Function:
     library = f"""#!lua name={name}
 local function define()
 {definitions}
-return function(keys, args) return serve(main, keys, args) end
+return function(keys, args) return serve(main, keys, args, true) end
 end
 local defined
 redis.register_function('{name}', function(keys, args)

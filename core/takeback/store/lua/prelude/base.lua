@@ -27,7 +27,7 @@ local NONE = {} -- never written to
 local META, ABSENT, PREFIX, request, enclosure, limits, now
 -- `app` is {epoch, root or hosted, policy, ...}, or nil where only bare stacks use the name.
 local app, stored_format, stored_counters, stored_migration
-local packed_limits, packed_app, decoded_app
+local packed_limits, packed_app, decoded_app, has_room
 
 local call_hooks, app_hooks = {}, {}
 local function on_call(hook)
@@ -39,7 +39,8 @@ local function on_app(hook)
   app_hooks[#app_hooks + 1] = hook
 end
 
-local function serve(main, keys, args)
+local function serve(main, keys, args, as_function)
+  has_room = as_function -- a full Redis does not start a function
   request, enclosure = decode(args[1]), args[3]
   if keys[1] ~= META then
     META, ABSENT, PREFIX = keys[1], keys[2], sub(keys[1], 1, -5)
@@ -80,11 +81,11 @@ end
 
 -- A full Redis refuses a script at its first write, unless that one is a delete.
 local function proceed_when_full()
-  call('DEL', ABSENT)
+  if not has_room then call('DEL', ABSENT) end
 end
 
 local function refuse_when_full()
-  call('SET', ABSENT, '', 'XX')
+  if not has_room then call('SET', ABSENT, '', 'XX') end
 end
 
 -- For a call that only reads, and tidies up if it may. Redis refuses every write while it cannot
@@ -92,7 +93,7 @@ end
 local function can_write()
   local reply = redis.pcall('DEL', ABSENT)
   if type(reply) ~= 'table' then return true end
-  if not (find(reply.err, 'MISCONF') or find(reply.err, 'NOREPLICAS')) then proceed_when_full() end
+  if not (find(reply.err, 'MISCONF') or find(reply.err, 'NOREPLICAS')) then call('DEL', ABSENT) end
   return false
 end
 
