@@ -14,6 +14,7 @@ from takeback.errors import (
     TakebackError,
     Unavailable,
 )
+from takeback.hosting.atomic_target import AtomicTarget
 from takeback.hosting.target import Located, Target, Update
 from takeback.model.scope import Scope
 from takeback.model.values import parse_json
@@ -33,6 +34,7 @@ else:
 
 
 __all__ = [
+    "AtomicTarget",
     "Change",
     "Client",
     "ConfigurationError",

@@ -9,6 +9,7 @@ from takeback.client.feed import Event, FeedReader
 from takeback.client.operations import ClientOperations, policy_name
 from takeback.client.stacks import StackVerbs
 from takeback.client.writer import WriterOperations
+from takeback.hosting.atomic_target import AtomicTarget
 from takeback.hosting.host import Host as Host
 from takeback.hosting.target import Target
 from takeback.model.arguments import require
@@ -50,7 +51,12 @@ class AsyncClient(ClientOperations[AsyncWriter, AsyncStacks, AsyncFeed], AsyncDr
     _writer_type, _stacks_type, _feed_type = AsyncWriter, AsyncStacks, AsyncFeed
 
     def host(
-        self, app: str, target: Target, *, transient: bool = False, policy: str | None = None
+        self,
+        app: str,
+        target: Target | AtomicTarget,
+        *,
+        transient: bool = False,
+        policy: str | None = None,
     ) -> Host:
         """Under `async with`, serve `target` as the app's tree to clients on every node.
 

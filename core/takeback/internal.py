@@ -6,6 +6,8 @@ The workers may also import `takeback.jobs`, which is kept apart because RQ is s
 from takeback import embedded
 from takeback.client.blocking import Feed
 from takeback.client.mirror import ops_of, tree_of
+from takeback.hosting.atomic_target import Applied, Batch, Plan, Step, Stranded
+from takeback.hosting.target import Question, Survey
 from takeback.model.arguments import MAX_PAGE_SIZE, NoArguments
 from takeback.model.flat import Tree
 from takeback.model.lines import Mismatch
@@ -32,14 +34,21 @@ __all__ = [
     "NAMED_SHAPES",
     "NEO",
     "TOOLS",
+    "Applied",
+    "Batch",
     "Command",
     "Feed",
     "Keyspace",
     "LiveDocument",
     "Mismatch",
     "NoArguments",
+    "Plan",
+    "Question",
     "ServerInfo",
     "Shape",
+    "Step",
+    "Stranded",
+    "Survey",
     "Tool",
     "Tree",
     "dangling",

@@ -42,9 +42,19 @@ def stack():
 
 
 @pytest.fixture
-def live(browser, link, shared_settings, stack):
-    page = stack.enter_context(browser.open(link.url))
-    return Live(stack, link, page, stack.enter_context(takeback.connect(**shared_settings)))
+def open_live(browser, link, shared_settings, stack):
+    """Takes the arguments of `Browser.open` after the link."""
+
+    def open_live(*arguments, **config):
+        page = stack.enter_context(browser.open(link.url, *arguments, **config))
+        return Live(stack, link, page, stack.enter_context(takeback.connect(**shared_settings)))
+
+    return open_live
+
+
+@pytest.fixture
+def live(open_live):
+    return open_live()
 
 
 @pytest.fixture

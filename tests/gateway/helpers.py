@@ -1,5 +1,8 @@
 import contextlib
 import json
+import os
+import subprocess
+import sys
 import threading
 import uuid
 from urllib.parse import urlencode
@@ -11,6 +14,8 @@ from websockets.sync.client import connect
 
 from tests.support.neo import CONTAINER, Agent, RpcError
 from tests.support.waiting import wait_for
+
+TWO_WAY = "examples/stateProvider/twoWay"
 
 
 class Driver:
@@ -83,6 +88,16 @@ class Live:
         for module in modules:
             self.page.in_app("path => import(path).then(() => null)", f"/src/{module}.mjs")
 
+    def find(self, **selector):
+        """The ids of the instances with these properties."""
+        found = self.a("find_instances", selector=selector, returnProperties=["id"])
+        return [each["id"] for each in found["instances"]]
+
+    def reload(self):
+        self.page.reload()
+        for driver in (self.a, self.b):
+            driver.agent.wait_for_app(self.page.app)
+
     def shows(self, element_id, text):
         wait_for(lambda: self.page.text(element_id) == text)
 
@@ -92,6 +107,19 @@ class Live:
     def alive(self, instance_id):
         """In the page's memory, whether or not agents can see it."""
         return self.page.in_app("id => !!Neo.get(id)", instance_id)
+
+
+def command(settings, *arguments):
+    """The arguments of `subprocess.Popen` for `takeback`."""
+    variables = {f"TAKEBACK_{name.upper()}": str(value) for name, value in settings.items()}
+    return {
+        "args": [sys.executable, "-m", "takeback_workers", *arguments],
+        "env": os.environ | variables,
+    }
+
+
+def run(settings, *arguments):
+    return subprocess.check_output(**command(settings, *arguments), text=True, timeout=60)
 
 
 def label(label_id, text=None):

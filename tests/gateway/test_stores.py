@@ -40,9 +40,9 @@ def test_a_record_edited_since_is_not_overwritten(live):
     assert records(live) == [{"id": 2, "name": "Bob"}]
 
 
-def test_adding_a_record_is_a_locked_method_and_not_a_create(live):
+def test_adding_a_record_is_a_locked_write_and_not_a_create(live):
     make_store(live, data=[AL])
-    assert live.a("call_method", id="people", method="add", args=[BO])["undoable"] is False
+    assert live.a("call_method", id="people", method="add", args=[BO])["undoable"]
     with denied("conflict"):
         live.b("call_method", id="people", method="add", args=[CY])
     assert records(live) == [AL, BO]

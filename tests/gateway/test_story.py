@@ -1,31 +1,17 @@
 """The main job, end to end, in a real browser."""
 
 import json
-import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from tests.gateway.helpers import box, denied, label
+from tests.gateway.helpers import box, command, denied, label, run
 from tests.support.neo import BUTTON, CONTAINER, RpcError, StockMcp
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.browser
-
-
-def command(settings, *arguments):
-    variables = {f"TAKEBACK_{name.upper()}": str(value) for name, value in settings.items()}
-    return {
-        "args": [sys.executable, "-m", "takeback_workers", *arguments],
-        "env": os.environ | variables,
-    }
-
-
-def run(settings, *arguments):
-    return subprocess.check_output(**command(settings, *arguments), text=True, timeout=60)
 
 
 def test_a_saved_widget_is_replayed_by_a_worker_after_a_reload(live, shared_settings):

@@ -22,11 +22,20 @@ import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from http.cookies import SimpleCookie
+from pathlib import Path
 from urllib.parse import quote, unquote, urlencode
 
 from websockets.sync.client import connect
 
-from tests.support.neo_install import NEO, STOCK, Missing, chromium, install_packages, node
+from tests.support.neo_install import (
+    NEO,
+    STOCK,
+    Missing,
+    chromium,
+    install_packages,
+    node,
+    production_build,
+)
 from tests.support.servers import free_port
 from tests.support.waiting import wait_for
 
@@ -55,25 +64,33 @@ def require():
 
 
 class _Files(http.server.SimpleHTTPRequestHandler):
-    """Serves the package, with the `neuralLinkUrl` that `Page` left in a cookie."""
+    """Serves the package, with the config that `Page` left in a cookie."""
 
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
     def do_GET(self):
-        if self.path.endswith("/neo-config.json"):
-            config = json.loads((NEO / self.path.lstrip("/")).read_text())
-            link = unquote(SimpleCookie(self.headers["Cookie"])["link"].value)
-            self._send_json({**config, "neuralLinkUrl": link, "useAiClient": True})
-        elif self.path.endswith("/theme-map.json"):
-            self._send_json({})  # the npm package comes without built themes
+        path = self.path.partition("?")[0]
+        if path in self.server.extra_files:
+            self._send(self.server.extra_files[path], "text/javascript")
+        elif path.endswith("/neo-config.json"):
+            config = json.loads(Path(self.translate_path(path)).read_text())
+            given = json.loads(unquote(SimpleCookie(self.headers["Cookie"])["config"].value))
+            self._send(json.dumps({**config, **given, "useAiClient": True}), "application/json")
+        elif path.endswith("/theme-map.json"):
+            self._send("{}", "application/json")  # the npm package comes without built themes
         else:
             super().do_GET()
 
-    def _send_json(self, value):
-        body = json.dumps(value).encode()
+    def end_headers(self):
+        if self.server.policy:
+            self.send_header("Content-Security-Policy", self.server.policy)
+        super().end_headers()
+
+    def _send(self, text, content_type):
+        body = text.encode()
         self.send_response(200)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Cache-Control", "no-store")
         self.end_headers()
@@ -83,7 +100,20 @@ class _Files(http.server.SimpleHTTPRequestHandler):
         pass
 
 
-class _FileServer(http.server.ThreadingHTTPServer):
+class Site(http.server.ThreadingHTTPServer):
+    """An origin that serves a folder and `extra_files`, under a Content Security Policy."""
+
+    def __init__(self, folder=NEO, policy=None):
+        super().__init__(("127.0.0.1", 0), functools.partial(_Files, directory=folder))
+        self.policy = policy
+        self.extra_files = {}
+        self.origin = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
     def handle_error(self, *_):
         """A closing page resets its connections."""
 
@@ -95,11 +125,7 @@ class Browser:
         from playwright.sync_api import sync_playwright
 
         with contextlib.ExitStack() as stack:
-            files = _FileServer(("127.0.0.1", 0), functools.partial(_Files, directory=NEO))
-            stack.enter_context(files)
-            threading.Thread(target=files.serve_forever, args=[0.05], daemon=True).start()
-            stack.callback(files.shutdown)
-            self.origin = f"http://127.0.0.1:{files.server_port}"
+            self.origin = stack.enter_context(Site()).origin
             self._thread = stack.enter_context(ThreadPoolExecutor(1))
             playwright = self.run(lambda: sync_playwright().start())
             stack.callback(self.run, playwright.stop)
@@ -117,11 +143,12 @@ class Browser:
         return self._thread.submit(function, *args, **kwargs).result()
 
     @contextlib.contextmanager
-    def open(self, link_url, example=EXAMPLE):
+    def open(self, link_url, example=EXAMPLE, site=None, **config):
         """A page that dials `link_url`. `Agent.wait_for_app` tells when it is being served."""
         tab = self.run(self._context.new_page)
         try:
-            yield Page(self, tab, f"{self.origin}/{example}/index.html", link_url)
+            address = f"{(site or self).origin}/{example}/index.html"
+            yield Page(self, tab, address, {"neuralLinkUrl": link_url, **config})
         finally:
             self.run(tab.close)
 
@@ -129,17 +156,19 @@ class Browser:
 class Page:
     """`app` is the page's app worker id, which is its app's name. A reload changes it."""
 
-    def __init__(self, browser, tab, address, link_url):
+    def __init__(self, browser, tab, address, config):
         self._run = browser.run
         self._tab = tab
-        self._cookie = {"name": "link", "value": quote(link_url, safe=""), "url": browser.origin}
+        value = quote(json.dumps(config), safe="")
+        self._cookie = {"name": "config", "value": value, "url": browser.origin}
         self._load(tab.goto, address)
 
     def _load(self, navigate, *arguments):
         self._run(self._tab.context.add_cookies, [self._cookie])
         self._run(navigate, *arguments)
         self._run(self._tab.wait_for_selector, ".neo-viewport", state="attached")
-        self.app = self.evaluate("Neo.worker.App.getWorkerId()")
+        # A shared worker answers with the whole message.
+        self.app = self.evaluate("Neo.worker.App.getWorkerId().then(id => id.data ?? id)")
 
     def reload(self):
         self._load(self._tab.reload)
@@ -210,6 +239,14 @@ class Page:
     def type(self, field_id, text):
         """Replace a field's text, as a person at the keyboard would."""
         self._run(self._tab.fill, f'[id="{field_id}"] input', text)
+
+    def press_keys(self, text, delay):
+        """Type into whatever has the focus, with `delay` milliseconds between keys."""
+        self._run(self._tab.keyboard.type, text, delay=delay)
+
+    def input_text(self, field_id):
+        script = "id => document.getElementById(id)?.querySelector('input').value"
+        return self.evaluate(script, field_id)
 
 
 class RpcError(Exception):
@@ -338,11 +375,12 @@ def stock_bridge():
     return Link([node(), str(STOCK / "run-bridge.mjs")], port, {"NEO_NL_PORT": str(port)})
 
 
-class StockMcp:
-    """Neo.mjs's own MCP server, dialling `link`, under the MCP SDK's client."""
+class McpServer:
+    """An MCP server on stdio, under the MCP SDK's client."""
 
-    def __init__(self, link, **environment):
-        self._environment = {"NEO_NL_PORT": str(link.port), **environment}
+    def __init__(self, command, environment):
+        self._command = command
+        self._environment = environment
 
     def __enter__(self):
         import mcp
@@ -351,12 +389,12 @@ class StockMcp:
         with contextlib.ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory())
             server = mcp.StdioServerParameters(
-                command=node(),
-                args=[str(STOCK / "mcp-server.mjs")],
+                command=self._command[0],
+                args=self._command[1:],
                 cwd=folder,
                 env={"HOME": folder, **self._environment},
             )
-            # It logs several lines for each call.
+            # Neo.mjs's logs several lines for each call.
             log = stack.enter_context(open(os.devnull, "w"))
             client = mcp.Client(mcp.stdio_client(server, log), mode="legacy")
             self.portal = stack.enter_context(start_blocking_portal())
@@ -374,6 +412,14 @@ class StockMcp:
             raise RpcError({"message": text})
         return json.loads(text)
 
+
+class StockMcp(McpServer):
+    """Neo.mjs's own, dialling `link`. `launcher` is a command that starts it."""
+
+    def __init__(self, link, launcher=(), **environment):
+        command = [*launcher, node(), str(STOCK / "mcp-server.mjs")]
+        super().__init__(command, {"NEO_NL_PORT": str(link.port), **environment})
+
     def wait_for_app(self, app):
         wait_for(lambda: app in json.dumps(self.call("healthcheck")), 20)
 
@@ -381,5 +427,6 @@ class StockMcp:
 if __name__ == "__main__":
     try:
         install()
+        production_build()
     except Missing as missing:
         sys.exit(str(missing))

@@ -54,6 +54,21 @@ def _npm_install(manifest, folder, then=lambda: None):
         stamp.write_text(wanted)
 
 
+def production_build():
+    """A folder with the two-way binding example, minified and bundled as Neo.mjs's builds do."""
+    install_packages()
+    install_tools()
+    script = TOOLS_MANIFEST / "build.mjs"
+    wanted = hashlib.sha256(script.read_bytes() + (CACHE / "installed").read_bytes()).hexdigest()
+    folder = TOOLS / "built"
+    with one_installer(TOOLS):
+        if not (folder / wanted).exists():
+            shutil.copy(script, TOOLS)
+            subprocess.run([node(), TOOLS / script.name, NEO, folder], check=True)
+            (folder / wanted).touch()
+    return folder
+
+
 def node():
     """The Node on PATH if it is new enough, else conda-forge's."""
     if path := shutil.which("node"):

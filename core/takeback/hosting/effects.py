@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import Literal
 
 from takeback.hosting.facts import Reader
-from takeback.hosting.target import Update
+from takeback.hosting.target import Target, Update
 from takeback.model.flat import Nodes, properties_of, triples
 from takeback.model.ops import Insert, Move, NewOp, Remove, Set, SubtreeOp, TreeOp
 from takeback.model.shapes import to_config
@@ -37,38 +37,38 @@ def _update(component_id: str, values: Iterable[tuple[str, str]]) -> Update:
     return Update(component_id, properties, unset)
 
 
-async def perform(reader: Reader, step: list[TreeOp]) -> None:
+async def perform(target: Target, reader: Reader, step: list[TreeOp]) -> None:
     """Change the target, and note in the ops how it reads back."""
-    target, op = reader.target, step[0]
+    op = step[0]
     if isinstance(op, Set):
-        await _perform_sets(reader, _sets(step))
+        await _perform_sets(target, reader, _sets(step))
     elif isinstance(op, Insert):
-        await _insert(reader, op)
+        await _insert(target, op)
         nodes = await reader.nodes(op.id)
         op.seen = nodes if nodes != op.nodes else None
     elif isinstance(op, Remove):
         await target.remove(op.id, op.token)
     elif isinstance(op, Move):
-        await _move(reader, op)
+        await _move(target, op)
 
 
 def _sets(step: list[TreeOp]) -> list[Set]:
     return [op for op in step if isinstance(op, Set)]
 
 
-async def _insert(reader: Reader, op: SubtreeOp) -> None:
+async def _insert(target: Target, op: SubtreeOp) -> None:
     assert op.index is not None  # the script has admitted it
-    await reader.target.insert(op.parent or None, op.index, to_config(op.nodes), op.token)
+    await target.insert(op.parent or None, op.index, to_config(op.nodes), op.token)
 
 
-async def _move(reader: Reader, op: Move) -> None:
+async def _move(target: Target, op: Move) -> None:
     assert op.index is not None
-    await reader.target.move(op.id, op.parent, op.index)
+    await target.move(op.id, op.parent, op.index)
 
 
-async def _perform_sets(reader: Reader, ops: list[Set]) -> None:
+async def _perform_sets(target: Target, reader: Reader, ops: list[Set]) -> None:
     updates = [_update(op.id, ((name, new) for name, _, new in op.changes)) for op in ops]
-    read = await reader.target.update(updates)
+    read = await target.update(updates)
     values = {key: reader.encode_all(properties, key) for key, properties in read.items()}
     settled = set()
     for op in reversed(ops):  # only a property's last write is there to be read
@@ -82,16 +82,16 @@ async def _perform_sets(reader: Reader, ops: list[Set]) -> None:
 
 
 async def take_back(
-    reader: Reader, step: list[TreeOp], kept: Container[str], stage: Stage
+    target: Target, reader: Reader, step: list[TreeOp], kept: Container[str], stage: Stage
 ) -> list[TreeOp]:
     """Undo as much of a step as the target shows, so that doing it twice is harmless.
 
     What a person has changed since stays. Returns ops that the history must have, so that nothing
     is lost: the step itself if it stays, or the removal of more than it is known to have created.
     """
-    target, op = reader.target, step[0]
+    op = step[0]
     if isinstance(op, Set):
-        await _take_back_sets(reader, _sets(step), stage)
+        await _take_back_sets(target, reader, _sets(step), stage)
         return []
     found = (await target.locate({op.id: ()})).get(op.id)
     if isinstance(op, Insert) and found:
@@ -102,9 +102,9 @@ async def take_back(
         if stage == "unknown" and set(nodes[::3]) - set(op.nodes[::3]):
             return [replace(op.inverse(), nodes=nodes, seen=None)]
     elif isinstance(op, Remove) and not found:
-        await _insert(reader, op)
+        await _insert(target, op)
     elif isinstance(op, Move) and found and list(found.path[-2:]) == [op.parent, op.id]:
-        await _move(reader, op.inverse())
+        await _move(target, op.inverse())
     return []
 
 
@@ -124,7 +124,7 @@ def _was_changed(op: Insert, found: Nodes, stage: Stage) -> bool:
     return False
 
 
-async def _take_back_sets(reader: Reader, ops: list[Set], stage: Stage) -> None:
+async def _take_back_sets(target: Target, reader: Reader, ops: list[Set], stage: Stage) -> None:
     # For each id and name: the value before the step, then every value that it wrote.
     values: dict[str, dict[str, list[str]]] = {}
     for op in ops:
@@ -133,7 +133,7 @@ async def _take_back_sets(reader: Reader, ops: list[Set], stage: Stage) -> None:
             history += (new, op.seen[number]) if op.seen else (new,)
     wanted = {key: list(map(json.loads, names)) for key, names in values.items()}
     updates = []
-    for key, located in (await reader.target.locate(wanted)).items():
+    for key, located in (await target.locate(wanted)).items():
         current = reader.encode_all(located.properties, key)
         restored = [
             (name, old)
@@ -144,7 +144,7 @@ async def _take_back_sets(reader: Reader, ops: list[Set], stage: Stage) -> None:
         if restored:
             updates.append(_update(key, restored))
     if updates:
-        await reader.target.update(updates)
+        await target.update(updates)
 
 
 def _is_among(text: str, texts: list[str]) -> bool:

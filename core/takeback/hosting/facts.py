@@ -4,13 +4,13 @@ import asyncio
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
 from typing import Any
 
 from takeback.errors import Refused
-from takeback.hosting.target import Located, Target
+from takeback.hosting.atomic_target import AtomicTarget
+from takeback.hosting.target import Located, Question, Survey, Target, Tree, question_about
 from takeback.model.flat import Nodes, properties_of, to_lines, triples
-from takeback.model.ops import Insert, Move, Op, Patch, PatchRequest, Remove, Set
+from takeback.model.ops import Insert, Method, Move, Op, Patch, PatchRequest, Remove, Set
 from takeback.model.refusals import refuse
 from takeback.model.shapes import flatten
 from takeback.model.values import ValueFault, encode, quote_text
@@ -22,12 +22,12 @@ _TYPE_NAMES = dict.fromkeys(('"ntype"', '"className"'))
 
 
 class Reader:
-    def __init__(self, target: Target, settings: Settings) -> None:
+    def __init__(self, target: Target | AtomicTarget, settings: Settings) -> None:
         self.target = target
-        self._settings = settings
+        self.settings = settings
 
     def encode(self, value: Any, where: str) -> str:
-        settings = self._settings
+        settings = self.settings
         try:
             return encode(value, settings.max_nesting, settings.max_tree_bytes)
         except ValueFault as fault:
@@ -43,57 +43,47 @@ class Reader:
     async def nodes(
         self, root_id: str | None, depth: int | None = None, lean: bool = False
     ) -> Nodes:
-        tree = await self.target.tree(root_id, depth, lean)
-        settings = self._settings
+        return self.flatten(await self.target.tree(root_id, depth, lean))
+
+    def flatten(self, tree: Tree) -> Nodes:
+        settings = self.settings
         try:
-            return flatten(tree, root_id or "tree", settings, settings.max_tree_bytes, None)
+            return flatten(tree, "tree", settings, settings.max_tree_bytes, None)
         except Refused as refusal:
             raise self._oversized(refusal) from None
 
     def _oversized(self, refusal: Refused) -> Refused:
         if refusal.reason == "max-op-payload-bytes":
-            return refuse("max-reverse-payload-bytes", self._settings)
+            return refuse("max-reverse-payload-bytes", self.settings)
         return refusal
 
     async def facts(self, ops: Sequence[Op]) -> Message:
-        """As much of the tree as `ops` can touch, as `tree/hosted.lua` wants it."""
-        located = await self.target.locate(_wanted(ops))
-        parents = {
-            child: parent
-            for each in located.values()
-            for parent, child in pairwise(("", *each.path))
-        }
-        named = {key: self.encode_all(each.properties, key) for key, each in located.items()}
-        props = {key: to_lines(properties) for key, properties in named.items()}
-        facts: Message = {"parents": parents, "props": props, "children": {}, "unlisted": {}}
-        structural = [op for op in ops if isinstance(op, Insert | Remove | Move)]
-        if structural:
-            await self._add_structure(facts, structural, located, named)
-        return facts
+        """As much of the tree as `ops` can touch."""
+        target, question = self.target, question_for(ops)
+        if isinstance(target, AtomicTarget):
+            return self.facts_from(await target.survey(question))
+        return self.facts_from(await _survey_piecemeal(target, question))
 
-    async def _add_structure(
-        self,
-        facts: Message,
-        ops: list[Insert | Remove | Move],
-        located: Mapping[str, Located],
-        named: dict[str, dict[str, str]],
-    ) -> None:
-        parents = facts["parents"]
-        leaving = [op.id for op in ops if not isinstance(op, Insert) and op.id in located]
-        joined = [op.parent for op in ops if not isinstance(op, Remove) and op.parent in located]
-        containers = list({*joined, *(parents[each] for each in leaving)} - {""})
-        # Whatever is moved may end up inside what is removed.
-        removes = any(isinstance(op, Remove) for op in ops)
-        roots = _outermost(leaving, located) if removes else []
-        children, subtrees = await asyncio.gather(
-            asyncio.gather(*map(self.target.children, containers)),
-            asyncio.gather(*map(self.nodes, roots)),
-        )
-        facts["children"] = dict(zip(containers, map(list, children), strict=True))
-        for nodes in subtrees:
-            _add_subtree(facts, nodes, named)
-        if any(not parents[each] for each in leaving):
-            facts["root"] = (await self.target.tree(None, 1, True))["id"]
+    def facts_from(self, survey: Survey) -> Message:
+        """In the form that `tree/hosted.lua` reads."""
+        parents: dict[str, str] = {}
+        named, reaches = {}, {}
+        for key, (path, properties, reached) in survey["located"].items():
+            parents.update(zip(path, ("", *path), strict=False))
+            named[key] = self.encode_all(properties, key)
+            if reached:
+                reaches[key] = reached
+        facts: Message = {
+            "parents": parents,
+            "props": {key: to_lines(properties) for key, properties in named.items()},
+            "children": dict(survey["children"]),
+            "unlisted": {},
+            "root": survey["root"],
+            "reaches": reaches or None,
+        }
+        for tree in survey["subtrees"]:
+            _add_subtree(facts, self.flatten(tree), named)
+        return facts
 
     async def read(self, request: Message) -> Message:
         """What `read.lua` answers for a tree in Redis."""
@@ -130,6 +120,42 @@ class Reader:
 
 def _names(request: Message) -> list[str]:
     return list(map(json.loads, request.get("keys") or ()))
+
+
+def question_for(ops: Sequence[Op], checks_locks: bool = True) -> Question:
+    question = question_about(_wanted(ops))
+    question["withReach"] = checks_locks
+    for op in ops:
+        if isinstance(op, Set):
+            continue
+        if isinstance(op, Insert | Move) and op.parent:
+            question["containers"].append(op.parent)
+        if isinstance(op, Remove | Move):
+            question["leaving"].append(op.id)
+        if isinstance(op, Remove):  # whatever is moved may end up inside what is removed
+            question["withSubtrees"] = True
+        elif isinstance(op, Method):
+            method, args = json.loads(op.call)
+            question["withReach"] = {"id": op.id, "method": method, "args": args}
+    return question
+
+
+async def _survey_piecemeal(target: Target, question: Question) -> Survey:
+    located = await target.locate(question["wanted"])
+    leaving = [each for each in dict.fromkeys(question["leaving"]) if each in located]
+    parents = {("", *located[each].path)[-2] for each in leaving}
+    containers = list((parents | located.keys() & question["containers"]) - {""})
+    roots = _outermost(leaving, located) if question["withSubtrees"] else []
+    survey = Survey(located=located, children={}, subtrees=(), root=None)
+    if containers or roots:
+        children, survey["subtrees"] = await asyncio.gather(
+            asyncio.gather(*map(target.children, containers)),
+            asyncio.gather(*(target.tree(each, None, False) for each in roots)),
+        )
+        survey["children"] = dict(zip(containers, map(list, children), strict=True))
+    if "" in parents:
+        survey["root"] = (await target.tree(None, 1, True))["id"]
+    return survey
 
 
 def _wanted(ops: Iterable[Op]) -> dict[str, list[str]]:

@@ -10,9 +10,12 @@ from typing import Any, Self
 
 from takeback.errors import Refused, TakebackError, Unavailable
 from takeback.hosting import mailbox
+from takeback.hosting.atomic_target import AtomicTarget
+from takeback.hosting.attempt import Attempt, target_refusal
+from takeback.hosting.batches import BatchAttempt, Burst, settle_latest_batch
 from takeback.hosting.effects import Stage, take_back
-from takeback.hosting.execution import Execution, target_refusal
 from takeback.hosting.facts import Reader
+from takeback.hosting.stepwise import StepwiseAttempt
 from takeback.hosting.target import Target
 from takeback.model.names import new_nonce
 from takeback.model.ops import Remove, TreeOp
@@ -39,10 +42,20 @@ class Host(AsyncDriven):
     """If its lease is lost, it stands by and takes the lease again once that is free."""
 
     def __init__(
-        self, store: Store, keyspace: Keyspace, target: Target, transient: bool, policy: str | None
+        self,
+        store: Store,
+        keyspace: Keyspace,
+        target: Target | AtomicTarget,
+        transient: bool,
+        policy: str | None,
     ) -> None:
         self.reader = Reader(target, store.settings)
+        self.app = keyspace.name
+        self.epoch = ""
         self.keeps_subtrees = False
+        self.running_methods: dict[str, asyncio.Task[Message]] = {}
+        self.burst = Burst()
+        self._letters: set[asyncio.Task[None]] = set()
         self._store = store
         self._keyspace = keyspace
         self._transient = transient
@@ -68,21 +81,25 @@ class Host(AsyncDriven):
     def _must_settle(self) -> bool:
         return self._may_have_intent or self._resumed_fence != self._fence
 
+    def forget_stacks(self) -> None:
+        """A call that does not pass through the host may change a writer's stacks."""
+        self.burst.guesses.clear()
+
     def require_lease(self) -> None:
         if not self.active or self._turn_fence != self._fence:
-            raise Unavailable(f"The host of {self._keyspace.name!r} has lost its lease.")
+            raise Unavailable(f"The host of {self.app!r} has lost its lease.")
 
     async def __aenter__(self) -> Self:
         settings = self._store.settings
         give_up = time.monotonic() + settings.host_lease_ttl + 4 * _PAUSE
         while not await self._renew():
             if time.monotonic() > give_up:
-                raise Refused("already-hosted", f"Another node hosts {self._keyspace.name!r}.")
+                raise Refused("already-hosted", f"Another node hosts {self.app!r}.")
             await asyncio.sleep(_PAUSE)
         self._repeat(self._renew, settings.host_lease_ttl / 3)
         try:
             async with self.turn():
-                self._store.hosts[self._keyspace.name] = self
+                self._store.hosts[self.app] = self
         except BaseException:
             await self.__aexit__()
             raise
@@ -91,15 +108,15 @@ class Host(AsyncDriven):
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        if self._store.hosts.get(self._keyspace.name) is self:
-            del self._store.hosts[self._keyspace.name]
+        if self._store.hosts.get(self.app) is self:
+            del self._store.hosts[self.app]
         try:
             async with self._turn:  # lets a call that is running end
                 self._closed = True
         finally:
             self._closed, self._lease_until = True, 0.0
-            for loop in self._loops:
-                loop.cancel()
+            for task in (*self._loops, *self._letters):
+                task.cancel()
         await asyncio.gather(*self._loops, return_exceptions=True)
         with suppress(Unavailable):
             await self.script("host", {"verb": "resign", "fence": self._fence})
@@ -110,7 +127,7 @@ class Host(AsyncDriven):
         async with self._turn:
             self._turn_fence = self._fence
             if self._must_settle:
-                await self._settle([], 0)
+                await self._settle()
             yield
 
     async def script(self, name: str, request: Message, *extra: bytes) -> Message:
@@ -151,36 +168,45 @@ class Host(AsyncDriven):
             async with asyncio.timeout(seconds):
                 yield
         except TimeoutError:
-            raise Unavailable(
-                f"{self._keyspace.name!r} did not answer within {seconds:g} s."
-            ) from None
+            raise Unavailable(f"{self.app!r} did not answer within {seconds:g} s.") from None
 
     async def _execute(self, script: str, request: Message, deadline: int | None) -> Message:
-        async with self._timeout(), self.turn():
-            if self._closed:
-                return {"redirect": "fenced"}
-            if script == "read":
-                return await self._read(request)
-            if self._id_was_taken:
-                await self._discard_garbage()
-            reply = await self._change(script, request, deadline)
-            self._id_was_taken = self.keeps_subtrees and _met_taken_id(reply)
-            return reply
+        async with self._timeout():
+            async with self.turn():
+                if self._closed:
+                    return {"redirect": "fenced"}
+                if script == "read":
+                    return await self._read(request)
+                if self._id_was_taken:
+                    await self._discard_garbage()
+                reply = await self._change(script, request, deadline)
+                if isinstance(reply, dict):
+                    self._id_was_taken = self.keeps_subtrees and _met_taken_id(reply)
+                    return reply
+            return await asyncio.shield(reply)  # a slow method holds up no other call
 
-    async def _change(self, script: str, request: Message, deadline: int | None) -> Message:
-        execution = Execution(self, script, request, deadline)
+    async def _change(
+        self, script: str, request: Message, deadline: int | None
+    ) -> Message | Awaitable[Message]:
+        target = self.reader.target
+        attempt: Attempt
+        if isinstance(target, AtomicTarget):
+            attempt = BatchAttempt(self, script, request, deadline, target, self.burst)
+        else:
+            attempt = StepwiseAttempt(self, script, request, deadline, target)
         self._may_have_intent = True
         try:
-            reply = await execution.run()
+            reply = await attempt.run()
         except Unavailable:
-            # The finish may have gone through, so only the intent can tell what to take back.
+            # It may have been recorded even so, and only Redis can tell what to take back.
             with suppress(Unavailable):
-                await self._settle(execution.steps, execution.performed)
+                await self._settle(attempt)
             raise
-        if reply.get("redirect") == "fenced":
+        redirect = reply.get("redirect") if isinstance(reply, dict) else None
+        if redirect == "fenced":
             return reply
-        if execution.steps or reply.get("redirect") == "recover":
-            await self._settle(execution.steps, execution.performed)
+        if attempt.is_unrecorded or redirect == "recover":
+            await self._settle(attempt)
         self._may_have_intent = False
         return reply
 
@@ -191,6 +217,7 @@ class Host(AsyncDriven):
         try:
             return {**reply, **await self.reader.read(request)}
         except Unavailable:
+            self._may_have_intent = True  # another host may have turned to the tree
             raise
         except Exception as error:
             return as_reply(target_refusal(error))
@@ -198,16 +225,29 @@ class Host(AsyncDriven):
     async def _ask_host(self, verb: str, **fields: Any) -> Message:
         reply = await self.script("host", {"verb": verb, **fields})
         if "redirect" in reply or "reason" in reply:
-            raise Unavailable(f"The host of {self._keyspace.name!r} has lost its lease.")
+            raise Unavailable(f"The host of {self.app!r} has lost its lease.")
         return reply
 
-    async def _settle(self, own_steps: list[list[TreeOp]], performed: int) -> None:
-        """Take back whatever intent is left, last step first."""
+    async def _settle(self, own: Attempt | None = None) -> None:
+        """Take back whatever has been done to the tree and not recorded."""
+        self.burst.end()
+        target = self.reader.target
         kept = {token: key for token, key, _ in (await self._ask_host("kept"))["kept"]}
         self.keeps_subtrees = bool(kept)
-        if self._resumed_fence != self._turn_fence:
-            await self.reader.target.resume(kept)
+        # A batch that is still on its way to the tree must not arrive after the verdict.
+        if self._resumed_fence != self._turn_fence or isinstance(target, AtomicTarget):
+            await target.resume(kept)
             self._resumed_fence = self._turn_fence
+        if isinstance(target, AtomicTarget):
+            await settle_latest_batch(self, target)
+        await self._settle_intent(kept, own)
+        self._may_have_intent = False
+
+    async def _settle_intent(self, kept: dict[str, str], own: Attempt | None) -> None:
+        """Last step first."""
+        own_steps, performed = (
+            (own.steps, own.performed) if isinstance(own, StepwiseAttempt) else ([], 0)
+        )
         steps = list(map(decode_ops, (await self._ask_host("intent"))["steps"]))
         for number, step in reversed(list(enumerate(steps, 1))):
             stage: Stage = "done" if number < len(steps) else "unknown"
@@ -223,20 +263,22 @@ class Host(AsyncDriven):
             elif isinstance(step[0], Remove):
                 retreat["token"] = step[0].token
             await self._ask_host("retreat", **retreat)
-        self._may_have_intent = False
 
     async def _take_back(
         self, step: list[TreeOp], kept: dict[str, str], stage: Stage
     ) -> list[TreeOp]:
+        target = self.reader.target
+        if isinstance(target, AtomicTarget):  # the intent is a former `Target`'s
+            return step
         for tries_left in reversed(range(_TAKE_BACK_TRIES)):
             self.require_lease()
             try:
-                return await take_back(self.reader, step, kept, stage)
+                return await take_back(target, self.reader, step, kept, stage)
             except Unavailable:
                 raise
             except Exception:
                 if not tries_left:  # refusing every later call over it would help nobody
-                    _log.exception("A step in %r could not be taken back", self._keyspace.name)
+                    _log.exception("A step in %r could not be taken back", self.app)
                 await asyncio.sleep(_PAUSE)
         return step
 
@@ -249,10 +291,11 @@ class Host(AsyncDriven):
             await self._run(apps.create(self._store, self._keyspace, **fields))
             return await self._renew()
         if "reason" in reply:
-            raise refusal_from(reply, self._keyspace.name, self._store.settings)
+            raise refusal_from(reply, self.app, self._store.settings)
         if "redirect" in reply:
             self._lease_until = 0.0
             return False
+        self.epoch = reply["epoch"]
         if reply["fence"] != self._fence:
             self._fence, self._next_fence = reply["fence"], os.urandom(8).hex()
         self._lease_until = asked_at + self._store.settings.host_lease_ttl
@@ -263,29 +306,41 @@ class Host(AsyncDriven):
             await asyncio.sleep(_PAUSE)
             return
         popped = await self.transport.send(mailbox.pop(self._keyspace.prefix + b"mailbox", 1))
-        if popped:
-            deadline, letter = popped[1].split(b" ", 1)
-            box, script, request = unpack(letter)
+        if not popped:
+            return
+        deadline, letter = popped[1].split(b" ", 1)
+        box, script, request = unpack(letter)
+
+        async def answer() -> None:
             try:
                 reply = await self.execute(script, request, int(deadline))
             except Unavailable as outage:
                 reply = {"unavailable": str(outage)}
             except Refused as refusal:
                 reply = as_reply(refusal)
-            answer = pack(reply)
-            sent = {"verb": "reply", "box": box, "length": len(answer)}
-            await self.script("host", sent, answer + popped[1])
+            packed = pack(reply)
+            sent = {"verb": "reply", "box": box, "length": len(packed)}
+            await self.script("host", sent, packed + popped[1])
+
+        if script == "method" and isinstance(self.reader.target, AtomicTarget):
+            self._letters.add(task := asyncio.create_task(self._logging_failure(answer)))
+            task.add_done_callback(self._letters.discard)
+        else:
+            await answer()
+
+    async def _logging_failure(self, work: Callable[[], Awaitable[Any]]) -> None:
+        try:
+            await work()
+        except Exception as error:
+            traceback = not isinstance(error, TakebackError)
+            _log.warning("Hosting %r: %s", self.app, error, exc_info=traceback)
+            await asyncio.sleep(_PAUSE)
 
     def _repeat(self, work: Callable[[], Awaitable[Any]], interval: float) -> None:
         async def loop() -> None:
             while not self._closed:
                 if interval:
                     await asyncio.sleep(interval)
-                try:
-                    await work()
-                except Exception as error:
-                    traceback = not isinstance(error, TakebackError)
-                    _log.warning("Hosting %r: %s", self._keyspace.name, error, exc_info=traceback)
-                    await asyncio.sleep(_PAUSE)
+                await self._logging_failure(work)
 
         self._loops.append(asyncio.create_task(loop()))

@@ -47,6 +47,12 @@ class Scope:
         """Narrowed to the app of exactly this name."""
         return replace(self, apps=[glob.escape(app)] if self.covers(app) else [])
 
+    def with_alias(self, alias: str, app: str) -> "Scope":
+        """What covers a page's `appName` covers the page, whose id is new after every reload."""
+        if self.apps is None or self.covers(app) or not self.covers(alias):
+            return self
+        return replace(self, apps=[*self.apps, glob.escape(app)])
+
     def refusal(self, what: str) -> Refused:
         """For a write that is not allowed, whatever it would touch."""
         limit = "is read-only" if self.read_only else f"allows writes only in {self.subtree!r}"

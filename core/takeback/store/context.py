@@ -30,6 +30,8 @@ class LocalHost(Protocol):
     @property
     def active(self) -> bool: ...
 
+    def forget_stacks(self) -> None: ...
+
     async def execute(self, script: str, request: Message) -> Message: ...
 
 
@@ -187,6 +189,8 @@ class Call:
 
     def ask(self, script: str, request: Message) -> Flow[Message]:
         request["writer"] = self.writer
+        if host := self.store.hosts.get(self.keyspace.name):
+            host.forget_stacks()
         replicate = self.store.must_replicate(request)
         return self.store.ask(script, self.keyspace, request, replicate=replicate)
 

@@ -88,7 +88,13 @@ def _write(call: Call, args: Write, based_on: int | None) -> Flow[Json]:
         refusal.details.pop("opIndex", None)
         raise
     if script == "method":
-        return {"ok": True, "undoable": False, "result": json.loads(reply["result"])}
+        result = {"result": json.loads(reply.get("result", "null"))}
+        # The tree has turned it into sets.
+        return (
+            outcome_of(reply) | result
+            if "txId" in reply
+            else {"ok": True, "undoable": False, **result}
+        )
     if "ids" in reply:
         return {**outcome_of(reply), "id": reply["ids"][0]}
     return outcome_of(reply)

@@ -148,6 +148,22 @@ def api(
     server.run(settings, Offer(admin=admin), host, settings.api_port)
 
 
+@commands.command("as-agent", context_settings={"allow_interspersed_args": False})
+def as_agent(
+    agent: Annotated[str, typer.Argument(help="With a token, the agent that it was signed for.")],
+    command: Annotated[list[str], typer.Argument(help="An MCP server, with its arguments.")],
+) -> None:
+    """Start an MCP server as a writer that the same harness's other servers share."""
+    import os
+
+    from takeback_workers.one_writer import environment_for
+
+    try:
+        os.execvpe(command[0], command, os.environ | environment_for(agent))
+    except OSError as error:
+        raise Failure(f"Cannot run {command[0]}: {error.strerror}.", ExitCode.BAD_INPUT) from None
+
+
 @commands.command()
 def serve(
     host: Host = "127.0.0.1",

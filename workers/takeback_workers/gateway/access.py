@@ -11,11 +11,13 @@ from websockets.http11 import Request, Response
 from takeback import Scope
 from takeback.errors import ConfigurationError, TakebackError
 from takeback.settings import Settings
+from takeback_workers.one_writer import split_token
 from takeback_workers.web.origins import host_allowed, is_loopback, origin_allowed
 from takeback_workers.web.tokens import Caller, load_public_key, verify_token
 
 STOCK_KEY_VARIABLE = "NEO_FLEET_BRIDGE_PUBLIC_KEY"
 LONGEST_NAME = 200
+NAMELESS = "Unknown"
 
 
 class Denied(TakebackError):
@@ -33,6 +35,8 @@ class AgentCaller(NamedTuple):
     """The address's `id`. With a token it proves nothing, but still tells processes apart."""
     session_id: str | None
     scope: Scope
+    shared_session_id: str | None = None
+    """The session that it has in common with the agent's `takeback mcp`."""
 
 
 class Access:
@@ -62,21 +66,30 @@ class Access:
         claimed_id = query.get("id") or query.get("appWorkerId")
         if not claimed_id:
             raise Denied("An id is required.")
-        for name in ("id", "appWorkerId", "appName", "sessionId"):
-            text = query.get(name, "")
+        token, shared = split_token(query.get("token", ""))
+        names = {
+            name: query.get(name, "") for name in ("id", "appWorkerId", "appName", "sessionId")
+        }
+        if shared:
+            names |= {"The token's session": shared, "The agent's id": "" if self._key else token}
+        for name, text in names.items():
             if len(text) > LONGEST_NAME or not text.isprintable():
                 raise Denied(f"{name} must be at most {LONGEST_NAME} printable characters.")
         match query.get("role", "app"):
             case "agent" | "test":
-                key = self._key
-                agent = verify_token(query.get("token"), key) if key else Caller(claimed_id)
-                return AgentCaller(agent.agent_id, claimed_id, query.get("sessionId"), agent.scope)
+                unsigned = Caller(token if shared else claimed_id)
+                agent = verify_token(token, self._key) if self._key else unsigned
+                session_id = query.get("sessionId")
+                return AgentCaller(agent.agent_id, claimed_id, session_id, agent.scope, shared)
             case "app":
                 # Behind a proxy every peer is local, and only Host tells that the page is not.
                 hosts = request.headers.get_all("Host")
                 if self._key and not (is_loopback(address) and all(map(host_allowed, hosts))):
-                    scope = verify_token(query.get("token"), self._key).scope
-                    if scope.limits_writes or not scope.covers(claimed_id):
+                    scope = verify_token(token, self._key).scope
+                    is_named = scope.covers(query.get("appName"))
+                    if scope.limits_writes or not (is_named or scope.covers(claimed_id)):
                         raise Denied("This token's scope does not allow hosting this app.")
-                return PageCaller(claimed_id, query.get("appName", "Unknown"))
+                    if not is_named:  # it could else answer to another tenant's name
+                        return PageCaller(claimed_id, NAMELESS)
+                return PageCaller(claimed_id, query.get("appName") or NAMELESS)
         raise Denied("role must be agent or app.")

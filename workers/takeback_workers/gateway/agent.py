@@ -30,7 +30,9 @@ from takeback_workers.neo.frames import (
 log = logging.getLogger("takeback.gateway")
 
 MOST_CALLS_IN_FLIGHT = 64
-OWN_TOOLS = TOOLS.keys() - stock.READ_BY_THE_PAGE
+# Seconds. A method that takes longer is waiting for something, and later calls go past it.
+PATIENCE_WITH_A_METHOD = 0.25
+OWN_TOOLS = TOOLS.keys() - stock.READ_BY_THE_PAGE | stock.UNRECORDED | {"modify_state_provider"}
 # Any other method of a page may change any part of it.
 PAGE_READS = ("get_", "find_", "query_", "inspect_", "list_", "check_", "verify_", "observe_")
 CLEAN_CLOSES = (CloseCode.NORMAL_CLOSURE, CloseCode.GOING_AWAY, CloseCode.NO_STATUS_RCVD)
@@ -64,7 +66,10 @@ class Agent:
 
     def may_hear(self, frame: Json) -> bool:
         """News of a page is for those who may reach it. Another agent may be another tenant's."""
-        return frame.get("agentId") == self.who[0] or self._scope.covers(frame.get("appWorkerId"))
+        app = frame.get("appWorkerId")
+        if "appName" in frame and app:
+            self._scope = self._scope.with_alias(frame["appName"], app)
+        return frame.get("agentId") == self.who[0] or self._scope.covers(app)
 
     def tell(self, frame: str) -> None:
         if self.connection.transport.get_write_buffer_size() > self._longest_backlog:
@@ -128,12 +133,13 @@ class Agent:
         if message.get("id") is not None:
             self.tell(encode(app_message(app, {"jsonrpc": "2.0", "id": message["id"], **body})))
 
-    async def _run(self, app: str, method: Any, params: Any) -> Json:
+    async def _run(self, target: str, method: Any, params: Any) -> Json:
         params = {} if params is None else params
         if not (isinstance(method, str) and isinstance(params, dict)):
             return failure(INVALID_REQUEST, "method must be a string, and params an object.")
-        if app not in self._directory.pages or not self._scope.covers(app):
-            return failure(UNREACHABLE, f"Target App [{app}] not found")
+        app = self._directory.page_named(target)
+        if app is None or not self._scope.covers(app):
+            return failure(UNREACHABLE, f"Target App [{target}] not found")
         if self._scope.limits_writes and not (method in OWN_TOOLS or method.startswith(PAGE_READS)):
             refusal = self._scope.refusal(method[:100])
             return failure(INTERNAL_ERROR, str(refusal), refusal.answer())
@@ -149,14 +155,20 @@ class Agent:
 
         # The lane keeps one agent's calls to one page in order. Waiting happens outside it.
         async with lane:
-            if method not in OWN_TOOLS:
-                pending = await self._pass_through(app, method, params, self.identity)
-            else:
+            if method in OWN_TOOLS:
                 tool, args = await stock.request(app, method, params, ask_page)
-                call = writer.call(tool, args, request_id=params.get("requestId"))
-                if method != "get_job":
+                call: Awaitable[Json] = writer.call(tool, args, request_id=params.get("requestId"))
+                if tool == "call_method" and not stock.is_recorded(args):
+                    call = asyncio.ensure_future(call)
+                    await asyncio.wait([call], timeout=PATIENCE_WITH_A_METHOD)
+                elif tool != "get_job":
                     return await stock.reply(method, params, await call, ask_page)
-        return {"result": await call} if method == "get_job" else await pending
+            else:
+                call = await self._pass_through(app, method, params, self.identity)
+        answer = await call
+        return (
+            await stock.reply(method, params, answer, ask_page) if method in OWN_TOOLS else answer
+        )
 
 
 def _unwrap(frame: str | bytes) -> tuple[str, Json]:

@@ -79,6 +79,13 @@ class Directory:
             if key not in known:
                 self.apply(gateway, event)
 
+    def page_named(self, name: str) -> str | None:
+        """The id of the page that has this id, or is the only one with this `appName`."""
+        if name in self.pages:
+            return name
+        named = [app for app, page in self.pages.items() if page.name == name]
+        return named[0] if len(named) == 1 else None
+
     def greeting(self) -> Iterator[Json]:
         for app, page in self.pages.items():
             yield _connected(app, page.name)

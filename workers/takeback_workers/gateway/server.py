@@ -149,7 +149,8 @@ class Gateway:
             for frame in filter(agent.may_hear, self._directory.greeting()):
                 agent.tell(encode(frame))
             if said_goodbye := await agent.serve():
-                await agent.end("disconnect")
+                is_shared = who[1] == caller.shared_session_id  # and may be in use elsewhere
+                await agent.end("release_locks" if is_shared else "disconnect")
         finally:
             del self._agents[who]
             self._peers.announce(["agent-gone", *who])
@@ -158,7 +159,8 @@ class Gateway:
 
     async def _session_for(self, caller: AgentCaller) -> str:
         """By default a function of the agent's id, so that one which reconnects resumes."""
-        session_id = caller.session_id or str(uuid.uuid5(uuid.NAMESPACE_URL, caller.claimed_id))
+        by_id = str(uuid.uuid5(uuid.NAMESPACE_URL, caller.claimed_id))
+        session_id = caller.session_id or caller.shared_session_id or by_id
         who = caller.agent_id, session_id
         if not (await self._is_connected_elsewhere(who) or who in self._agents):
             return session_id

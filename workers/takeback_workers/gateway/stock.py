@@ -8,6 +8,11 @@ from takeback_workers.neo.frames import INTERNAL_ERROR, Json, failure
 # The page has its own of these, richer than Takeback's, and they change nothing.
 READ_BY_THE_PAGE = {"get_component_tree", "get_instance_properties", "find_instances"}
 WRITES = {"set_instance_properties", "create_instance", "call_method"}
+# The page's own tools that change it. They run as methods of its app worker, which respect locks.
+UNRECORDED = {
+    *("simulate_event", "patch_code", "highlight_component", "open_component_window"),
+    *("set_route", "set_neo_config", "reload_page"),
+}
 TRANSACTION_TOOLS = {
     *("begin_transaction", "commit_transaction", "abort_transaction", "list_transactions"),
     *("undo", "redo"),
@@ -15,6 +20,7 @@ TRANSACTION_TOOLS = {
 # `undoKind` is the MCP server's hint of what a `call_method` means. The method itself tells.
 NOT_ARGUMENTS = {"undoKind", "requestId"}
 DENIED_PREFIXES = {"undo": "undo", "redo": "redo", "replay_transaction": "replay"}
+SUBJECTS = ("id", "parentId", "providerId", "componentId", "className", "ntype")
 PLAIN_REASONS = {
     *("nothing-to-undo", "nothing-to-redo", "no-open-transaction", "empty-transaction"),
     *("name-required", "transaction-already-open", "archive-not-found"),
@@ -26,20 +32,32 @@ AskPage = Callable[[str, Json], Awaitable[Json]]
 async def request(app: str, method: str, params: Json, ask_page: AskPage) -> tuple[str, Json]:
     """The tool and arguments that do what a stock call means."""
     args = {name: value for name, value in params.items() if name not in NOT_ARGUMENTS}
+    based_on = {"basedOn": params["basedOn"]} if "basedOn" in params else {}
+    if method in UNRECORDED:
+        return "call_method", {"id": app, "method": method, "args": [args]}
     match method, params:
+        case "modify_state_provider", _:
+            call = {"id": args.get("providerId"), "method": "setData", "args": [args.get("data")]}
+            return "call_method", call | based_on
         case "call_method", {"id": id_, "method": "moveComponent", "args": [dict(to)]} if (
             id_ == app
         ):
             # The stock tools have no other way to move a component.
             place = {name: to[name] for name in ("parentId", "index") if name in to}
-            return "move_component", {"componentId": to.get("id"), **place}
+            return "move_component", {"componentId": to.get("id"), **place, **based_on}
         case "call_method", {"id": str(id_), "method": "add", "args": [dict(record)]} if (
             "undoKind" not in params and await _is_store(id_, ask_page)
         ):
             args["args"] = [[record]]  # the same to a store, and not a create to Takeback
-        case _, {"method": "add", "args": [config]} | {"config": config}:
-            _spell_out_spacers(config)
     return method, args
+
+
+def is_recorded(call: Json) -> bool:
+    """Whether a `call_method` is a create or a remove, which the page answers at once."""
+    match call:
+        case {"method": "add", "args": [dict()]} | {"method": "destroy", "args": [True]}:
+            return True
+    return False
 
 
 async def _is_store(instance_id: str, ask_page: AskPage) -> bool:
@@ -47,21 +65,11 @@ async def _is_store(instance_id: str, ask_page: AskPage) -> bool:
     return bool(_result(read).get("properties", {}).get("isStore"))
 
 
-def _spell_out_spacers(config: Any) -> None:
-    """A toolbar takes "->" for a spacer, but each of Takeback's components needs a config."""
-    if isinstance(config, dict) and isinstance(items := config.get("items"), list):
-        for index, item in enumerate(items):
-            if item == "->":
-                items[index] = {"ntype": "component", "flex": 1}
-            else:
-                _spell_out_spacers(item)
-
-
 async def reply(tool: str, args: Json, answer: Json, ask_page: AskPage) -> Json:
     """The body of the JSON-RPC reply."""
-    if tool in WRITES:
+    if tool in WRITES or tool in UNRECORDED or tool == "modify_state_provider":
         if not answer["ok"]:
-            subject = args.get("id") or args.get("parentId") or "a new instance"
+            subject = next(filter(None, map(args.get, SUBJECTS)), "the page")
             return failure(INTERNAL_ERROR, f"Write denied for {subject}: {_cause(answer)}", answer)
         return {"result": await _written(tool, args, answer, ask_page)}
     if not answer["ok"] and tool in DENIED_PREFIXES and answer["reason"] not in PLAIN_REASONS:
@@ -73,8 +81,11 @@ async def reply(tool: str, args: Json, answer: Json, ask_page: AskPage) -> Json:
 
 
 async def _written(tool: str, args: Json, answer: Json, ask_page: AskPage) -> Json:
-    if tool == "set_instance_properties":
+    if tool in ("set_instance_properties", "modify_state_provider"):
         return {"success": True}
+    if tool in UNRECORDED:
+        result = answer["result"]
+        return (result if isinstance(result, dict) else {"result": result}) | {"undoable": False}
     if tool == "create_instance":
         created = {"id": answer["id"]}
         read = await ask_page("get_instance_properties", created | {"properties": ["className"]})
@@ -86,6 +97,8 @@ async def _written(tool: str, args: Json, answer: Json, ask_page: AskPage) -> Js
         return {"result": {"success": True}}
     if args["method"] == "destroy":
         return {}
+    if "id" not in answer:  # a change to a store's records, or to a provider's data
+        return {"result": answer.get("result"), "undoable": True}
     params = {"rootId": answer["id"], "depth": 1, "lean": False}
     child = _result(await ask_page("get_component_tree", params)).get("tree")
     return {"result": child or {"id": answer["id"]}}

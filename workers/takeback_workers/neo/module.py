@@ -24,8 +24,8 @@ class Module:
         self._kept_tokens: list[str] = []
         self._logged_problem = ""
 
-    async def resume(self, kept_tokens: list[str]) -> Json:
-        """Become the only host that the page listens to.
+    async def resume(self, kept_tokens: list[str]) -> Json | None:
+        """Become the only host that the page listens to. Returns the note of its latest batch.
 
         A page that cannot run the module is still served: its own tools work, and each of
         Takeback's says what is wrong and tries again.
@@ -34,22 +34,18 @@ class Module:
         try:
             return await self._start()
         except Refused:
-            return {}
+            return None
 
     async def ask(self, verb: str, **params: Any) -> Any:
-        return _value_of(await self.answer(verb, **params))
-
-    async def answer(self, verb: str, **params: Any) -> Json:
-        """The module's whole answer: a `value`, or why there is none."""
         if self._host is None:
             await self._start()
         params |= {"verb": verb, "host": self._host}
         answer: Json = await self._link.call("takeback", params)
         if answer.get("replaced"):
             raise Unavailable(f"Page {self._link.app} has turned to another gateway.")
-        return answer
+        return _value_of(answer)
 
-    async def _start(self) -> Json:
+    async def _start(self) -> Json | None:
         if problem := await self._load():
             if problem != self._logged_problem:
                 log.warning("Page %r: %s", self._link.app, problem)
@@ -57,9 +53,9 @@ class Module:
             raise Refused("page-not-supported", problem)
         host = secrets.token_hex(8)
         params = {"verb": "resume", "host": host, "tokens": self._kept_tokens}
-        state: Json = _value_of(await self._link.call("takeback", params))
+        note: Json | None = _value_of(await self._link.call("takeback", params))
         self._host = host
-        return state
+        return note
 
     async def _load(self) -> str | None:
         """Returns what is wrong, and what to do about it."""
@@ -104,15 +100,10 @@ def _unsupported(cause: str) -> str:
     return f"{cause}, so Takeback cannot write to it. Use Neo.mjs {TESTED_NEO_VERSION}."
 
 
-def refusal_in(answer: Json) -> Exception:
-    """For an answer without a value."""
+def _value_of(answer: Json) -> Any:
     if "refused" in answer:
         reason, message, details = answer["refused"]
-        return Refused(reason, message, **details)
-    return PageError(answer.get("failed", "it changed in the middle of the call"))
-
-
-def _value_of(answer: Json) -> Any:
-    if answer.keys() - {"value"}:
-        raise refusal_in(answer)
+        raise Refused(reason, message, **details)
+    if "failed" in answer:
+        raise PageError(answer["failed"])
     return answer.get("value")

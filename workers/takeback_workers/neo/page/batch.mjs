@@ -28,15 +28,12 @@ function clamp(parent, index, leaving = 0) {
  * @type {{[K in Step["kind"]]: (step: Extract<Step, {kind: K}>, inverse: Step[]) => Outcome}}
  */
 const PERFORM = {
-  set({ id, values, unset, path, expect }, inverse) {
+  set({ id, values, unset, expect }, inverse) {
     const instance = mustFind(id);
     const names = [...Object.keys(values), ...unset];
-    expectSame(path && pathOf(instance), path);
     checkWritable(instance, names);
     const before = readProperties(instance, names);
-    for (const name of expect?.unset ?? []) expectSame(before[name] ?? null, null);
-    for (const [name, value] of Object.entries(expect?.values ?? {}))
-      expectSame(before[name] ?? null, value);
+    expectSame(before, expect);
     if (names.includes("hidden")) willChange(instance.parent);
     watch(instance, names);
     /** @type {SetStep} */
@@ -53,25 +50,23 @@ const PERFORM = {
       ...Object.fromEntries(unset.map((name) => [name, null])),
     });
     const after = readProperties(instance, names);
-    back.expect = { values: after, unset: [] };
+    back.expect = after;
     return { before, after };
   },
 
-  insert({ id, parent: parentId, index, tree, token, path }, inverse) {
+  insert({ id, parent: parentId, index, tree, token }, inverse) {
     const parent = parentId ? mustFindContainer(parentId) : undefined;
-    expectSame(path && [...(parent ? pathOf(parent) : []), id], path);
     const at = parent ? clamp(parent, index) : 0;
-    const instance = insert(parent, at, tree, token);
+    const keptUnder = insert(parent, at, tree, token);
     /** @type {RemoveStep} */
-    const back = { kind: "remove", id, token };
+    const back = { kind: "remove", id, token: keptUnder };
     inverse.push(back);
-    back.expect = describe(instance);
+    back.expect = describe(mustFind(id));
     return { index: at, tree: back.expect };
   },
 
-  remove({ id, token, path, expect }, inverse) {
+  remove({ id, token, expect }, inverse) {
     const instance = mustFind(id);
-    expectSame(path && pathOf(instance), path);
     const { parent, index } = placeOf(instance);
     const tree = describe(instance);
     expectSame(tree, expect);
@@ -80,14 +75,12 @@ const PERFORM = {
     return { index, tree };
   },
 
-  move({ id, parent: parentId, index, path }, inverse) {
+  move({ id, parent: parentId, index }, inverse) {
     const instance = mustFind(id);
     const { parent: from, index: oldIndex } = placeOf(instance);
     if (!from) throw new Refusal("invalid-arguments", `componentId: ${id} has no parent.`);
     const to = mustFindContainer(parentId);
-    const above = pathOf(to);
-    if (above.includes(id)) throw new Stale();
-    expectSame([...above, id], path);
+    if (pathOf(to).includes(id)) throw new Refusal("own-ancestor", `${parentId} is inside ${id}.`);
     const at = clamp(to, index, Number(from === to));
     try {
       move(instance, from, to, at);
@@ -140,7 +133,19 @@ function restore(instance, name, value) {
 }
 
 /**
- * Throws what the failing step threw, with `stepIndex`, once the others are taken back.
+ * Refuse what can be seen to fail, before any step has had side effects.
+ * @param {Step[]} steps
+ */
+function lookAhead(steps) {
+  for (const step of steps) {
+    if (step.kind === "insert") return; // what follows may be about the new components
+    const instance = mustFind(step.id);
+    if (step.kind === "set") checkWritable(instance, [...Object.keys(step.values), ...step.unset]);
+  }
+}
+
+/**
+ * Throws what the failing step threw, once the others are taken back.
  * @param {Step[]} steps
  */
 export function performAll(steps) {
@@ -148,6 +153,7 @@ export function performAll(steps) {
   const inverse = [];
   /** @type {Outcome[]} */
   const outcomes = [];
+  if (steps.length > 1) lookAhead(steps);
   try {
     for (const step of steps) {
       if (steps.length >= MANY_STEPS) willChange(Neo.getComponent(step.id)?.parent);
@@ -155,9 +161,7 @@ export function performAll(steps) {
     }
   } catch (error) {
     rollBack(inverse);
-    throw Object.assign(error instanceof Error ? error : new Error(String(error)), {
-      stepIndex: outcomes.length,
-    });
+    throw error;
   }
   return { outcomes, inverse: inverse.reverse() };
 }

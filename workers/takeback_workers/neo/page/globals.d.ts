@@ -10,15 +10,8 @@ type Values = Record<string, any>;
 /** `{id, ...properties, items}`, as in Python's `Target`. */
 type Tree = { id: string; items?: Tree[]; [property: string]: any };
 
-/** A step's `path` is where Redis admitted it, and `expect` is what it must find. */
-type SetStep = {
-  kind: "set";
-  id: string;
-  values: Values;
-  unset: string[];
-  path?: string[];
-  expect?: { values: Values; unset: string[] };
-};
+// See Python's `AtomicTarget` for these.
+type SetStep = { kind: "set"; id: string; values: Values; unset: string[]; expect?: Values };
 type InsertStep = {
   kind: "insert";
   id: string;
@@ -26,18 +19,10 @@ type InsertStep = {
   index: number | null;
   tree: Tree;
   token: string | null;
-  path?: string[];
 };
-type RemoveStep = {
-  kind: "remove";
-  id: string;
-  token: string | null;
-  path?: string[];
-  expect?: Tree;
-};
-type MoveStep = { kind: "move"; id: string; parent: string; index: number | null; path?: string[] };
+type RemoveStep = { kind: "remove"; id: string; token: string | null; expect?: Tree };
+type MoveStep = { kind: "move"; id: string; parent: string; index: number | null };
 type Step = SetStep | InsertStep | RemoveStep | MoveStep;
 type MethodStep = { kind: "method"; id: string; method: string; args: any[] };
 
-/** What a step found and left. */
 type Outcome = { before?: Values; after?: Values; tree?: Tree; index?: number; oldIndex?: number };

@@ -35,11 +35,16 @@ const NEEDED = [
 
 /** @type {string | undefined} The only host that is listened to. */
 let host;
-/** @type {{id: string, note: unknown, outcomes: Outcome[], inverse: Step[]} | undefined} */
-let lastBatch;
+/**
+ * @type {{note: unknown, steps: Step[], found: Values, outcomes: Outcome[], inverse: Step[]} |
+ * undefined}
+ */
+let latestBatch;
+/** @type {Values | undefined} */
+let latestSurvey;
 
 /** @param {Values} question See Python's `Question`. */
-function survey({ wanted, written, call, containers, leaving, withSubtrees }) {
+function survey({ wanted, containers, leaving, withSubtrees, withReach }) {
   /** @type {[string, string[]][]} */
   const asked = Object.entries(wanted);
   const located = new Map();
@@ -47,8 +52,10 @@ function survey({ wanted, written, call, containers, leaving, withSubtrees }) {
   for (const [id, names] of asked) {
     const instance = lookUp(id);
     if (!instance) continue;
-    let reached = written && names.length ? reachedBy(instance, names) : [];
-    if (call) reached = reachedByMethod(call);
+    /** @type {Instance[]} */
+    let reached = [];
+    if (withReach)
+      reached = withReach.method ? reachedByMethod(withReach) : reachedBy(instance, names);
     located.set(id, [pathOf(instance), readProperties(instance, names), reached.map(pathOf)]);
   }
   /** @type {Set<string>} */
@@ -75,7 +82,10 @@ function survey({ wanted, written, call, containers, leaving, withSubtrees }) {
 
 /** @type {Record<string, (params: any) => unknown>} What the host can ask. */
 const VERBS = {
-  survey,
+  survey({ question }) {
+    latestSurvey = survey(question);
+    return latestSurvey;
+  },
   plan: ({ steps }) => plan(steps),
   call: callMethod,
   discard: ({ token }) => discard((each) => each === token),
@@ -95,27 +105,31 @@ const VERBS = {
       .map((each) => ({ ...selector, ...describeInstance(each, true) }));
   },
 
-  apply: ({ id, note, steps, question, host: asker }) =>
+  apply: ({ note, steps, question, ifUnchanged, host: asker }) =>
     whenWritable(steps, () => {
       if (asker !== host) throw new Replaced();
-      const found = question && survey(question);
-      lastBatch = undefined;
-      lastBatch = { id, note, ...performAll(steps) };
-      return { found, outcomes: lastBatch.outcomes };
+      const found = survey(question);
+      if (ifUnchanged && !isSame(found, latestSurvey)) return null;
+      try {
+        latestBatch = { note, steps, found, ...performAll(steps) };
+      } catch (error) {
+        if (error instanceof Stale) return null;
+        throw error;
+      }
+      const { outcomes } = latestBatch;
+      return ifUnchanged ? { outcomes } : { outcomes, found };
     }),
 
-  /** It stays whole if anything that it wrote has been changed since. */
-  takeBack({ id }) {
-    const batch = lastBatch;
-    if (!batch || batch.id !== id) return { stays: false };
-    return whenWritable(batch.inverse, () => {
+  takeBack() {
+    const batch = latestBatch;
+    return whenWritable(batch?.inverse ?? [], () => {
       try {
-        performAll(batch.inverse);
+        if (batch) performAll(batch.inverse);
       } catch {
-        return { stays: true, note: batch.note, outcomes: batch.outcomes };
+        return { ...batch, inverse: undefined };
       }
-      lastBatch = undefined;
-      return { stays: false };
+      latestBatch = undefined;
+      return null;
     });
   },
 };
@@ -126,10 +140,10 @@ class Replaced extends Error {}
 function resume({ host: next, tokens }) {
   host = next;
   const known = new Set(tokens);
-  const inDoubt = new Set(lastBatch?.inverse.map((step) => "token" in step && step.token));
+  const inDoubt = new Set(latestBatch?.inverse.map((step) => "token" in step && step.token));
   // Redis has forgotten the others, as when the page was away for longer than a session lasts.
   discard((token) => !known.has(token) && !inDoubt.has(token));
-  return { lastBatch: lastBatch?.id ?? null };
+  return latestBatch?.note;
 }
 
 /**
@@ -142,13 +156,10 @@ async function answer(params) {
     if (params.host !== host) throw new Replaced();
     return { value: await VERBS[params.verb](params) };
   } catch (thrown) {
-    const error = /** @type {Values} */ (thrown);
     if (thrown instanceof Replaced) return { replaced: true };
-    const { stepIndex } = error ?? {};
-    if (thrown instanceof Stale) return { stale: true, stepIndex };
     if (thrown instanceof Refusal)
-      return { refused: [error.reason, error.message, error.details], stepIndex };
-    return { failed: String(error?.message ?? error), stepIndex };
+      return { refused: [thrown.reason, thrown.message, thrown.details] };
+    return { failed: String(thrown instanceof Error ? thrown.message : thrown) };
   }
 }
 

@@ -69,22 +69,17 @@ function revive(root, parent, index) {
 }
 
 /**
- * @param {Instance | undefined} parent
- * @param {number} index
- * @param {Tree} tree
+ * @param {Instance | undefined} parent @param {number} index @param {Tree} tree
  * @param {string | null} token
- * @returns {Instance}
+ * @returns {string | null} The token that it was kept under, if it has come back alive.
  */
 export function insert(parent, index, tree, token) {
   const kept = keptRoots.get(tree.id);
+  const note = kept?.id === tree.id && kept[KEPT];
   // A revert has a token of its own, but may want what the remover's stack keeps.
-  if (
-    kept?.id === tree.id &&
-    kept[KEPT] &&
-    ((token && kept[KEPT].token === token) || isSame(describe(kept), tree))
-  ) {
+  if (kept && note && ((token && note.token === token) || isSame(describe(kept), tree))) {
     revive(kept, parent, index);
-    return kept;
+    return note.token;
   }
   const ids = claimIds(tree);
   try {
@@ -94,7 +89,7 @@ export function insert(parent, index, tree, token) {
     clearAway(parent, ids);
     throw error;
   }
-  return Neo.get(tree.id);
+  return null;
 }
 
 /** @param {Instance} root @param {Instance | undefined} parent @param {string | null} token */

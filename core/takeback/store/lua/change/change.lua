@@ -93,6 +93,7 @@ local function run_plan(session, plan)
     local applied, components, left_out = run(list, plan, stamps.begin(journal.next(), plan.tx_id))
     if not applied then return nil, components end
     if request.vetted and request.vetted ~= digest_of(plan, applied) then return nil, {redirect = 'again'} end
+    if request.mode == 'commit' then stages.correct(applied) end
     outcome = {applied = applied, components = components, left_out = left_out, body = false, answer = false}
   end
   outcome.body = pack(outcome.applied)
@@ -111,7 +112,7 @@ end
 local function store(job, session, plan, outcome)
   local applied, state = outcome.applied, session.state
   if request.mode == 'finish' then stages.finish(applied) end
-  if not app.hosted or request.carried then
+  if not app.hosted or request.mode then
     structure.tree.flush()
     stamps.flush()
   end
@@ -121,7 +122,7 @@ local function store(job, session, plan, outcome)
     if state.locksUntil then sessions.let_go(session) end
     return
   end
-  admission.take_locks(applied)
+  if not request.lockless then admission.take_locks(applied) end
   sessions.note_activity(session, #applied > 0)
 end
 
@@ -167,6 +168,7 @@ local function attempt(job, session)
     return outcome.answer
   end
   store(job, session, plan, outcome)
+  if request.mode == 'commit' then stages.commit(outcome.applied, outcome.answer, session.state) end
   return outcome.answer, true
 end
 
@@ -201,7 +203,8 @@ function change.main(job)
     end
 
     if not request.dry then
-      if job.works_when_full or request.mode == 'finish' then proceed_when_full() else refuse_when_full() end
+      local is_in_the_tree = request.mode == 'finish' or request.mode == 'commit'
+      if job.works_when_full or is_in_the_tree then proceed_when_full() else refuse_when_full() end
       migration.advance()
     end
     sessions.renew(session)

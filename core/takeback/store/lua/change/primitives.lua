@@ -57,12 +57,21 @@ local function serial()
   return positions.serial(journal.next(), obstacles.op_index)
 end
 
+-- In a hosted tree, a write may change other components too, such as those that are bound to it.
+local function admit_reached(id)
+  for _, path in ipairs(request.facts.reaches[id] or NONE) do
+    local refusal = admission.check_scope(path, #path, id) or admission.check_subtree(path)
+    if refusal then return refusal end
+  end
+end
+
 -- `leaves` says that the component leaves its parent.
 local function admit_existing(id, leaves)
   local path = structure.path_to(id)
   if not path then return impossible('unresolvable-target', id) end
   local refusal = request.subtree and admission.check_scope(path, leaves and #path - 1 or #path, id)
     or admission.check_subtree(path)
+  if not refusal and request.facts and request.facts.reaches then refusal = admit_reached(id) end
   if refusal then return nil, refusal end
   return path
 end
@@ -195,7 +204,8 @@ function primitives.remove(op)
   refusal = app.hosted and admission.check_ids(ids)
   if refusal then return nil, refusal end
   -- Earlier ops of a rehearsal have side effects that only the target knows. The real step checks.
-  local compares_values = request.mode ~= 'rehearse' or request.dry or not properties.hash.earlier
+  local is_foreseen = request.mode == 'rehearse' or request.mode == 'commit'
+  local compares_values = not is_foreseen or request.dry or request.judgesAll or not properties.hash.earlier
   if is_left_out('remove', op, nodes, compares_values) then return nil end
 
   local birth, others = stamps.take(ids)

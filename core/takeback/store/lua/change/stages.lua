@@ -9,9 +9,18 @@
 -- Nothing but the intent is stored before the finish. So each step answers with what the host must
 -- carry to the later stages: stamps, positions, obstacles, and the ops that were left out.
 --
+-- An atomic tree takes a whole call as one batch, and remembers the latest itself. Its stages are
+-- peek, rehearse and:
+--
+--   commit    run the call again on the facts that the batch found, put in the `corrections` that
+--             the tree read back, and record it
+--
+-- batch   field of the meta hash: the attempt that was recorded last, or one that must not be
 -- intent  hash: `attempt`, and each step's ops by its number
 -- kept    hash: token → a removed subtree that the tree keeps alive, and whose it is
 local hosted = require('tree/hosted')
+local json = require('tree/json')
+local locks = require('session/locks')
 local obstacles = require('change/obstacles')
 local stamps = require('tree/stamps')
 
@@ -31,8 +40,72 @@ local function owns_intent()
   return call('HGET', INTENT, 'attempt') == request.attempt
 end
 
+local function is_void()
+  return request.mode == 'commit' and call('HGET', META, 'batch') == 'void ' .. request.attempt
+end
+
 function stages.is_fenced()
-  return lost_lease() or (continues_attempt() and not owns_intent())
+  return lost_lease() or (continues_attempt() and not owns_intent()) or is_void()
+end
+
+function stages.is_recorded()
+  return call('HGET', META, 'batch') == request.attempt
+end
+
+function stages.note_recorded()
+  call('HSET', META, 'batch', request.attempt)
+end
+
+function stages.void()
+  call('HSET', META, 'batch', 'void ' .. request.attempt)
+end
+
+local function correct_set(op, found)
+  local changes, seen, differs = op[DATA], {}, false
+  for i = 1, #changes, 3 do
+    local name, new = changes[i], changes[i + 2]
+    if found.before then changes[i + 1] = found.before[name] or '' end
+    seen[#seen + 1] = found.after and found.after[name] or new
+    differs = differs or not json.same(seen[#seen], new)
+  end
+  op[SEEN] = differs and seen
+end
+
+-- Make ops that were applied to the facts say what the tree really found and left.
+function stages.correct(applied)
+  for i, op in ipairs(applied) do
+    local kind, found = op[KIND], request.corrections[i]
+    if kind == 'patch' then
+      op[SEEN] = false
+    elseif kind == 'set' then
+      if found then correct_set(op, found) end
+    else
+      op[INDEX] = found.index
+      if kind == 'move' then op[OLD_INDEX] = found.oldIndex end
+      if kind == 'insert' then op[SEEN] = found.nodes end
+      if kind == 'remove' then op[DATA] = found.nodes or op[DATA] end
+    end
+  end
+end
+
+local function others_hold_locks()
+  return call('ZLEXCOUNT', locks.key, '[' .. SEP, '+') > locks.count_listed(request.writer)
+end
+
+-- Besides the answer, a host learns whether its next call from this writer needs a rehearsal.
+function stages.commit(applied, answer, state)
+  stages.note_recorded()
+  for _, op in ipairs(applied) do
+    if op[KIND] == 'remove' and op[TOKEN] then
+      call('HSET', KEPT, op[TOKEN], pack(op[ID], request.writer, answer.txId))
+    elseif op[KIND] == 'insert' and op[TOKEN] then
+      call('HDEL', KEPT, op[TOKEN])
+    end
+  end
+  answer.attempt, answer.isOpen = request.attempt, state.open and true
+  if request.isAlone or not others_hold_locks() then
+    answer.room = limits.max_ops_per_transaction - (state.openOps or 0)
+  end
 end
 
 -- What the host does to the tree: the ops, with a set of whole values in place of each patch.

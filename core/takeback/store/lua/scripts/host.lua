@@ -53,7 +53,7 @@ function verbs.lease()
   proceed_when_full()
   call('SET', HOST, fence, 'PX', limits.host_lease_ttl)
   if request.transient then call('HSET', META, 'goneAt', now + limits.session_ttl) end
-  return {fence = fence}
+  return {fence = fence, epoch = app.epoch}
 end
 
 function verbs.resign()

@@ -48,6 +48,11 @@ function locks.owned_by(owner)
   return '[' .. prefix, '(' .. prefix .. SEP
 end
 
+-- With the ids that are only reserved.
+function locks.count_listed(writer)
+  return call('ZLEXCOUNT', LOCKS, locks.owned_by(writer)) + call('ZLEXCOUNT', LOCKS, locks.owned_by(writer .. RESERVED))
+end
+
 local function release_slice(owner)
   local from, to = locks.owned_by(owner)
   local room = math.max(math.floor(LOCKS_PER_CALL - locks.tidied), 0)

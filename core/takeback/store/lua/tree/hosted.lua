@@ -87,7 +87,7 @@ function hosted.changes()
 end
 
 function hosted.flush()
-  for id, position in pairs(request.carried.positions) do kept:put(id, position) end
+  for id, position in pairs(request.carried and request.carried.positions or NONE) do kept:put(id, position) end
   kept:flush()
 end
 

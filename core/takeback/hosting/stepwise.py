@@ -1,47 +1,27 @@
-"""One write on a hosted tree: in the stages that `lua/change/stages.lua` describes.
+"""One call on a `Target`, in the steps that `lua/change/stages.lua` describes.
 
 The script still decides everything. For each step it gets the facts just read from the target,
 admits the step and notes it as intent; only then is the target touched. The finish records the
 transaction and clears the intent in one go, so intent that is left over is taken back.
 """
 
-import json
-import os
 import time
 from itertools import accumulate
-from typing import Any, Protocol
+from typing import Any
 
-from takeback.errors import Refused, Unavailable
+from takeback.hosting.attempt import Attempt, Leaseholder
 from takeback.hosting.effects import perform, steps_of
-from takeback.hosting.facts import Reader
-from takeback.model.ops import Method, NewOp, Remove, SubtreeOp, TreeOp, with_ids
-from takeback.model.refusals import as_reply
+from takeback.hosting.target import Target
+from takeback.model.compiler import invalid
+from takeback.model.ops import Insert, NewOp, Remove, TreeOp, with_ids
+from takeback.model.shapes import is_entry
 from takeback.model.values import Json
-from takeback.store.codec import WireOp, decode_op, decode_ops, encode_ops
+from takeback.store.codec import decode_op, decode_ops, encode_ops
 from takeback.store.scripts import Message
 
 # Seconds. People go on editing the tree while Redis stalls or fails over.
 _FACTS_GO_STALE = 0.25
 _NOTHING = {"stamps": {}, "positions": {}, "leftOut": [], "components": 0}
-
-
-class Leaseholder(Protocol):
-    """What an execution needs of its host."""
-
-    reader: Reader
-    keeps_subtrees: bool
-
-    def require_lease(self) -> None: ...
-
-    async def script(self, name: str, request: Message, *extra: bytes) -> Message: ...
-
-
-def target_refusal(error: Exception) -> Refused:
-    if isinstance(error, Refused):
-        return error
-    return Refused(
-        "target-error", f"The app turned the call down: {str(error)[:1000] or repr(error)}"
-    )
 
 
 class Carried:
@@ -72,51 +52,33 @@ class Carried:
         return {**self._by_id, **self._lists, "components": self._components}
 
 
-class Execution:
+class StepwiseAttempt(Attempt):
     def __init__(
-        self, host: Leaseholder, script: str, request: Message, deadline: int | None
+        self, host: Leaseholder, script: str, request: Message, deadline: int | None, target: Target
     ) -> None:
-        self._host = host
-        self._reader = host.reader
-        self._script = script
-        self._deadline = deadline
-        self._request: Message = {**request, "attempt": os.urandom(6).hex()}
-        self._wires: list[WireOp] | None = self._request.pop("ops", None)
+        super().__init__(host, script, request, deadline)
+        self._target = target
         self._carried = Carried()
         self.steps: list[list[TreeOp]] = []
         """Those that have been admitted, until the transaction is recorded."""
         self.performed = 0
 
-    async def _ask(self, **fields: Any) -> Message:
-        # Once the target has been touched, the call runs to its end.
-        deadline = None if self.steps else self._deadline
-        request = {**self._request, "deadline": deadline, **fields}
-        return await self._host.script(self._script, request)
-
-    async def run(self) -> Message:
-        if "decline" in self._request:
-            return await self._ask(ops=[])
-        try:
-            return await (self._call_method() if self._script == "method" else self._write())
-        except Unavailable:
-            raise
-        except Exception as error:
-            return await self._ask(ops=[], decline=as_reply(target_refusal(error)))
-
-    async def _write(self) -> Message:
-        request = self._request
-        ops: list[NewOp]
+    async def _run(self) -> Message:
         if self._wires is None:
-            peeked = await self._ask(mode="peek")
-            if "applied" not in peeked:
-                return peeked
-            ops, request["expect"] = decode_ops(peeked["applied"]), peeked["expect"]
-        else:
-            ops = decode_ops(self._wires)
-            for at, op in enumerate(ops):
-                if isinstance(op, SubtreeOp):
-                    op.token = f"{request['nonce']}/{at}"
+            recorded = await self._peek()
+            return recorded if isinstance(recorded, dict) else await self._write(recorded)
+        ops = decode_ops(self._wires)
+        if self._script == "method":
+            started = await self._start_method(ops[0])
+            return started if isinstance(started, dict) else await started
+        for op in ops:
+            if isinstance(op, Insert) and any(map(is_entry, op.nodes[::3])):
+                raise invalid("items", "this app takes only components' configs")
+        self._give_tokens(ops)
+        return await self._write(ops)
 
+    async def _write(self, ops: list[NewOp]) -> Message:
+        request = self._request
         steps, is_replay = steps_of(ops), self._script == "replay"
         if len(steps) != 1 or is_replay or request.get("dry"):
             facts = await self._reader.facts([with_ids(op, request.get("idMap", {})) for op in ops])
@@ -138,7 +100,7 @@ class Execution:
         carried = self._carried.for_finish()
         finished = await self._ask(mode="finish", ops=encode_ops(applied), carried=carried)
         if "txId" in finished and "reason" not in finished:
-            self.steps = []
+            self.steps, self.is_unrecorded = [], False
         return finished
 
     async def _perform(self, admitted: Message) -> list[TreeOp]:
@@ -147,8 +109,9 @@ class Execution:
         effects: list[TreeOp] = decode_ops(admitted["applied"])
         if effects:
             self.steps.append(effects)
+            self.is_unrecorded = True
             self._host.require_lease()
-            await perform(self._reader, effects)
+            await perform(self._target, self._reader, effects)
             self.performed += 1
             self._host.keeps_subtrees |= any(isinstance(op, Remove) for op in effects)
         patches = {index: decode_op(wire) for index, wire in admitted["patches"]}
@@ -157,7 +120,7 @@ class Execution:
     async def _admit(self, step: list[NewOp], offset: int) -> Message:
         number = len(self.steps) + 1
         if isinstance(step[0], Remove):
-            await self._reader.target.prepare_to_remove()
+            await self._target.prepare_to_remove()
         facts = await self._reader.facts(step)
         while True:
             read_at = time.monotonic()
@@ -176,24 +139,3 @@ class Execution:
             if facts == admitted_on:
                 return admitted
             await self._host.script("host", {"verb": "retreat", "step": number})
-
-    async def _call_method(self) -> Message:
-        assert self._wires is not None
-        op: Method = decode_op(self._wires[0])
-        admitted = await self._ask(ops=self._wires, facts=await self._reader.facts([op]))
-        if admitted.get("attempt") != self._request["attempt"]:
-            return admitted
-        self._host.require_lease()
-        unlock = None
-        try:
-            result = await self._reader.target.call_method(op.id, *json.loads(op.call))
-            answer = {"result": self._reader.encode(result, "result")}
-        except Unavailable:
-            raise
-        except Exception as error:
-            answer, unlock = as_reply(target_refusal(error)), not admitted["wasHeld"] and op.id
-        request = {**self._request, "verb": "remember", "answer": answer, "final": True}
-        if "result" in answer:
-            request["unrecorded"] = {"id": op.id, "method": json.loads(op.call)[0]}
-        await self._host.script("session", {**request, "unlock": unlock})
-        return answer

@@ -1,0 +1,30 @@
+"""One writer for an agent that uses both Neo.mjs's MCP server and `takeback mcp`.
+
+The only thing that Neo.mjs's server passes on to the gateway is its token. So the session travels
+at the end of that, and without a key the agent's id stands in for the token itself.
+"""
+
+import hashlib
+import os
+import socket
+
+TOKEN_VARIABLE = "NEO_FLEET_BRIDGE_TOKEN"
+_SEPARATOR = "~"  # in no signed token
+
+
+def environment_for(agent_id: str) -> dict[str, str]:
+    """The same for all processes that one harness starts under this id, and for no others."""
+    harness = f"{socket.gethostname()} {os.getppid()}"
+    session_id = hashlib.sha256(harness.encode()).hexdigest()[:16]
+    token = os.environ.get(TOKEN_VARIABLE) or agent_id
+    return {
+        "TAKEBACK_AGENT_ID": agent_id,
+        "TAKEBACK_SESSION_ID": session_id,
+        TOKEN_VARIABLE: f"{token}{_SEPARATOR}{session_id}",
+    }
+
+
+def split_token(text: str) -> tuple[str, str | None]:
+    """The token or the agent's id, and the session that it shares, if it does."""
+    token, _, session_id = text.rpartition(_SEPARATOR)
+    return (token, session_id) if token and session_id else (text, None)
