@@ -28,6 +28,7 @@ PARTS = [
     "past",
     "scale",
     "every_tool",
+    "shapes",
     "growth",
     "dashboard_pages",
     "http_api",

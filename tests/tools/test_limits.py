@@ -30,7 +30,7 @@ def oversized_calls():
     deep = nested(100_000, lambda inner: {"items": [inner]})
     yield "create_component", {"parentId": "root", "config": deep}, "max-nesting"
     wide = {"items": [{}] * 10_000_000}
-    yield "create_component", {"parentId": "root", "config": wide}, "max-op-payload-bytes"
+    yield "create_component", {"parentId": "root", "config": wide}, "max-components"
     many = [{"tool": "set_instance_properties", "args": one_set}] * 10_000_000
     yield "apply", {"ops": many}, "max-ops-per-transaction"
     heavy = {

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from takeback import Refused, Scope, TakebackError, Unavailable
 from takeback.aio import AsyncClient, AsyncWriter
-from takeback.internal import TOOLS, Tool, require_name
+from takeback.internal import TOOLS, Tool, require_name, shape_of
 from takeback.results import Answer, Json
 from takeback_workers.operators import NO_APP
 
@@ -23,6 +23,7 @@ _MOST_WRITERS_KEPT = 1024
 class Apps(Answer):
     apps: list[str]
     offline: list[str] = Field(description="Those whose page or host is not connected.")
+    shapes: dict[str, str] = Field(default={}, description="For those with other slots than items.")
 
 
 class Identity(NamedTuple):
@@ -93,11 +94,18 @@ class Service:
 
     async def list_apps(self, who: Identity) -> Json:
         apps = await self.client.describe_apps(scope=self.offer.narrowed(who.scope))
+        shapes = {app.name: shape_of(app.shape).guide for app in apps if app.shape != "neo"}
         return {
             "ok": True,
             "apps": [app.name for app in apps],
             "offline": [app.name for app in apps if not app.online],
-        }
+        } | ({"shapes": shapes} if shapes else {})
+
+    async def guide_to_only_app(self) -> str:
+        """Its shape, if there is just one app to work on and that is not the default one."""
+        names = [self.offer.app] if self.offer.app else await self.client.list_apps()
+        apps = await self.client.describe_apps(names) if len(names) == 1 else []
+        return "".join(shape_of(app.shape).guide for app in apps if app.shape != "neo")
 
     async def _only_app(self, scope: Scope) -> str:
         names = await self.client.list_apps(scope=scope)

@@ -85,6 +85,8 @@ class GetComponentTree(Arguments):
 
 class ComponentTree(Revised):
     tree: Json
+    shape: str | Json = "neo"
+    slots: list[str] = Field(default=["items"], description="Where its components keep children.")
 
 
 def _shown(nodes: Nodes, shape: Shape, args: GetComponentTree, depth: int | None) -> Json:
@@ -114,7 +116,12 @@ def get_component_tree(call: Call, args: GetComponentTree) -> Flow[Json]:
     if "version" in reply:
         frozen = marshal.dumps(tree)
         call.store.documents.put(key, (reply["version"], frozen), len(frozen))
-    return {"ok": True, "tree": tree, "revision": reply["revision"]}
+    answer = {"ok": True, "tree": tree, "revision": reply["revision"]}
+    return (
+        answer
+        if call.shape.plain
+        else {**answer, "shape": call.shape.declared, "slots": list(call.shape.slots)}
+    )
 
 
 class GetInstanceProperties(Arguments):

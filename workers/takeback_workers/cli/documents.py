@@ -51,14 +51,14 @@ def read_document(name: str, shape: Shape | None) -> Document:
     elif _is_our_answer(content):
         if content["tree"] is None:
             raise Failure(f"{name} has no tree: its app was offline.")
-        stated = content["app"].get("shape") if "app" in content else None
+        stated = content.get("app", content).get("shape")
         content, shape = content["tree"], shape or (shape_of(stated) if stated else None)
     if not isinstance(content, dict):
         raise Failure(f'{name} must hold one object, the root: {{"id": "root", "items": [...]}}.')
     recognised = recognise(content)
     if recognised and shape is None:
         notes.append(f"Recognised the shape {recognised}.")
-    elif recognised and shape and shape.declared in set(NAMED_SHAPES) - {recognised}:
+    elif recognised and shape in NAMED_SHAPES.values() and str(shape) != recognised:
         notes.append(f"This looks like {recognised}. To read it so, pass --shape {recognised}.")
     return Document(content, shape or NAMED_SHAPES[recognised or "neo"], notes)
 
@@ -82,7 +82,7 @@ def _is_our_answer(content: Any) -> bool:
     """What `app show --json` or `call get_component_tree` prints."""
     if not isinstance(content, dict) or "tree" not in content or "id" in content:
         return False
-    return content.get("ok") is True or (
+    return (content.get("ok") is True and "app" not in content) or (
         isinstance(content.get("app"), dict) and "locks" in content
     )
 

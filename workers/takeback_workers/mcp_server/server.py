@@ -41,7 +41,7 @@ class Sessions(ABC):
         """The session has left this job to a worker."""
 
 
-def build_server(service: Service, sessions: Sessions) -> Server[Any]:
+def build_server(service: Service, sessions: Sessions, guide: str = "") -> Server[Any]:
     """On the SDK's low-level server, which does not parse a string that looks like JSON."""
     tools = listing(service.offer)
 
@@ -51,7 +51,7 @@ def build_server(service: Service, sessions: Sessions) -> Server[Any]:
     server = Server(
         "takeback",
         version=version("takeback"),
-        instructions=instructions(service.offer),
+        instructions=f"{instructions(service.offer)}\n{guide}".strip(),
         get_tool_input_schema={tool.name: tool.input_schema for tool in tools}.get,
         on_list_tools=list_tools,
     )

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, cast
 
 import anyio
@@ -20,6 +21,7 @@ from takeback_workers.signals import event_set_by_signals
 
 DEFAULT_AGENT = "mcp"
 _LONGEST_HEARTBEAT_PAUSE = 60
+_SECONDS_FOR_THE_GUIDE = 2
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +36,11 @@ async def _serve(settings: Settings, offer: Offer) -> None:
     pipes = cast(Any, Pipes())  # the SDK asks for files, but only iterates, writes and flushes
     async with AsyncClient(settings, await open_async_transport(settings)) as client:
         session = _Session(client, offer.app)
-        server = build_server(Service(client, offer), session)
+        service, guide = Service(client, offer), ""
+        # An outage must not hold up the start. Each read of a tree names its slots as well.
+        with suppress(TakebackError), anyio.move_on_after(_SECONDS_FOR_THE_GUIDE):
+            guide = await service.guide_to_only_app()
+        server = build_server(service, session, guide)
 
         async def serve() -> None:
             async with stdio_server(pipes, pipes) as (incoming, outgoing):

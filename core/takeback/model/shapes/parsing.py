@@ -61,8 +61,9 @@ def flatten(
 def flatten_document(
     document: Any, where: str, settings: Settings, room: int, new_id: NewId, shape: Shape
 ) -> Nodes:
-    """An app's whole document, with the members that lie outside its components."""
-    config = nest(document, where, shape, whole=True) if shape.flat else document
+    """An app's whole document, with the members that lie outside its components, or a config."""
+    is_config = isinstance(document, dict) and shape.type_of(document) is not None
+    config = nest(document, where, shape, whole=True) if shape.flat and not is_config else document
     return flatten(config, where, settings, room, new_id, shape)
 
 

@@ -75,6 +75,20 @@ class Shape(BaseModel):
     def __str__(self) -> str:
         return self.declared if isinstance(self.declared, str) else json.dumps(self.declared)
 
+    @cached_property
+    def guide(self) -> str:
+        """What a model needs to know in order to write to an app of this shape."""
+        sentences = [
+            f"This app has the shape {self}.",
+            f"A component's type is in `{self.types[0]}`." if self.types else "",
+            f"Slots that hold a list: {', '.join(self.children)}." if self.children else "",
+            f"Slots that hold one child: {', '.join(self.child)}." if self.child else "",
+            "A `*` stands for a key or an index." if "*" in "".join(self.slots) else "",
+            "Creates and moves take `slot`, needed where the parent has several lists.",
+            "In a config, write each child in its slot, in place of its id." if self.flat else "",
+        ]
+        return " ".join(filter(None, sentences))
+
     @property
     def slots(self) -> tuple[str, ...]:
         return self.children + self.child
