@@ -11,7 +11,8 @@ VALUES = [0, 1, "a", None, {"k": [1]}, {"k": [], "m": 2}, "long " * 1000]
 class Activity:
     """`trees` has the tree after each revision. Refused calls are part of the game."""
 
-    def __init__(self, world, seed):
+    def __init__(self, world, seed, keeps_locks_while_open=False):
+        self.keeps_locks_while_open = keeps_locks_while_open
         self.world, self.random = world, Random(seed)
         self.writers = [world.a, world.b, world.client.writer(APP, "c", "1")]
         self.trees = {}
@@ -20,13 +21,16 @@ class Activity:
 
     def _note(self):
         read = self.world.onlooker.get_component_tree(lean=False)
-        self.trees[read.revision] = read.tree
+        self.trees[read.revision] = self._tree = read.tree
 
     def run(self, steps):
         for _ in range(steps):
             writer = self.random.choice(self.writers)
             answer = writer.call(*self._call())
-            writer.release_locks()
+            if self.keeps_locks_while_open:
+                writer.step_aside()
+            else:
+                writer.release_locks()
             if answer["ok"] and "txId" in answer:
                 self._made.append(answer["txId"])
             self._note()
@@ -60,10 +64,12 @@ class Activity:
 
     def _write(self):
         choose = self.random.choice
-        target, parent = choose(IDS), choose(["root", "root", "left", *IDS])
+        present = [each for each in IDS if subtree(self._tree, each)]
+        free = [each for each in IDS if each not in present] or IDS
+        target, parent = choose(present or IDS), choose(["root", *present])
         place = {"parentId": parent, "index": choose([None, 0, 1, 2])}
-        config = {"id": target, "ntype": choose(["box", "label"])}
-        child = {"id": choose(IDS), "x": choose(VALUES)}
+        config = {"id": choose(free), "ntype": choose(["box", "label"])}
+        child = {"id": choose(free), "x": choose(VALUES)}
         patch = [{"op": "add", "path": choose(["/x/k/-", "/x/k/0", "/x/m", "/y"]), "value": 7}]
         return choose(
             [

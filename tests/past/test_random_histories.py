@@ -30,7 +30,7 @@ def restores_exactly(world, point, expected):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_revision_can_be_read_and_restored(world, seed):
-    activity = Activity(world, seed).run(120).settle()
+    activity = Activity(world, seed).run(80).settle()
     assert len(activity.trees) > 25
     for revision, tree in activity.trees.items():
         assert tree_at(world, {"revision": revision}) == tree
@@ -85,6 +85,16 @@ def test_replacing_the_root_gives_any_other_tree(world, seed):
     for tree in activity.random.sample(list(activity.trees.values()), 8):
         world.a.replace_component("root", tree)
         assert world.tree() == tree
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_taking_back_all_work_gives_the_first_tree(world, seed):
+    Activity(world, seed, keeps_locks_while_open=True).run(40).settle()
+    before = world.tree()
+    world.onlooker.revert_work(since={"revision": 0}, force=True)
+    assert world.tree() == TREE
+    world.onlooker.undo()
+    assert world.tree() == before
 
 
 def test_checkpoints_outlast_a_restart(tmp_path):

@@ -86,6 +86,24 @@ def test_an_agents_revert_of_its_own_work_does_not_bring_that_back(world):
     assert world.tree() == TREE
 
 
+def test_what_a_forced_revert_overwrote_is_taken_back_in_its_turn(world):
+    first = put(world.a, "p", 1)
+    put(world.b, "p", 2)
+    world.b.revert_transaction(first.tx_id, force=True)
+    world.b.release_locks()
+    world.onlooker.revert_work(since={"revision": 0})
+    assert world.tree() == TREE
+
+
+def test_what_was_undone_and_redone_since_a_point_is_not_new_work(world):
+    since = {"revision": put(world.a, "p").revision}
+    world.a.undo()
+    world.a.redo()
+    newer = put(world.a, "q")
+    assert world.onlooker.revert_work(since=since).transactions == [newer.tx_id]
+    world.refused(world.onlooker, "revert_work", {"since": since}, reason="nothing-to-undo")
+
+
 def test_an_archive_has_the_net_effect_of_the_selection_alone(world):
     world.a.create_component("right", {"id": "new", "text": "draft"})
     put(world.a, "text", "final", "new")

@@ -71,6 +71,26 @@ def test_everything_can_be_taken_back_and_done_again(scene, app, ids):
     assert scene.children("right") == ["panel"]
 
 
+def test_points_from_before_the_upgrade_can_be_read_restored_and_saved(server, scene, app):
+    with takeback.connect(server.url) as client:
+        writer, start = client.writer(app, "operator", "1"), {"revision": 0}
+        assert writer.get_component_tree(lean=False, at=start).tree == TREE
+        first = writer.list_history(limit=1000).entries[-1]
+        assert writer.diff_tree({"time": first.at - 1}).changes == writer.diff_tree(start).changes
+        writer.create_checkpoint("upgraded")
+        for holder in client.list_writers(app):
+            client.writer(app, holder.writer.agent_id, holder.writer.session_id).disconnect()
+        client.create_app("copy", TREE)
+        copy = client.writer("copy", "operator", "1")
+        copy.replay_transaction(writer.save_work().archive_id)
+        assert copy.get_component_tree(lean=False).tree == STORED["trees"][app]
+        assert writer.call("restore", {"to": start})["reason"] == "changed-since"
+        writer.restore(start, force=True)
+        assert scene.tree() == TREE
+        writer.restore({"checkpoint": "upgraded"})
+        assert scene.tree() == STORED["trees"][app]
+
+
 def test_an_open_transaction_goes_on_and_undoes_as_one(scene, ids):
     slow = scene.actor("slow")
     assert slow.sets("unfinished", x=2)["txId"] == ids["open"]

@@ -7,13 +7,13 @@ from takeback.model.answers import Previewable, Written
 from takeback.model.arguments import BasedOn, DryRun, Force, OnConflict, Text
 from takeback.model.compiler import invalid
 from takeback.model.names import escape, writer_of
-from takeback.model.ops import Insert, TreeOp
+from takeback.model.ops import Insert, Move, Set, SubtreeOp, TreeOp, invert, tree_ops
 from takeback.model.points import Selection
 from takeback.model.refusals import refuse
 from takeback.model.squash import squash
 from takeback.model.values import Json, size_of
 from takeback.model.wording import changes_of
-from takeback.store.codec import holds_bare_ops
+from takeback.store.codec import decode_body, holds_bare_ops
 from takeback.store.context import Call
 from takeback.store.flow import Flow
 from takeback.store.heads import Head
@@ -50,6 +50,7 @@ def _select(call: Call, selection: Selection, timeline: Timeline) -> Flow[dict[s
     """By id, newest first, the matching transactions that are in effect or undone.
 
     One that another of them has reverted is among them too, since the two only cancel out together.
+    Each has its oldest entry in the selection's stretch of time.
     """
     names = ["a" + escape(selection.agent_id)] if selection.agent_id else []
     request: Message = {"names": names, "limit": _SMALLEST_PAGE, **revision_range(timeline)}
@@ -58,17 +59,50 @@ def _select(call: Call, selection: Selection, timeline: Timeline) -> Flow[dict[s
         page, cursor = yield from read_entries(call, request)
         for entry in page:
             head = entry.header.head
-            if not head or head.tx_id in selected or not _matches(selection, entry, head):
+            if not head or not _matches(selection, entry, head):
                 continue
             if entry.state == "reverted" and entry.reverted_by not in selected:
                 continue
-            selected[head.tx_id] = entry._replace(body=b"")
+            needs_ops = entry.reverted_by or head.reverted_ids
+            selected[head.tx_id] = entry if needs_ops else entry._replace(body=b"")
             if len(selected) == selection.last:
                 return selected
         if cursor is None:
             return selected
         request["epoch"], request["from"] = parse_cursor(cursor)
         request["limit"] = min(4 * request["limit"], _LARGEST_PAGE)
+
+
+def _to_take_back(selection: Selection, selected: dict[str, Listed]) -> list[str]:
+    """A revert and what it took back exactly are left alone, since together they do nothing."""
+    reverted: dict[str | None, list[Listed]] = {}
+    for entry in selected.values():
+        reverted.setdefault(entry.reverted_by, []).append(entry)
+    taken: dict[str, None] = {}
+    for tx_id, entry in selected.items():
+        if entry.state == "undone" or (entry.reverted_by and entry.reverted_by not in taken):
+            continue
+        # One that was undone after `since` and then redone is as it was at that point.
+        if selection.since and entry.header.event == "undo":
+            continue
+        if tx_id not in reverted or not _is_exact(entry, reverted[tx_id]):
+            taken[tx_id] = None
+    return list(taken)
+
+
+def _is_exact(revert: Listed, targets: list[Listed]) -> bool:
+    """Whether it skipped nothing, and overwrote nobody else's work."""
+    inverses = [op for each in targets for op in invert(tree_ops(decode_body(each.body)))]
+    return list(map(_effect, inverses)) == list(map(_effect, tree_ops(decode_body(revert.body))))
+
+
+def _effect(op: TreeOp) -> tuple[object, ...]:
+    """What an op does, apart from indexes, which others' work shifts."""
+    if isinstance(op, Move):
+        return op.id, op.old_parent, op.parent
+    if isinstance(op, SubtreeOp):
+        return type(op), op.parent, op.nodes
+    return op.id, op.changes if isinstance(op, Set) else op.edits
 
 
 def _locate(call: Call, selection: Selection) -> Flow[Timeline]:
@@ -101,7 +135,7 @@ def revert_work(call: Call, args: RevertWork) -> Flow[Json]:
 
     def plan(_is_last_try: bool) -> Flow[Message]:
         selected = yield from _select(call, args, (yield from _locate(call, args)))
-        tx_ids = [tx_id for tx_id, entry in selected.items() if entry.state != "undone"]
+        tx_ids = _to_take_back(args, selected)
         if not tx_ids:
             message = (
                 "No transaction that is in effect matches. See list_history for what there is."
