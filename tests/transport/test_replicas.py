@@ -1,6 +1,8 @@
 """On default settings a write waits for a real replica, and for nothing else."""
 
+import signal
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
@@ -10,6 +12,7 @@ from takeback.transport import replication
 from takeback_workers.status import read_status
 from tests.support.servers import HOST, RedisServer, free_port, wait_for_replicas
 from tests.support.waiting import wait_for
+from tests.support.world import World
 from tests.transport.commands import calls, command, inspect, script
 
 SET_ONCE = "return redis.call('EXISTS', KEYS[1]) == 1 or redis.call('SET', KEYS[1], 1)"
@@ -89,6 +92,22 @@ def test_every_write_waits_by_default_and_no_read_does(server, replica):
             assert writer.list_transactions().committed
             assert writer.list_history().entries
             assert writer.undo(dry_run=True)
+
+
+def test_a_hosted_trees_write_waits_too_and_its_read_does_not(server, replica):
+    with World(server.url, hosted=True, replica_timeout=30) as world, replica.paused():
+        assert world.a.get_instance_properties("one", ["text"])
+        with ThreadPoolExecutor(1) as thread:
+            write = thread.submit(world.a.set_instance_properties, "one", {"text": "Sale"})
+            wait_for(
+                lambda: any(
+                    each["cmd"] == "wait" and "b" in each["flags"]
+                    for each in server.client().client_list()
+                )
+            )
+            assert not write.done()
+            replica.process.send_signal(signal.SIGCONT)
+            assert write.result()
 
 
 def test_a_replica_that_joins_later_is_noticed(connect, server, tmp_path):

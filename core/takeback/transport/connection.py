@@ -5,6 +5,7 @@ import than a whole `takeback call` may.
 """
 
 import socket
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,6 +31,8 @@ class Connection:
             discard_unsent_on_close(self._socket)
             if tls := courier.location.tls_context:
                 self._socket = tls.wrap_socket(self._socket, server_hostname=server.host)
+            # A client that is never closed must not cause a ResourceWarning.
+            weakref.finalize(self, self._socket.close).atexit = False
             greeting = courier.greeting(server)
             greeting.check(self._pipeline(greeting.requests))
             self._socket.settimeout(self._timeout)
