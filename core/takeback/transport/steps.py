@@ -16,7 +16,7 @@ class Server:
     """One server, and what its connections have learnt about it."""
 
     host: str
-    """Or, with no port, the path of a unix socket."""
+    """Its name or address. With no port, the path of a unix socket."""
     port: int = 0
     is_sentinel: bool = False
     info: dict[str, str] = field(default_factory=dict, repr=False)
