@@ -10,13 +10,22 @@ from takeback.model.ops import Edit, Insert, Move, Patch, Remove, Set
 from takeback.model.shapes import is_entry, shape_of
 from takeback.model.shapes.deltas import LiveDocument
 from takeback.model.tree import Tree
-from tests.support.documents import EVERY, load
+from tests.support.documents import A2UI, EVERY, load
 
 SHARED_CHILD = {
     "root": "a/b",
     "elements": {"a/b": {"children": ["c", "d"]}, "c": {}, "d": {"children": ["c"]}},
 }
-CASES = {**EVERY, "shared child": ("json-render", SHARED_CHILD)}
+NO_SHARED_CHILD = {
+    "components": [
+        {**each, "child": "soon"} if each["id"] == "pay" else each for each in A2UI["components"]
+    ]
+}
+CASES = {
+    **EVERY,
+    "no shared child": ("a2ui", NO_SHARED_CHILD),
+    "shared child": ("json-render", SHARED_CHILD),
+}
 SLOTS = {
     "adaptive-card": ["body", "items", "inlines", "card", "fallback", "refresh/action"],
     "json-render": ["children", "slots/header", "slots/footer", "$unattached"],

@@ -162,6 +162,27 @@ def test_a_removed_child_leaves_no_second_reference_behind(start):
     assert document_of(writer)["elements"] == elements
 
 
+def test_a_second_reference_goes_with_its_component_and_a_placeholder_stays(start):
+    writer = start("a2ui")
+    writer.remove_component("label")
+    components = by_id(document_of(writer))
+    assert components["pay"] == {"component": "Button", "id": "pay"}
+    assert components["root"]["children"] == ["box", "later", "tabs"]
+    writer.undo()
+    assert unordered(document_of(writer)) == unordered(A2UI)
+
+
+def test_components_that_share_an_id_keep_their_addresses_when_replaced(start):
+    def run(text):
+        return {"id": "x", "type": "RichTextBlock", "inlines": [text]}
+
+    card = {"id": "card", "body": [run("a"), run("b"), {"id": "box", "items": [run("c")]}]}
+    writer = start("adaptive-card", {**card, "actions": [run("d")]})
+    for root in ("card", "box"):
+        same = writer.get_component_tree(root, lean=False).tree
+        assert writer.replace_component(root, same, dry_run=True).changes == []
+
+
 def test_a_slot_may_be_left_out_where_there_is_one_list(start):
     writer = start("adaptive-card")
     writer.create_component("details", {"id": "x"})

@@ -7,7 +7,7 @@ from typing import Any
 from takeback.model.flat import Nodes, triples
 from takeback.model.ops import Insert, Move, Patch, Remove, Set, TreeOp
 from takeback.model.shapes.entries import ENTRY_VALUE, is_entry
-from takeback.model.shapes.rendering import to_document
+from takeback.model.shapes.rendering import may_be_hidden, to_document
 from takeback.model.shapes.shape import UNATTACHED, WRITTEN_ID, Shape
 from takeback.model.shapes.slots import as_step, fill, steps_of
 from takeback.model.tree import TOP, Tree
@@ -22,8 +22,7 @@ class LiveDocument:
         self.shape = shape
         self._is_list = bool(shape.flat and not shape.root)
         self._order = _component_ids(tree.nodes(tree.root_id)) if self._is_list else []
-        self._hides_dead_links = bool(shape.flat and not shape.placeholders)
-        self._has_entries = self._hides_dead_links and any(map(is_entry, tree))
+        self._has_links = bool(shape.flat) and self._holds_link(tree.nodes(tree.root_id))
 
     def document(self) -> Json:
         return to_document(self.tree.nodes(self.tree.root_id), self.shape)
@@ -31,10 +30,12 @@ class LiveDocument:
     def apply(self, op: TreeOp) -> list[Json]:
         """Applies the op to the tree, and returns the patch that does the same to the document."""
         tree = self.tree
-        if isinstance(op, Insert) and self._hides_dead_links:
-            self._has_entries = self._has_entries or any(map(is_entry, op.nodes[::3]))
+        if isinstance(op, Insert) and self.shape.flat:
+            self._has_links = self._has_links or self._holds_link(op.nodes)
         if self._changes_it_elsewhere(op):
             tree.apply(op)
+            if self._is_list:
+                self._order = _component_ids(tree.nodes(tree.root_id))
             return [{"op": "replace", "path": "", "value": self.document()}]
         if isinstance(op, Set | Patch):
             before = tree.lines(op.id) if op.id in tree else ""
@@ -45,6 +46,11 @@ class LiveDocument:
             return self._arrived(op.id, is_new=True)
         return self._take_away(op)
 
+    def _holds_link(self, nodes: Nodes) -> bool:
+        return any(
+            may_be_hidden(node_id, lines, self.shape) for node_id, _, lines in triples(nodes)
+        )
+
     def _changes_it_elsewhere(self, op: TreeOp) -> bool:
         """These rare ops can show anywhere in the document, so all of it is sent again."""
         if isinstance(op, Set):
@@ -52,7 +58,7 @@ class LiveDocument:
         elif isinstance(op, Patch):
             names = [str(edit.keys[0]) for edit in op.edits]
         else:
-            return self._has_entries
+            return self._has_links
         special = {WRITTEN_ID, *self.shape.structure}
         return is_entry(op.id) or not special.isdisjoint(map(json.loads, names))
 

@@ -5,11 +5,14 @@ follows from its value and its parent, so reading the same config twice gives th
 """
 
 import hashlib
+from collections.abc import Mapping
 from typing import Any
 
 ENTRY_PREFIX = "tb-entry:"
 ENTRY_VALUE = "value"
-"""The one property of an entry's node."""
+"""The property of an entry's node that holds the entry."""
+SECOND_REFERENCE = '\n"isSecondReference":true'
+"""The line that tells an id whose component was there from one that is still to come."""
 
 
 def entry_id(parent_id: str, value: Any, text: str, earlier: int) -> str:
@@ -20,6 +23,12 @@ def entry_id(parent_id: str, value: Any, text: str, earlier: int) -> str:
     name = f"{earlier}:{value}" if isinstance(value, str) else f"{earlier}={text}"
     digest = hashlib.sha1(name.encode(errors="surrogatepass"), usedforsecurity=False).hexdigest()
     return f"{ENTRY_PREFIX}{digest[:12]}:{parent_id}"
+
+
+def following_parent(node_id: str, renamed: Mapping[str, str]) -> str:
+    """The same entry, where `renamed` gives its parent another id."""
+    prefix, digest, parent_id = node_id.split(":", 2)
+    return f"{prefix}:{digest}:{renamed.get(parent_id, parent_id)}"
 
 
 def is_entry(node_id: str) -> bool:

@@ -6,10 +6,12 @@ from typing import Any
 
 from takeback.errors import Refused
 from takeback.model.flat import Nodes, Tree, properties_of, triples
+from takeback.model.lines import value_in
 from takeback.model.names import MAX_NAME_CHARS, is_name
-from takeback.model.shapes.entries import ENTRY_VALUE, is_entry
+from takeback.model.shapes.entries import ENTRY_VALUE, SECOND_REFERENCE, is_entry
 from takeback.model.shapes.shape import ENVELOPE, UNATTACHED, WRITTEN_ID, Shape
 from takeback.model.shapes.slots import visit_component
+from takeback.model.values import quote_text
 
 _IDS_IN_MESSAGE = 8
 
@@ -146,6 +148,13 @@ def dangling(nodes: Nodes, shape: Shape) -> list[tuple[str, str]]:
     """(parent, id) for each id in a slot that names none of the nodes."""
     ids = set(nodes[::3])
     return [link for link in _links(nodes) if link[1] not in ids] if shape.flat else []
+
+
+def mark_second_references(nodes: Nodes) -> None:
+    ids = set(map(quote_text, nodes[::3]))
+    for number, (node_id, _, lines) in enumerate(triples(nodes)):
+        if is_entry(node_id) and value_in(lines, quote_text(ENTRY_VALUE)) in ids:
+            nodes[3 * number + 2] = lines + SECOND_REFERENCE
 
 
 def check_links(nodes: Nodes, where: str, shape: Shape, elsewhere: Collection[str]) -> None:

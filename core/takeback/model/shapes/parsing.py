@@ -1,6 +1,7 @@
 """From a config or a document to nodes, refusing what could not be stored."""
 
 import math
+import re
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -9,7 +10,12 @@ from takeback.model.flat import Nodes
 from takeback.model.names import MAX_NAME_CHARS, is_name
 from takeback.model.refusals import refuse
 from takeback.model.shapes.entries import ENTRY_PREFIX, ENTRY_VALUE, entry_id, is_entry
-from takeback.model.shapes.linking import check_links, is_flat_document, nest
+from takeback.model.shapes.linking import (
+    check_links,
+    is_flat_document,
+    mark_second_references,
+    nest,
+)
 from takeback.model.shapes.shape import NEO, UNATTACHED, WRITTEN_ID, Shape
 from takeback.model.shapes.slots import LEFT_OUT, as_step, visit_slots
 from takeback.model.values import ValueFault, encode, not_data, quote_text, size_of, too_large
@@ -20,6 +26,7 @@ Slots = list[tuple[str, Any]]
 """A component's slots, each with the list or the one child that it holds."""
 
 _BYTES_PER_NODE = 8
+_ENTRY_ID = re.compile(ENTRY_PREFIX + "[0-9a-f]{12}:")
 
 
 def structure_fault(name: str) -> ValueFault:
@@ -53,6 +60,8 @@ def flatten(
     if parser.repeated:
         message = f"{where} has the id {parser.repeated!r} twice."
         raise Refused("duplicate-id", message, componentId=parser.repeated)
+    if shape.placeholders:
+        mark_second_references(parser.nodes)
     if shape.flat and elsewhere is not None:
         check_links(parser.nodes, where, shape, elsewhere)
     return parser.nodes
@@ -111,7 +120,10 @@ class _Parser:
                 if (room := room - size_of(line, value)) < 0:
                     raise too_large()
             name = self._id_name
-            if is_entry(component_id) and (depth or list(config) != [name, ENTRY_VALUE]):
+            # An archive's op may create an entry by itself.
+            if is_entry(component_id) and (
+                depth or not _ENTRY_ID.match(component_id) or ENTRY_VALUE not in config
+            ):
                 raise ValueFault("invalid-arguments", f"may not start with {ENTRY_PREFIX}")
             self._room = room - len(component_id) - _BYTES_PER_NODE
             if self._room < 0:

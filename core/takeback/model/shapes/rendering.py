@@ -3,7 +3,7 @@
 from typing import Any
 
 from takeback.model.flat import Nodes, Tree, every_properties, properties_of, slot_of, triples
-from takeback.model.shapes.entries import ENTRY_PREFIX, ENTRY_VALUE, is_entry
+from takeback.model.shapes.entries import ENTRY_PREFIX, ENTRY_VALUE, SECOND_REFERENCE, is_entry
 from takeback.model.shapes.shape import ENVELOPE, NEO, UNATTACHED, WRITTEN_ID, Shape
 from takeback.model.shapes.slots import LEFT_OUT, fill, visit_component
 
@@ -26,8 +26,8 @@ def to_document(
     """A subtree as it was written. `levels` is how deep it was read; `whole` says it is all."""
     if shape.plain:
         return to_config(nodes, shape)
-    if shape.flat and not shape.placeholders and whole and levels is None:
-        nodes = _without_dead_links(nodes)
+    if shape.flat and whole and levels is None:
+        nodes = _without_dead_links(nodes, shape)
     components = _assemble(nodes, shape, by_id=bool(shape.flat))
     depths = (depth for node_id, depth, _ in triples(nodes) if not is_entry(node_id))
     for component, depth in zip(components, depths, strict=False):
@@ -113,12 +113,19 @@ def _assemble(nodes: Nodes, shape: Shape, by_id: bool = False) -> list[Tree]:
     return components
 
 
-def _without_dead_links(nodes: Nodes) -> Nodes:
+def may_be_hidden(node_id: str, lines: str, shape: Shape) -> bool:
+    """Whether a node is an entry that a document shows only while its component is there."""
+    is_link = SECOND_REFERENCE in lines or not shape.placeholders
+    return is_link and bool(shape.flat) and is_entry(node_id)
+
+
+def _without_dead_links(nodes: Nodes, shape: Shape) -> Nodes:
     """Leaves out each second reference to a component that has been removed."""
     ids = set(nodes[::3])
     kept: Nodes = []
     for node in triples(nodes):
-        named = properties_of(node[2])[ENTRY_VALUE] if is_entry(node[0]) else None
+        is_link = may_be_hidden(node[0], node[2], shape)
+        named = properties_of(node[2]).get(ENTRY_VALUE) if is_link else None
         if not isinstance(named, str) or named in ids:
             kept += node
     return kept

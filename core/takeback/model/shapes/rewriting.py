@@ -4,8 +4,8 @@ import json
 from collections import defaultdict
 
 from takeback.model.flat import Nodes, slot_of, to_lines, triples
-from takeback.model.lines import split_lines, value_in
-from takeback.model.shapes.entries import ENTRY_VALUE, is_entry
+from takeback.model.lines import split_lines, value_in, with_values
+from takeback.model.shapes.entries import ENTRY_VALUE, following_parent, is_entry
 from takeback.model.shapes.linking import check_links
 from takeback.model.shapes.shape import ENVELOPE, WRITTEN_ID, Shape
 from takeback.model.shapes.slots import steps_of
@@ -49,16 +49,22 @@ def _with_named_children(nodes: Nodes, base: Tree, old_ids: set[str]) -> Nodes:
 
 
 def _with_old_addresses(nodes: Nodes, old: Nodes) -> Nodes:
-    """Components that share an id have just got new addresses. They are the old ones, in order."""
+    """A document hides the addresses of components that share an id, so they match in order."""
     name, ids, old_ids = quote_text(WRITTEN_ID), set(nodes[::3]), set(old[::3])
     free: defaultdict[str, list[str]] = defaultdict(list)
     for node_id, _, lines in reversed(list(triples(old))):
         if node_id not in ids and (written := value_in(lines, name)):
             free[written].append(node_id)
     result: Nodes = []
-    for node_id, depth, lines in triples(nodes):
-        candidates = free[value_in(lines, name)] if node_id not in old_ids else []
-        result += candidates.pop() if candidates else node_id, depth, lines
+    addresses: dict[str, str] = {}
+    for node_id, depth, lines in triples(Tree(trees=[nodes]).nodes(nodes[0])):
+        written = value_in(lines, name) or quote_text(node_id)
+        if is_entry(node_id):
+            node_id = following_parent(node_id, addresses)
+        elif node_id not in old_ids and free.get(written):
+            addresses[node_id] = node_id = free[written].pop()
+            lines = with_values(lines, [(name, "", written)])
+        result += node_id, depth, lines
     return result
 
 
@@ -66,6 +72,8 @@ def _with_old_places(node_id: str, wanted: Tree, base: Tree, shape: Shape) -> st
     """Its lines. A place kept for its id or for a slot is no change, unless that would show."""
     if node_id not in base:
         return wanted.lines(node_id)
+    if is_entry(node_id):
+        return base.lines(node_id)
     new, old = split_lines(wanted.lines(node_id)), split_lines(base.lines(node_id))
     filled = {quote_text(steps_of(slot)[0]) for slot in wanted.slots(node_id) if "/" not in slot}
     for name in (quote_text(shape.id), *filled):

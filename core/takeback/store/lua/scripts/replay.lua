@@ -148,7 +148,7 @@ function guard.remove(op, nodes)
       note(parent, '"items"', cell and cell[LAST])
     end,
     function(id, expected_lines, found_lines)
-      if expected_lines == found_lines then return end
+      if expected_lines == found_lines or entries.is_entry(id) and app.isFlat then return end
       local names, expected, found = comparison.properties(id, expected_lines, found_lines)
       for _, name in ipairs(names) do
         local before, present = expected[name] or '', found[name] or ''
