@@ -20,6 +20,11 @@ ChildList = tuple[str, str]
 _NO_CHILDREN: Mapping[str, list[str]] = {}
 
 
+def slot_order(slot: str) -> str:
+    """Sorts slots as Redis's keys do, so that a flat list is in one order however it is read."""
+    return slot + "\U0010ffff"
+
+
 class Tree:
     """The root with everything in it, and any instances without a parent."""
 
@@ -96,7 +101,7 @@ class Tree:
         slots = self._children.get(parent_id, _NO_CHILDREN)
         if slot is not None:
             return slots.get(slot, ())
-        return [child for name in sorted(slots) for child in slots[name]]
+        return [child for name in sorted(slots, key=slot_order) for child in slots[name]]
 
     @property
     def instance_ids(self) -> list[str]:
@@ -111,7 +116,9 @@ class Tree:
         nodes: Nodes = [root_id, 0, lines[root_id]]
 
         def add_children(parent_id: str, depth: int) -> None:
-            for slot, ids in sorted(children[parent_id].items()):
+            slots = children[parent_id]
+            for slot in sorted(slots, key=slot_order):
+                ids = slots[slot]
                 for child in filter(keep, ids) if keep else ids:
                     nodes.extend((child, depth, slot + lines[child]))
                     if child in children and depth + 1 != levels:

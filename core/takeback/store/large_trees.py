@@ -14,7 +14,7 @@ from takeback.model.collector import collector_paused
 from takeback.model.flat import Nodes
 from takeback.model.lines import same_value, value_in
 from takeback.model.shapes import is_entry
-from takeback.model.tree import TOP
+from takeback.model.tree import TOP, slot_order
 from takeback.store.context import Store
 from takeback.store.flow import Flow
 from takeback.store.keys import Keyspace
@@ -53,10 +53,14 @@ class Copy:
             if is_moved:
                 self.order = None
 
+    def _rank(self, component_id: str) -> Place:
+        parent, slot, position = self.places[component_id]
+        return parent, slot_order(slot), position
+
     def in_order(self) -> tuple[list[str], list[int]]:
         if self.order is None:
             children: dict[str, list[str]] = {}
-            for component_id in sorted(self.places, key=self.places.__getitem__):
+            for component_id in sorted(self.places, key=self._rank):
                 children.setdefault(self.places[component_id][0], []).append(component_id)
             ids, depths = [], []
 

@@ -10,7 +10,7 @@ from takeback.model.shapes.entries import ENTRY_VALUE, is_entry
 from takeback.model.shapes.rendering import may_be_hidden, to_document
 from takeback.model.shapes.shape import UNATTACHED, WRITTEN_ID, Shape
 from takeback.model.shapes.slots import as_step, fill, steps_of
-from takeback.model.tree import TOP, Tree
+from takeback.model.tree import TOP, Tree, slot_order
 from takeback.model.values import Json, pointer
 
 
@@ -151,7 +151,9 @@ class LiveDocument:
         tree, shape = self.tree, self.shape
         step = slot.partition("/")[0]
         nodes: Nodes = [parent_id, 0, tree.lines(parent_id)]
-        for name, ids in sorted(tree.slots(parent_id).items()):
+        for name, ids in sorted(
+            tree.slots(parent_id).items(), key=lambda each: slot_order(each[0])
+        ):
             for each in ids if name.partition("/")[0] == step else ():
                 below = tree.nodes(each, 1 if shape.flat else None)
                 below[1::3] = [depth + 1 for depth in below[1::3]]
