@@ -65,11 +65,11 @@ def test_an_argument_that_looks_like_json_stays_text(agent, shop, text):
 def test_a_deep_tree_is_whole_in_the_text(agent, real_client, levels):
     real_client.create_app("deep", chain(levels))
     result = agent.result("get_component_tree", lean=False)
-    assert json.loads(result.content[0].text) == {"ok": True, "tree": chain(levels)}
+    assert json.loads(result.content[0].text)["tree"] == chain(levels)
     if levels <= 98:
         assert result.structured_content["tree"] == chain(levels)
     else:
-        assert result.structured_content.keys() == {"ok", "textOnly"}
+        assert result.structured_content.keys() == {"ok", "revision", "textOnly"}
         assert "tree" in result.structured_content["textOnly"]
 
 

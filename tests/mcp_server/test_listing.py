@@ -39,7 +39,8 @@ def test_the_listing_is_compact():
 def test_admin_tools_are_off_by_default(settings, shop):
     archive_id = shop.save_transaction(shop.remove_component("title").tx_id).archive_id
     with stdio_agent(settings) as agent:
-        assert TOOLS.keys() - agent.tools.keys() == {"call_method", "delete_archive"}
+        withheld = {"call_method", "delete_archive", "delete_checkpoint"}
+        assert TOOLS.keys() - agent.tools.keys() == withheld
         assert "call_method" not in json.dumps(agent.tools["apply"].input_schema)
         refusal = agent.refused("unknown-tool", "delete_archive", archiveId=archive_id)
         assert "--admin" in refusal["message"]

@@ -24,7 +24,8 @@ def tell_story(agent, settings, app, parent, next_app, shows):
     """`shows(app, text)` checks the banner's text, None for no banner, from outside the agent."""
     tx_id = build_banner(agent, app, parent)
     shows(app, "Big sale")
-    assert agent("undo", app=app) == {"ok": True, "undone": True, "txId": tx_id, "reverted": 3}
+    undone = agent("undo", app=app)
+    assert (undone["undone"], undone["txId"], undone["reverted"]) == (True, tx_id, 3)
     shows(app, None)
     assert agent("redo", app=app)["reapplied"] == 3
     shows(app, "Big sale")
@@ -79,6 +80,8 @@ def test_on_a_live_page_across_a_reload(settings):
         def reload():
             page.reload()
             wait_for(served)
+            # The page from before is still an app, but only one can be meant.
+            assert agent("get_component_tree") == agent("get_component_tree", app=page.app)
             return page.app
 
         def shows(app, text):
@@ -125,7 +128,17 @@ def test_every_tool_answers_as_its_schemas_say(settings, shop):
         call("get_component_tree", depth=2)
         assert call("get_instance_properties", id="title", properties=["text"])["properties"]
         assert call("find_instances", selector={"text": "New"})["instances"][0]["id"] == "title"
-        for tool in ("list_apps", "heartbeat", "release_locks", "disconnect"):
+        call("create_checkpoint", name="draft")
+        draft, patch = {"checkpoint": "draft"}, [{"op": "add", "path": "/rows", "value": [[None]]}]
+        call("patch_instance_properties", id="title", patch=patch)
+        assert call("diff_tree", since=draft)["changes"]
+        call("replace_component", id="title", config={"ntype": "label"})
+        call("save_work", since=draft)
+        call("revert_work", last=1)
+        call("restore", to=draft)
+        assert call("list_checkpoints")["checkpoints"][0]["name"] == "draft"
+        call("delete_checkpoint", name="draft")
+        for tool in ("list_locks", "list_apps", "heartbeat", "release_locks", "disconnect"):
             call(tool)
         assert call("list_history", changes=True)["entries"][0]["event"] == "retire"
     assert called == agent.tools.keys() == {*TOOLS, "list_apps"}

@@ -62,7 +62,9 @@ class Dispatcher(Driven, Generic[J]):
         except Refused as refusal:
             self._fault = refusal
 
-    def _dispatch(self, name: str, args: Any, request_id: str | None) -> Flow[Json]:
+    def _dispatch(
+        self, name: str, args: Any, request_id: str | None, seen: dict[str, int] | None = None
+    ) -> Flow[Json]:
         tool = TOOLS.get(name) if isinstance(name, str) else None
         if tool is None:
             raise _unknown_tool(name)
@@ -78,6 +80,7 @@ class Dispatcher(Driven, Generic[J]):
             self._hold_to_scope(tool)
             call = Call(self._store, self._keyspace, self._token, name, args, request_id, nonce)
             call.within, call.scope, call.lock_wait = self._block, self.scope, self.lock_wait
+            call.seen = seen
             while True:
                 try:
                     return (yield from tool.flow(call, checked))

@@ -21,11 +21,19 @@ class WriterOperations(ToolMethods[J]):
 
     @operation
     def call(
-        self, tool: str, args: Json | None = None, *, request_id: str | None = None
+        self,
+        tool: str,
+        args: Json | None = None,
+        *,
+        request_id: str | None = None,
+        seen: dict[str, int] | None = None,
     ) -> Flow[Json]:
-        """Call any tool by name. A refusal is returned, with `ok` false, and never raised."""
+        """Call any tool by name. A refusal is returned, with `ok` false, and never raised.
+
+        `seen` is as `basedOn`, with a revision for each component. Others are not checked.
+        """
         try:
-            return (yield from self._dispatch(tool, {} if args is None else args, request_id))
+            return (yield from self._dispatch(tool, {} if args is None else args, request_id, seen))
         except Refused as refusal:
             return refusal.answer()
 

@@ -128,6 +128,7 @@ class Call:
         "lock_wait",
         "nonce",
         "scope",
+        "seen",
         "shape_text",
         "store",
         "tool",
@@ -153,6 +154,7 @@ class Call:
         self.id = id
         self.nonce = nonce
         self.scope = UNLIMITED
+        self.seen: dict[str, int] | None = None
         self.lock_wait = 0.0
         self.shape_text = store.shape_of.get(keyspace.name, "")
         self.within: str | None = None

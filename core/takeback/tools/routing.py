@@ -63,6 +63,8 @@ def change(
     call.signed(request)["nonce"] = call.nonce
     if based_on is not None:
         request["basedOn"] = based_on
+    elif call.seen:
+        request["seen"] = call.seen
     if call.within:
         request["within"] = call.within
     if call.scope.subtree:

@@ -7,7 +7,7 @@ from takeback.results import Json
 from takeback_workers.mcp_server.schemas import input_schema, output_schema
 from takeback_workers.service import LIST_APPS, LIST_APPS_SUMMARY, Apps, Offer
 
-DEFAULT_ARGUMENTS: dict[str, Json] = {}
+DEFAULT_ARGUMENTS: dict[str, Json] = {"find_instances": {"limit": 100}}
 """Where the library's default would fill a model's context."""
 
 _APP = {"type": ["string", "null"], "description": "Needed if there are several."}
@@ -23,6 +23,8 @@ Undo: each write is one step on your own stack. To make several writes one step,
 apply, or put them between begin_transaction and commit_transaction. undo and redo move your \
 newest step; revert_transaction takes back an older one, or someone else's. `changed-since` means \
 that later work would be lost: pass force only if the user wants that. dryRun previews.
+Others' changes: a write that would overwrite what someone changed after you last read that \
+component is refused once, with the present value. Build on that value, and send it again.
 Locks: a write locks that component and all in it against other writers, whose locks you meet as \
 `conflict`. Call release_locks when you finish a piece of work; you can still undo afterwards.
 Reuse: save_transaction keeps a committed step as an archive, and replay_transaction applies it in \

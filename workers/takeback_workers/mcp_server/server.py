@@ -15,7 +15,8 @@ from takeback.results import Json
 from takeback_workers.mcp_server.answers import tool_result, within_limit
 from takeback_workers.mcp_server.arguments import ABSENT, as_meant
 from takeback_workers.mcp_server.catalog import DEFAULT_ARGUMENTS, instructions, listing
-from takeback_workers.mcp_server.memory import is_answered_again
+from takeback_workers.mcp_server.guarding import guarded_call
+from takeback_workers.mcp_server.memory import SeenRevisions, is_answered_again
 from takeback_workers.service import LIST_APPS, Identity, Service, answer_for
 
 Context = ServerRequestContext[Any]
@@ -30,6 +31,9 @@ _REPEATED = (
 
 class Sessions(ABC):
     """What differs between stdio and HTTP."""
+
+    def __init__(self, seen: SeenRevisions) -> None:
+        self.seen = seen
 
     @abstractmethod
     def identity(self, context: Context) -> Identity: ...
@@ -88,7 +92,7 @@ class _Adapter:
         writes = tool.tier != "read" and not args.get("dryRun")
         if tool.tier != "read":
             self._sessions.before_write(writer.app)
-        answer = await writer.call(tool.name, args, request_id=request_id)
+        answer = await guarded_call(self._sessions.seen, writer, tool, args, request_id)
         if tool.starts_job and answer["ok"]:
             self._sessions.after_submit(answer["jobId"])
         answer = within_limit(answer, changed_something=writes)

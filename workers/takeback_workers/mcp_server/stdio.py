@@ -14,6 +14,7 @@ from takeback.aio import AsyncClient
 from takeback.errors import TakebackError
 from takeback.internal import new_nonce, open_async_transport
 from takeback.settings import Settings
+from takeback_workers.mcp_server.memory import SeenInProcess
 from takeback_workers.mcp_server.pipes import Pipes
 from takeback_workers.mcp_server.server import Context, Sessions, build_server
 from takeback_workers.service import Identity, Offer, Service
@@ -57,6 +58,7 @@ async def _serve(settings: Settings, offer: Offer) -> None:
 
 class _Session(Sessions):
     def __init__(self, client: AsyncClient, only_app: str | None) -> None:
+        super().__init__(SeenInProcess())
         self._client = client
         self._only_app = only_app
         self._resumable = client.settings.session_id is not None

@@ -18,7 +18,9 @@ local PROPERTY_OF = {[PLACE] = '"parentId"', [CHILDREN] = '"items"'}
 local guard = {}
 
 local function base_of(id)
-  return request.replacing and request.replacing[obstacles.op_index + 1] or request.basedOn or request.seen and request.seen[id]
+  local base = request.replacing and request.replacing[obstacles.op_index + 1] or request.basedOn
+  local seen = request.seen and request.seen[id]
+  return base and seen and math.min(base, seen) or base or seen
 end
 
 -- `mark`, if it is too new. What this very call has done is newer than the app's revision.
