@@ -5,15 +5,22 @@ PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 JOBS ?= auto
 PYTEST := $(BIN)/pytest --numprocesses $(JOBS) --maxprocesses 8 --dist worksteal
 
+EXAMPLE_PAGE := examples/front_end/page
+
 SEED ?= 1
 SOAK ?= --operations 1000000 --faults 200
 
-.PHONY: install demo test check quick-tests lint bench soak installs generate pins
+.PHONY: install demo example example-packages test check quick-tests lint bench soak installs generate pins
 
 install: .venv/.installed
 
 demo: .venv/.installed
 	$(BIN)/takeback demo
+
+example: .venv/.installed-api example-packages
+	$(BIN)/python examples/front_end/main.py
+
+example-packages: $(EXAMPLE_PAGE)/node_modules/.package-lock.json
 
 test: .venv/.installed-dev
 	$(PYTEST)
@@ -56,6 +63,13 @@ pins:
 .venv/.installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(PIP) --editable .
+	touch $@
+
+$(EXAMPLE_PAGE)/node_modules/.package-lock.json: $(EXAMPLE_PAGE)/package-lock.json
+	cd $(EXAMPLE_PAGE) && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+
+.venv/.installed-api: .venv/.installed
+	$(PIP) --editable '.[api]'
 	touch $@
 
 .venv/.installed-dev: .venv/.installed

@@ -11,12 +11,21 @@ from ag_ui.core import Event
 from pydantic import TypeAdapter
 
 import takeback
+from tests.support.documents import EVERY
 from tests.support.servers import RedisServer
 from tests.support.waiting import wait_for
 from tests.support.web import ApiNode, bearer
 
 ANN = bearer("ann")
 AG_UI = TypeAdapter(Event)
+# For each shape: what is created, and the slots that it goes into.
+CREATED = {
+    "adaptive-card": ({"type": "Container"}, ["body", "items"]),
+    "json-render": ({"type": "Stack"}, ["children", "slots/header"]),
+    "a2ui": ({"component": "Column"}, ["children", "child"]),
+    "blocks": ({"type": "actions"}, ["blocks", "elements"]),
+    "neo": ({"ntype": "container"}, None),
+}
 
 
 class Reader:
@@ -72,28 +81,37 @@ def random_call(chance, writer, ids, config, slots):
     if slots:
         place["slot"] = chance.choice(slots)
     create = "create_component", place | {"config": config | {"id": target}}
+    append = {"op": "add", "path": "/a~1~0/-", "value": value}
     calls = [
         *[create] * 4,
         ("set_instance_properties", {"id": target, "properties": {"a/~": value}}),
         ("set_instance_properties", {"id": target, "unset": ["a/~"]}),
         ("move_component", place | {"componentId": target}),
         ("remove_component", {"componentId": target}),
+        ("patch_instance_properties", {"id": target, "patch": [append]}),
+        ("restore", {"to": {"checkpoint": "start"}}),
+        ("revert_work", {"last": 2}),
         ("begin_transaction", {"name": "step"}),
         *((tool, {}) for tool in ("undo", "redo", "commit_transaction", "rollback_transaction")),
     ]
     writer.call(*chance.choice(calls))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", EVERY)
 def test_a_reader_that_reconnects_at_random_ends_with_the_document(
-    node, second_node, writer, reader, seed
+    node, second_node, real_client, writer, reader, name
 ):
-    chance, ids = random.Random(seed), ["root", "title", "a", "b", "c"]
+    shape, document = EVERY[name]
+    real_client.delete_app(reader.app)
+    real_client.create_app(reader.app, document, shape=shape)
+    root = real_client.describe_app(reader.app).root_id
+    chance, ids = random.Random(name), [root, root, "a", "b", "c"]
+    writer.create_checkpoint("start")
     reader.connect(node).take()
     for step in range(30):
         for _ in range(chance.randrange(10)):
-            random_call(chance, writer, ids, {"ntype": "container"}, None)
-        writer.set_instance_properties("root", {"mark": f"step {step}."})
+            random_call(chance, writer, ids, *CREATED[name])
+        writer.set_instance_properties(root, {"mark": f"step {step}."})
         if chance.random() < 0.5:
             reader.take()
         if chance.random() < 0.6:
@@ -102,6 +120,7 @@ def test_a_reader_that_reconnects_at_random_ends_with_the_document(
             reader.take_until(f"step {step}.")
             assert reader.document == read(writer)
     assert reader.types.count("STATE_SNAPSHOT") == 1
+    assert len(reader.types) > 55, "most of the random calls were refused"
 
 
 def test_an_event_has_the_change_and_not_the_tree(node, writer, reader):
