@@ -4,6 +4,7 @@ import re
 import pytest
 
 import takeback
+from takeback import Scope
 from takeback.jobs.queue import JobQueue
 from takeback.tools.registry import TOOLS
 from takeback_workers.web.tokens import load_public_key, verify_token
@@ -291,3 +292,19 @@ def test_a_token_is_signed_with_a_new_key(cli, tmp_path):
     wrong_half = cli("token", "sign", "planner", "--key", "-", stdin=public.encode())
     assert wrong_half.code == 2
     assert "private key" in wrong_half.err
+
+
+def test_a_token_with_a_scope(cli, tmp_path):
+    public = load_public_key(cli("token", "keygen", key := tmp_path / "key.pem").out)
+    limits = ("--app", "a-*", "--app", "b", "--subtree", "side", "--read-only")
+    token = cli("token", "sign", "planner", "--key", key, *limits).out.strip()
+    assert verify_token(token, public).scope == Scope(["a-*", "b"], "side", read_only=True)
+    assert "patterns" in cli("token", "sign", "planner", "--key", key, "--app", "").err
+
+
+def test_sharing_an_archive(cli, agent):
+    archive_id = agent.save_transaction(agent.remove_component("one").tx_id).archive_id
+    for options, shared in [((), True), (("--stop",), False)]:
+        assert cli("archive", "share", archive_id, *options).code == 0
+        assert agent.get_archive(archive_id).archive.shared is shared
+    assert "archive-not-found" in cli("archive", "share", "none").err

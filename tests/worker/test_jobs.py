@@ -13,6 +13,7 @@ from rq.command import send_shutdown_command
 from rq.suspension import resume, suspend
 from rq.webhook import Webhook
 
+from takeback import Scope
 from takeback.jobs.queue import REPLAY_JOB
 from takeback_workers.worker import rq_worker
 from tests.support.hosting import HostedTree, hosting
@@ -44,6 +45,17 @@ def test_a_replay_and_a_refusal_are_both_finished_jobs_that_tell_their_outcome(s
     assert {applied.job_id, refused.job_id} < set(shop.rq.finished_job_registry.get_job_ids())
     for key in shop.redis.keys(f"rq:*{applied.job_id}*"):
         assert 0 < shop.redis.ttl(key) <= shop.client.settings.job_result_ttl
+
+
+def test_a_job_keeps_its_submitters_scope(shop):
+    def submit(**scope):
+        writer = shop.client.writer("shop", "reviewer", "s2", scope=Scope(**scope))
+        return writer.submit_replay(shop.archive_id).job_id
+
+    jobs = submit(apps=["shop"]), submit(subtree="elsewhere"), submit(apps=["shop", "source"])
+    shop.burst()
+    reasons = [shop.outcome(job_id).result.get("reason") for job_id in jobs]
+    assert reasons == ["archive-not-found", "out-of-scope", None]
 
 
 def test_the_documented_producer(shop, capsys):

@@ -22,11 +22,10 @@ from takeback.model.scope import UNLIMITED, Scope
 from takeback.model.shapes import shape_of, stored_shape
 from takeback.model.values import Json
 from takeback.settings import Count, Settings
-from takeback.store import apps, archive_format
+from takeback.store import apps, archive_format, archives
 from takeback.store.context import Call, Store
 from takeback.store.flow import Driven, Flow, operation
 from takeback.store.scripts import Message
-from takeback.tools import archives
 from takeback.tools.session import read_locks, read_stacks
 from takeback.tools.timeline import Timeline
 
@@ -244,6 +243,13 @@ class ClientOperations(Driven, Generic[W, S, F]):
         return apps.last_sweep(self._store)
 
     @operation
+    def share_archive(self, archive_id: str, shared: bool = True) -> Flow[None]:
+        """Let every scope read and replay an archive, or with False only its own app's again."""
+        require(shared, bool, "shared")
+        request = {"verb": "share", "id": require_name(archive_id, "archiveId"), "shared": shared}
+        yield from self._store.ask("archive", self._store.archives, request, replicate=True)
+
+    @operation
     def export_archives(self, ids: Iterable[str] | None = None) -> Flow[str]:
         """The text of an archive file with the named archives, or all of them."""
         if ids is not None:
@@ -252,12 +258,14 @@ class ClientOperations(Driven, Generic[W, S, F]):
             wanted = []
             page: Message = {"cursor": ""}
             while page["cursor"] is not None:
-                page = yield from archives.read_page(self._store, page["cursor"], MAX_PAGE_SIZE)
+                page = yield from archives.read_page(
+                    self._store, page["cursor"], MAX_PAGE_SIZE, UNLIMITED
+                )
                 wanted += [each["archiveId"] for each in page["archives"]]
         found = []
         for archive_id in wanted:
             try:
-                found.append((yield from archives.read_archive(self._store, archive_id)))
+                found.append((yield from archives.read_archive(self._store, archive_id, UNLIMITED)))
             except Refused as refusal:
                 # One that is deleted during a full export is simply not in it.
                 if ids is not None or refusal.reason != "archive-not-found":

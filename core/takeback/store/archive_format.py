@@ -193,6 +193,7 @@ def to_stored(archive: Json) -> Message:
         "id": archive["archiveId"],
         "format": _version_of(archive),
         "archivedAt": archive["archivedAt"],
+        "app": archive.get("app"),
         "summary": dumps(summary),
         "ops": dumps(archive["ops"]),
         "digest": hashlib.sha256(content.encode()).hexdigest(),
@@ -207,7 +208,9 @@ def write_file(archives: list[Json]) -> str:
         return "[" + ",".join(f"\n{indent}{item}" for item in items) + "]"
 
     def entry(archive: Json) -> str:
-        summary = json.dumps({name: archive[name] for name in archive if name != "ops"})
+        # Sharing is decided for each server, so an import never shares anything.
+        kept = [name for name in archive if name not in ("ops", "shared")]
+        summary = json.dumps({name: archive[name] for name in kept})
         return f'{summary[:-1]}, "ops": {lines(map(json.dumps, archive["ops"]), "    ")}}}'
 
     listed = lines(map(entry, archives), "  ")

@@ -17,40 +17,16 @@ from takeback.model.ops import Bare, RecordedOp
 from takeback.model.refusals import refuse
 from takeback.model.values import Json, dumps
 from takeback.model.wording import whole_ops
-from takeback.store.archive_format import check_ops, summary_of, to_stored
+from takeback.store.archive_format import check_ops, summary_of
+from takeback.store.archives import read_archive, read_page, store_archives
 from takeback.store.codec import as_meant
-from takeback.store.context import Call, Store
+from takeback.store.context import Call
 from takeback.store.flow import Flow
 from takeback.store.heads import Head, decode_transaction
 from takeback.store.scripts import Message
 from takeback.tools.declaration import tool
 from takeback.tools.history import PAGE_SIZE
 from takeback.tools.writing import checked_name
-
-
-def read_archive(store: Store, archive_id: str) -> Flow[Json]:
-    request = {"verb": "get", "id": archive_id}
-    return from_stored((yield from store.ask("archive", store.archives, request)))
-
-
-def read_page(store: Store, cursor: str | None, limit: int) -> Flow[Json]:
-    request = {"verb": "list", "before": cursor or None, "limit": limit}
-    reply = yield from store.ask("archive", store.archives, request)
-    archives = [from_stored(each) for each in reply["archives"]]
-    return {"archives": archives, "cursor": reply.get("cursor"), "total": reply["total"]}
-
-
-def store_archives(store: Store, archives: list[Json], check_only: bool = False) -> Flow[int]:
-    request = {"verb": "store", "archives": list(map(to_stored, archives)), "dry": check_only}
-    reply = yield from store.ask("archive", store.archives, request, replicate=True)
-    return int(reply["stored"])
-
-
-def from_stored(stored: Message) -> Json:
-    archive = {**json.loads(stored["summary"]), "replayCount": stored["replays"]}
-    if "ops" in stored:
-        archive["ops"] = json.loads(stored["ops"])
-    return archive
 
 
 class SaveTransaction(Arguments):
@@ -68,6 +44,7 @@ class ArchiveSummary(Model):
     archived_at: int
     replay_count: int = 0
     app: str | None = None
+    shared: bool = False
     meta: Json | None = None
     shape: str | Json = "neo"
 
@@ -111,7 +88,9 @@ def save(call: Call, name: str | None, find: Callable[[], Flow[Work]]) -> Flow[J
         try:
             # An earlier attempt may have stored it, and the transaction may have gone since.
             resent = receipt["archiveId"] != f"ar-{call.nonce}"
-            archive = resent and (yield from read_archive(call.store, receipt["archiveId"]))
+            archive = resent and (
+                yield from read_archive(call.store, receipt["archiveId"], call.scope)
+            )
         except Refused:
             archive = False
         archive = archive or _archive_of(call, (yield from find()), name, receipt)
@@ -184,7 +163,10 @@ class FoundArchive(Answer):
 def get_archive(call: Call, args: OneArchive) -> Flow[Json]:
     """Read an archive with its ops."""
     yield from call.renew()
-    return {"ok": True, "archive": (yield from read_archive(call.store, args.archive_id))}
+    return {
+        "ok": True,
+        "archive": (yield from read_archive(call.store, args.archive_id, call.scope)),
+    }
 
 
 class Archives(Answer):
@@ -197,7 +179,8 @@ class Archives(Answer):
 def list_archives(call: Call, args: Page) -> Flow[Json]:
     """List archives, newest first."""
     yield from call.renew()
-    return {"ok": True, **(yield from read_page(call.store, args.cursor, args.limit or PAGE_SIZE))}
+    page = yield from read_page(call.store, args.cursor, args.limit or PAGE_SIZE, call.scope)
+    return {"ok": True, **page}
 
 
 @tool(Answer, "admin", destructive=True, needs_app=False)
@@ -205,7 +188,13 @@ def delete_archive(call: Call, args: OneArchive) -> Flow[Json]:
     """Delete an archive. This cannot be undone."""
     store = call.store
     request = {"verb": "stamp", "id": args.archive_id}
-    receipt = yield from call.remember((yield from store.ask("archive", store.archives, request)))
+    found = yield from store.ask("archive", store.archives, request)
+    is_own = call.scope.covers(found["app"] or None)
+    if found["shared"] and not is_own:
+        raise Refused(
+            "out-of-scope", "This archive is shared with you, but is not yours to delete."
+        )
+    receipt = yield from call.remember({"stamp": is_own and found["stamp"]})
     if not receipt["stamp"]:
         raise refuse("archive-not-found", store.settings)
     if "deleted" not in receipt:

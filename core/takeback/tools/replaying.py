@@ -14,13 +14,14 @@ from takeback.model.ops import Insert, Move, NewOp, Replacement, SubtreeOp
 from takeback.model.references import References
 from takeback.model.refusals import as_reply
 from takeback.model.shapes import Shape
-from takeback.model.values import Json, quote_text
+from takeback.model.values import Json, dumps, quote_text
 from takeback.store.archive_format import ArchiveCompiler, compile_replay, shape_of_archive
+from takeback.store.archives import read_unless_known
 from takeback.store.codec import WireOp, encode_ops
 from takeback.store.context import Call
 from takeback.store.flow import Flow
 from takeback.store.scripts import Message
-from takeback.tools.archives import OneArchive, from_stored
+from takeback.tools.archives import OneArchive
 from takeback.tools.declaration import tool
 from takeback.tools.replacing import expand_archived
 from takeback.tools.routing import change, declined, outcome_of
@@ -56,18 +57,17 @@ def _read_compiled(
     """A widget is replayed again and again, and checking its ops is a third of a replay's time."""
     store, key = call.store, (archive_id, call.shape_text)
     compiled: _Compiled | None = store.compiled.get(key)
-    request = {"verb": "get", "id": archive_id, "known": compiled and compiled.digest}
-    stored = yield from store.ask("archive", store.archives, request)
-    archive = from_stored(stored)
-    if compiled is None or "ops" in stored:
+    known = compiled.digest if compiled else None
+    archive, digest = yield from read_unless_known(store, archive_id, call.scope, known)
+    if compiled is None or digest != known:
         _check_shape(shape_of_archive(archive), call.shape)
         compiler = ArchiveCompiler(store.settings, call.nonce, call.shape)
         given = compile_replay(archive, compiler)
         ops = yield from expand_archived(call, given, id_map)
         references = References(ops, call.shape)
-        compiled = _Compiled(stored["digest"], encode_ops(ops), _mentioned(given), references)
+        compiled = _Compiled(digest, encode_ops(ops), _mentioned(given), references)
         differs_each_time = compiler.made_ids or any(isinstance(op, Replacement) for op in given)
-        if len(stored["ops"]) <= _MOST_CHARS_KEPT and not differs_each_time:
+        if len(dumps(archive["ops"])) <= _MOST_CHARS_KEPT and not differs_each_time:
             if len(store.compiled) >= _MOST_ARCHIVES_KEPT:
                 store.compiled.clear()
             store.compiled[key] = compiled

@@ -11,7 +11,7 @@ from takeback_workers.cli.common import App, AsJson, Yes
 from takeback_workers.cli.exits import Failure
 
 commands = typer.Typer(
-    help="Save, list, show, export, import and delete archives.", no_args_is_help=True
+    help="Save, list, show, share, export, import and delete archives.", no_args_is_help=True
 )
 
 _ROWS_SHOWN = 50
@@ -114,6 +114,8 @@ def show(archive_id: ArchiveId, as_json: AsJson = False) -> None:
     facts = {
         "Archive": archive.archive_id,
         "Name": archive.name,
+        "App": archive.app,
+        "Shared": "with every scope" if archive.shared else "no",
         "Made by": origin,
         "Committed": when(archive.committed_at),
         "Saved": when(archive.archived_at),
@@ -128,6 +130,22 @@ def show(archive_id: ArchiveId, as_json: AsJson = False) -> None:
         )
         for number, op in enumerate(archive.ops, 1)
     )
+
+
+@commands.command()
+def share(
+    archive_id: ArchiveId,
+    stop: Annotated[bool, typer.Option("--stop", help="Take the sharing back.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Let every tenant read and replay an archive, with all of its values."""
+    from takeback_workers.cli.terminal import say
+
+    with common.connect(as_json) as client:
+        client.share_archive(archive_id, not stop)
+    common.accepted({"ok": True, "archiveId": archive_id, "shared": not stop}, as_json)
+    if not as_json:
+        say(f"{archive_id} is {'no longer shared' if stop else 'shared with every scope'}.")
 
 
 @commands.command()
