@@ -24,9 +24,14 @@ _WRITES = {
     "remove_component": 2,
     "move_component": 3,
 }
-_TAKING_BACK = ("undo", "redo", "revert_transaction", "rollback_transaction")
-_PREVIEWED = ("undo", "redo", "revert_transaction", "apply")
-_COUNTS = {"undo": "reverted", "redo": "reapplied", "revert_transaction": "reverted"}
+_TAKING_BACK = ("undo", "redo", "revert_transaction", "revert_work", "rollback_transaction")
+_PREVIEWED = ("undo", "redo", "revert_transaction", "revert_work", "apply")
+_COUNTS = {
+    "undo": "reverted",
+    "redo": "reapplied",
+    "revert_transaction": "reverted",
+    "revert_work": "reverted",
+}
 
 
 def _without(mapping, *names):
@@ -117,7 +122,11 @@ class Game:
             menu["commit_transaction"] = 4 * bool(session.open.edits)
         else:
             menu |= {"undo": 6 if session.undo else 0.2, "redo": 6 if session.redo else 0.2}
-            menu |= {"begin_transaction": 0.7, "revert_transaction": 3 * bool(self._transactions)}
+            menu |= {
+                "begin_transaction": 0.7,
+                "revert_work": 1.5,
+                "revert_transaction": 3 * bool(self._transactions),
+            }
         (tool,) = chance.choices(list(menu), list(menu.values()))
         if tool == "write":
             tool, args = self._draw_write(chance).values()
@@ -125,6 +134,8 @@ class Game:
             args = {"ops": [self._draw_write(chance) for _ in range(chance.randint(2, 3))]}
         elif tool == "revert_transaction":
             args = {"txId": chance.choice(list(self._transactions)[-6:])}
+        elif tool == "revert_work":
+            args = {"agentId": chance.choice(AGENTS), "last": chance.choice((None, 1, 2, 3))}
         else:
             args = {"name": "batch"} if tool == "begin_transaction" else {}
         if number and tool in (*_WRITES, *_PREVIEWED) and chance.random() < 0.1:
@@ -206,7 +217,9 @@ class Game:
             if tool in _WRITES or tool == "apply":
                 transaction, count = tools.apply(args.get("ops") or [{"tool": tool, "args": args}])
             elif tool == "revert_transaction":
-                transaction, count = tools.revert([self._transactions[args["txId"]]])
+                transaction, count = tools.revert_transaction(self._transactions[args["txId"]])
+            elif tool == "revert_work":
+                transaction, count = tools.revert_work(args["agentId"], args.get("last"))
             else:
                 transaction, count = getattr(tools, tool)()
         except Impossible as impossible:

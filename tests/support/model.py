@@ -39,6 +39,7 @@ class Transaction:
     targets: list = field(default_factory=list)
     """What it reverts, newest first. A revert has no edits of its own."""
     reverted_by: "Transaction | None" = None
+    is_revert: bool = False
     crossings: int = 0
     """How often its writer has undone or redone it."""
 
@@ -257,7 +258,7 @@ class Model:
         for edit in reversed(record.edits):
             self._undo(edit)
         count = len(record.edits)
-        for target in self._targets(record, REVERTED, transaction)[::-1]:
+        for target in self._targets(record, record.targets[::-1], (REVERTED, transaction)):
             self.assign(target.transaction, state=IN_EFFECT, reverted_by=None)
             count += self._forwards(target, target.transaction)
         return count
@@ -267,22 +268,19 @@ class Model:
         for edit in record.edits:
             self._redo(edit, is_plain)
         count = len(record.edits)
-        for target in self._targets(record, IN_EFFECT, None):
+        for target in self._targets(record, record.targets, (IN_EFFECT, None)):
             self.assign(target.transaction, state=REVERTED, reverted_by=transaction)
             count += self._backwards(target, target.transaction)
         return count
 
-    def _targets(self, record, state, reverted_by):
+    def _targets(self, record, targets, expected):
         """A revert forgets the transactions that others have since taken back or brought back."""
-        expected = state, reverted_by
-        kept = [
-            each
-            for each in record.targets
-            if (each.transaction.state, each.transaction.reverted_by) == expected
-            and each.transaction.crossings == each.crossings
-        ]
-        self.assign(record, targets=kept)
-        return kept
+        for target in targets:
+            now = target.transaction
+            if (now.state, now.reverted_by) == expected and now.crossings == target.crossings:
+                yield target
+            else:
+                self.assign(record, targets=[each for each in record.targets if each is not target])
 
     def _undo(self, edit):
         if edit.kind == "remove":

@@ -29,6 +29,7 @@ class Tools:
     def __init__(self, tree, slots, depth):
         self.model, self._slots, self._depth = Model(tree, slots), slots, depth
         self.sessions = defaultdict(Session)
+        self.history = ()  # transactions, the one that last took effect first
 
     @property
     def _session(self):
@@ -46,19 +47,34 @@ class Tools:
 
     def redo(self):
         transaction = self._cross("redo", "undo")
+        if transaction.state != IN_EFFECT:
+            self._note(transaction)
         return transaction, self.model.bring_back(transaction)
 
-    def revert(self, targets):
+    def revert_transaction(self, target):
         self._require_none_open()
-        for target in targets:
-            if target.state == OPEN:
-                raise Impossible("transaction-not-found", "transaction-already-open")
-            if target.state != IN_EFFECT:
-                raise Impossible("already-undone")
-        revert = self._push(Transaction(self.model.agent))
-        if not (count := self.model.revert(revert, targets)):
+        if target.state == OPEN:
+            raise Impossible("transaction-not-found", "transaction-already-open")
+        if target.state != IN_EFFECT:
+            raise Impossible("already-undone")
+        return self._revert([target])
+
+    def _revert(self, targets):
+        revert = self._push(Transaction(self.model.agent, is_revert=True))
+        if not (count := self.model.revert(revert, targets)) and len(targets) == 1:
             raise Impossible("empty-transaction")
         return revert, count
+
+    def revert_work(self, agent, last):
+        selected = []
+        for each in self.history:
+            is_wanted = each.state == IN_EFFECT and not (last and each.is_revert)
+            if each.agent == agent and (is_wanted or (not last and each.reverted_by in selected)):
+                selected.append(each)
+        if not selected:
+            raise Impossible("nothing-to-undo", "transaction-already-open")
+        self._require_none_open()
+        return self._revert(selected[:last])
 
     def begin_transaction(self):
         self._require_none_open()
@@ -72,6 +88,7 @@ class Tools:
     def abort_transaction(self):
         transaction = self._close()
         self.model.assign(transaction, state=IN_EFFECT)
+        self._note(transaction)
         return transaction, len(transaction.edits)
 
     def rollback_transaction(self):
@@ -120,7 +137,12 @@ class Tools:
         if last == "-":
             self.model.added.append(self.model.overwritten.pop())
 
+    def _note(self, transaction):
+        others = (each for each in self.history if each is not transaction)
+        self.model.assign(self, history=(transaction, *others))
+
     def _push(self, transaction):
+        self._note(transaction)
         undo = (*self._session.undo, transaction)[-self._depth :]
         self.model.assign(self._session, undo=undo, redo=())
         return transaction
