@@ -287,3 +287,13 @@ def test_a_refusal_advises_a_revert_only_where_one_can_work(scene):
         f"revert_transaction {later['txId']}"
         in scene.a.is_refused("changed-since", "undo")["message"]
     )
+
+
+def test_walking_back_passes_over_a_revert_that_has_nothing_left(scene):
+    scene.build(label("x"))
+    own = scene.b.sets("x", width=1)
+    scene.b.reverts(scene.a.sets("x", text="A"))
+    scene.b.undoes()
+    scene.a.undoes()
+    scene.b.redoes()
+    assert scene.b.does("revert_work", agentId="b", last=1)["transactions"] == [own["txId"]]

@@ -171,3 +171,13 @@ def test_a_revision_that_cannot_exist_is_refused(scene, based_on):
 def test_a_revision_from_the_future_does_not_switch_the_check_off(scene):
     ahead = scene.b.sets("x", text="B")["revision"] + 1000
     scene.a.is_refused("invalid-arguments", SET_X["tool"], **SET_X["args"], basedOn=ahead)
+
+
+def test_an_unset_among_very_many_still_counts_as_a_change(scene):
+    names = [f"p{number}" for number in range(400)]
+    stale = scene.a.sets("x", **dict.fromkeys(names, 1))["revision"]
+    fresh = scene.b.unsets("x", *names)["revision"]
+    for name in names[::40]:
+        args = {"id": "x", "properties": {name: 2}}
+        scene.a.is_refused("changed-since", "set_instance_properties", **args, basedOn=stale)
+        scene.a.does("set_instance_properties", **args, basedOn=fresh)

@@ -1,11 +1,13 @@
 """Work that was under way in format 1 goes on after the upgrade, beside work that has authors."""
 
+import io
 import json
 import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import msgpack
 import pytest
 
 import takeback
@@ -154,3 +156,24 @@ def test_a_queued_job_runs(server, scene, ids):
 def test_an_app_is_marked_by_its_first_new_write_so_that_older_nodes_refuse_it(server, scene, app):
     scene.b.sets("one", x=3)
     assert server.client().hget(f"takeback:{{{app}}}:meta", "format") == b"2"
+
+
+@pytest.fixture
+def long_history(server, app):
+    """Thousands of sessions have ended since, as format 1 notes that."""
+    raw, prefix = server.client(), f"takeback:{{{app}}}:"
+    epoch = msgpack.unpackb(raw.hget(prefix + "meta", "app"))["epoch"]
+    last, listed, *rest = msgpack.Unpacker(io.BytesIO(raw.hget(prefix + "meta", "journal")))
+    with raw.pipeline() as commands:
+        for number in range(last + 1, last + 9000):
+            header = msgpack.packb(["retire", "brief:1", 0, listed, False, False])
+            commands.xadd(prefix + "journal", {"e": header, "o": b""}, f"{epoch}-{number}")
+            listed = number
+        commands.hset(
+            prefix + "meta", "journal", b"".join(map(msgpack.packb, (listed, listed, *rest)))
+        )
+        commands.execute()
+
+
+def test_an_undo_knows_of_a_revert_far_back_in_the_history(long_history, scene):
+    assert scene.actor("careless").undoes()["reverted"] == 0

@@ -20,6 +20,8 @@ class Head(NamedTuple):
     unrecorded: list[Json]
     reverted_ids: list[str]
     """If it is a revert, the transactions that it takes back."""
+    is_revert: bool = False
+    """It stays one when nothing is left for it to take back."""
 
     @classmethod
     def decode(cls, stored: list[Any]) -> "Head":
@@ -37,6 +39,7 @@ class Head(NamedTuple):
             meta or None,
             unrecorded or [],
             reverted,
+            flips is not False or bool(reverted),
         )
 
     def fields(self) -> Json:

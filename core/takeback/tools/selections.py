@@ -31,15 +31,10 @@ from takeback.tools.writing import checked_meta
 _SMALLEST_PAGE, _LARGEST_PAGE = 10, 1000
 
 
-def _is_revert(entry: Listed, head: Head) -> bool:
-    """One that had to skip everything has taken nothing back, and is a revert even so."""
-    return entry.header.event == "revert" or bool(head.reverted_ids)
-
-
 def _matches(selection: Selection, entry: Listed, head: Head) -> bool:
     if entry.state == "open" or holds_bare_ops(entry.body):
         return False
-    if selection.last and (_is_revert(entry, head) or entry.state != "in-effect"):
+    if selection.last and (head.is_revert or entry.state != "in-effect"):
         return False
     if selection.session_id not in (None, writer_of(entry.header.writer)["sessionId"]):
         return False

@@ -67,7 +67,8 @@ end
 
 local function check_cell(id, name, part, found)
   local record, base = stamps.record_of(id), base_of(id)
-  note(id, name, arrival_of(record, base) or change_within(record[CELLS][name], part, base), found)
+  local cell = record[CELLS][name] or found == '' and record[FORGOTTEN]
+  note(id, name, arrival_of(record, base) or change_within(cell, part, base), found)
 end
 
 function guard.set(op, number, found)

@@ -10,6 +10,7 @@
 --       counts_ops, most_components   and so do these limits
 --   record(session, plan, outcome)   put the applied ops on a stack and into the journal
 --   works_in_open, works_when_full
+--   needs_states    it must know what is reverted, so it waits for the end of a migration
 --
 -- The request has:
 --   writer, id, fingerprint, nonce   who asks, and what makes a resend recognisable
@@ -25,7 +26,7 @@
 --
 -- Redirects: app (it has another policy or shape), host (send the call there), again (what the
 -- caller saw has changed), fenced (no longer the host), recover (an earlier call's intent is still
--- there), late (the caller has given up), releasing (ended sessions are still being cleared).
+-- there), late (the caller has given up), releasing (a slice of tidying was done, and more is left).
 local admission = require('change/admission')
 local based_on = require('change/based_on')
 local journal = require('journal/journal')
@@ -205,7 +206,10 @@ function change.main(job)
     if not request.dry then
       local is_in_the_tree = request.mode == 'finish' or request.mode == 'commit'
       if job.works_when_full or is_in_the_tree then proceed_when_full() else refuse_when_full() end
-      migration.advance()
+      local is_migrating = migration.advance()
+      if is_migrating and job.needs_states and (request.mode or 'peek') == 'peek' then
+        return {redirect = 'releasing'}
+      end
     end
     sessions.renew(session)
     local reply, is_final = attempt(job, session)

@@ -3,6 +3,7 @@
 -- Later work is known by its stamp, so an equal value hides nothing. Values are compared as well,
 -- for what has no stamp: a person's edit in a hosted tree, and work from before stored format 2.
 local comparison = require('change/comparison')
+local journal = require('journal/journal')
 local json = require('tree/json')
 local lookup = require('journal/lookup')
 local obstacles = require('change/obstacles')
@@ -47,6 +48,11 @@ local function was_redone_since(mark)
   return tx_id and (lookup.latest(tx_id) or 0) > (lookup.latest(redoing) or 0)
 end
 
+-- The call that changed a cell last, before this one.
+local function last_change(cell)
+  return revision_of(cell[LAST]) <= journal.revision and cell[LAST] or cell[OTHER]
+end
+
 -- Judge a cell by its stamp: the mark that is in the way, if any. The second result says that what
 -- lay beneath was taken back, so that the cell has another value by right.
 local function judge(record, name, part, expected, value)
@@ -55,7 +61,7 @@ local function judge(record, name, part, expected, value)
   if not mark then return nil end
   if revision_of(mark) > revision_of(instead_of) then return mark end
   if not cell then return nil end -- the cell was vacant for long, and has been forgotten
-  if not redoing then return cell[LAST] or mark end
+  if not redoing then return last_change(cell) or mark end
   if was_redone_since(mark) then return mark end
   return nil, not app.hosted or value and cell[DIGEST] == redis.sha1hex(value)
 end

@@ -31,5 +31,5 @@ local PASSED, APART = 9, 10
 local EVENT, WRITER, AT, PREVIOUS, HEAD, CHANGED, REVISION = 1, 2, 3, 4, 5, 6, 7
 
 -- A component's stamps, and one cell among them; see `tree/stamps.lua`.
-local BORN, ARRIVED, CELLS, VACATED = 1, 2, 3, 4
+local BORN, ARRIVED, CELLS, VACATED, FORGOTTEN = 1, 2, 3, 4, 5
 local MARK, LAST, OTHER, VACANT, PARTS, DIGEST = 1, 2, 3, 4, 5, 6

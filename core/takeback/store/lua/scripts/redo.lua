@@ -6,7 +6,7 @@ local recorded = require('change/recorded')
 local reverts = require('journal/reverts')
 local stacks = require('session/stacks')
 
-local job = {}
+local job = {needs_states = true}
 
 local function gives_back_to_others(forward)
   for _, op in ipairs(forward) do

@@ -11,7 +11,7 @@ local recorded = require('change/recorded')
 local reverts = require('journal/reverts')
 local sessions = require('session/sessions')
 
-local job = {}
+local job = {needs_states = true}
 local targets -- each {number of its latest entry, tx_id, bytes, flips, the index of its first op}
 
 local function newest_first()

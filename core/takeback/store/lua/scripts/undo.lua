@@ -6,7 +6,7 @@ local recorded = require('change/recorded')
 local reverts = require('journal/reverts')
 local stacks = require('session/stacks')
 
-local job = {works_when_full = true}
+local job = {works_when_full = true, needs_states = true}
 
 function job.plan(session)
   local head, body = stacks.top(session, 'undo')

@@ -7,7 +7,8 @@
 --   MARK    the write that is in effect. Taking a write back puts the earlier mark back
 --   LAST    the call that changed it last, which may have been an undo
 --   OTHER   the last call before that by another writer
---   VACANT  whether its value is absent. Only the newest of those cells are kept
+--   VACANT  whether its value is absent. Only the newest of those cells are kept. The newest that
+--           was not is the component's FORGOTTEN, and stands for them all
 --   PARTS   of a property: the cells of what patches changed in it, by keys joined with '\n'
 --   DIGEST  in a hosted tree, of what was written last; it tells a person's edit from ours
 -- Where there is no cell, the mark is that of what encloses it, up to the one that the component
@@ -16,7 +17,7 @@
 -- Ops carry a cell's stamp: its mark, or {mark, parts} where parts of it have marks of their own.
 -- A removed component's stamps leave with it, in the op.
 --
--- stamps  hash: id → {BORN, ARRIVED, CELLS, VACATED}, packed
+-- stamps  hash: id → {BORN, ARRIVED, CELLS, VACATED, FORGOTTEN}, packed
 local Hash = require('hash')
 local json = require('tree/json')
 
@@ -202,7 +203,10 @@ local function forget_oldest_vacant(record)
   end
   collect(record[CELLS])
   table.sort(vacant, function(a, b) return a[1] > b[1] end)
-  for i = MOST_VACANT_CELLS + 1, #vacant do vacant[i][2][vacant[i][3]] = nil end
+  for i = #vacant, MOST_VACANT_CELLS + 1, -1 do
+    local _, cells, key = unpack(vacant[i])
+    record[FORGOTTEN], cells[key] = {'', cells[key][LAST], cells[key][OTHER]}, nil
+  end
   record[VACATED] = 0
 end
 
