@@ -54,6 +54,8 @@ def row(ids):
 def test_the_inverse_of_a_history_gives_its_start(cases):
     for _, start, ops, end in cases:
         assert contents(applied(end, invert(ops))) == contents(start)
+        end.take_back(ops)
+        assert contents(end) == contents(start)
 
 
 def test_a_diff_leads_to_its_target_and_back(cases):

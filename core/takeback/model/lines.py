@@ -32,14 +32,12 @@ def only(lines: str, names: Iterable[str]) -> str:
     return "".join(f"\n{name}:{value}" for name in names if (value := value_in(lines, name)))
 
 
-def with_values(lines: str, changes: Sequence[PropertyChange], old: bool = False) -> str:
-    """With the changes' new values, or else their `old` ones."""
-    side = 1 if old else 2
+def with_values(lines: str, changes: Sequence[PropertyChange]) -> str:
     if len(changes) > _MOST_SPLICES:
-        values = split_lines(lines) | {change[0]: change[side] for change in changes}
+        values = split_lines(lines) | {name: new for name, _, new in changes}
         return to_lines({name: value for name, value in values.items() if value})
-    for change in changes:
-        start, new = f"\n{change[0]}:", change[side]
+    for name, _, new in changes:
+        start = f"\n{name}:"
         before, _, rest = lines.partition(start)
         _, line_break, after = rest.partition("\n")
         lines = f"{before}{new and start}{new}{line_break}{after}"

@@ -45,14 +45,26 @@ def grafted(tree: Tree, donor: Tree, root_id: str) -> Tree:
     return result
 
 
-def index_among(tree: Tree, model: Tree, component_id: str) -> int:
-    """The index in `tree` just after the nearest sibling that precedes it in `model`."""
+def index_among(tree: Tree, model: Tree, component_id: str, near: int = 0) -> int:
+    """The index in `tree` just after the nearest sibling that precedes it in `model`.
+
+    Both lists are searched from index `near` first, so a run of ops on one list takes linear time.
+    """
     child_list = model.list_of(component_id)
-    siblings = [each for each in tree.children(*child_list) if each != component_id]
-    for each in reversed(model.children(*child_list)[: model.index(component_id)]):
-        if each in tree and tree.list_of(each) == child_list:
-            return siblings.index(each) + 1
+    siblings, wanted = tree.children(*child_list), model.children(*child_list)
+    for place in reversed(range(_find(wanted, component_id, near))):
+        if wanted[place] in tree and tree.list_of(wanted[place]) == child_list:
+            index = _find(siblings, wanted[place], near)
+            is_sibling = component_id in tree and tree.list_of(component_id) == child_list
+            return index + (not is_sibling or _find(siblings, component_id, near) > index)
     return 0
+
+
+def _find(ids: Sequence[str], wanted: str, near: int) -> int:
+    try:
+        return ids.index(wanted, max(near - 1, 0))
+    except ValueError:
+        return ids.index(wanted)
 
 
 def rebased(ops: Sequence[TreeOp], base: Tree, present: Tree) -> list[TreeOp]:
@@ -71,7 +83,7 @@ def rebased(ops: Sequence[TreeOp], base: Tree, present: Tree) -> list[TreeOp]:
         if isinstance(op, Remove) and op.id not in present:
             continue
         if isinstance(op, Insert | Move) and differs[op.parent, op.slot]:
-            op = replace(op, index=index_among(present, base, op.id), appended=False)
+            op = replace(op, index=index_among(present, base, op.id, op.index or 0), appended=False)
         present.apply_what_fits([op])
         result.append(op)
     return result

@@ -4,12 +4,13 @@ Mirrors, reads of the past, restores and diffs all work on this. Values stay JSO
 asks for them, so a large tree is quick to build and to copy.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from takeback.model.flat import Nodes, properties_of, triples
 from takeback.model.lines import Mismatch, with_edits, with_values
-from takeback.model.ops import Insert, Move, Patch, Remove, Set, TreeOp
+from takeback.model.ops import Edit, Insert, Move, Patch, PropertyChange, Remove, Set, TreeOp
 
 TOP = ""
 """The parent of the root, and of each instance that was created without a parent."""
@@ -152,13 +153,29 @@ class Tree:
                 continue
 
     def take_back(self, ops: Sequence[TreeOp]) -> None:
-        """Apply the inverses of applied ops, as far as they fit."""
-        lines = self._lines
+        """Apply the inverses of applied ops, as far as they fit.
+
+        Each component's lines are rewritten once at the end, however many ops changed them.
+        """
+        earliest: defaultdict[str, dict[str, PropertyChange]] = defaultdict(dict)
+        edits: defaultdict[str, dict[str | int, list[Edit]]] = defaultdict(dict)
         for op in reversed(ops):
-            if isinstance(op, Set) and op.id in lines:  # most ops, so no inverse is made for them
-                lines[op.id] = with_values(lines[op.id], op.changes, old=True)
+            if isinstance(op, Set):
+                for name, old, new in op.changes:
+                    earliest[op.id][name] = name, new, old
+                    if op.id in edits:
+                        edits[op.id].pop(name, None)
+            elif isinstance(op, Patch):
+                for edit in reversed(op.edits):
+                    edits[op.id].setdefault(edit.keys[0], []).append(edit.inverse())
             else:
                 self.apply_what_fits([op.inverse()])
+                for each in () if isinstance(op, Move) else op.nodes[::3]:
+                    earliest.pop(each, None)
+                    edits.pop(each, None)
+        for each in earliest.keys() & self._lines.keys():
+            self._lines[each] = with_values(self._lines[each], list(earliest[each].values()))
+        self.apply_what_fits(Patch(each, run) for each in edits for run in edits[each].values())
 
     def has_structure_of(self, other: "Tree") -> bool:
         return self._children == other._children
