@@ -94,6 +94,7 @@ def loro_past(server):
 
     def contender():
         yield "Loro checkout", timed(checkout)
+        yield "Loro checkout, without building the value", timed(lambda: load().checkout(start))
         yield "Loro revert_to", timed(revert)
 
     return contender
@@ -152,6 +153,8 @@ def run(url):
         samples = interleave(contenders, 11)
     kinds = "revision", "checkpoint"
     comparisons = [(f"Read the tree at a {kind}", "Loro checkout", 0.5) for kind in kinds]
+    bare_checkout = "Loro checkout, without building the value"
+    comparisons += [(f"Read the tree at a {kind}", bare_checkout, None) for kind in kinds]
     comparisons += [(f"Restore a {kind}", "Loro revert_to", 1) for kind in kinds]
     comparisons += [(name, "LangGraph's SQLite saver", 0.5) for name in (small, large)]
     print_compared(samples, [*comparisons, (large, small, None)])

@@ -42,10 +42,8 @@ class Work:
 
     def __init__(self) -> None:
         self._authors: dict[str, dict[str, dict[str, Author]]] = {}
-        self._writers: set[str] = set()
 
     def note(self, component_id: str, aspect: str, author: Author) -> None:
-        self._writers.add(author.writer)
         self._authors.setdefault(component_id, {}).setdefault(aspect, {})[author.writer] = author
 
     def note_ops(self, ops: Iterable[TreeOp], author: Author) -> None:
@@ -63,8 +61,6 @@ class Work:
 
     def obstacles(self, ops: Iterable[TreeOp], is_other: Callable[[str], bool]) -> list[Obstacle]:
         """What `ops` would overwrite, move, remove or bring back of the other writers' work."""
-        if not any(map(is_other, self._writers)):
-            return []
         found: dict[tuple[str, str], Obstacle] = {}
         for index, op in enumerate(ops):
             for component_id, aspect in aspects_of(op):

@@ -100,8 +100,8 @@ def _sorted(text: str) -> str:
 
 def changes_between(before: str, after: str) -> list[PropertyChange]:
     old_lines, new_lines = before.split("\n"), after.split("\n")
-    same = set(old_lines).intersection(new_lines)
-    old = split_lines("\n" + "\n".join(filterfalse(same.__contains__, old_lines)))
-    new = split_lines("\n" + "\n".join(filterfalse(same.__contains__, new_lines)))
+    is_same = set(old_lines).intersection(new_lines).__contains__
+    old = split_lines("\n".join(["", *filterfalse(is_same, old_lines)]))
+    new = split_lines("\n".join(["", *filterfalse(is_same, new_lines)]))
     changes = ((name, old.get(name, ""), new.get(name, "")) for name in {**new, **old})
     return [change for change in changes if not same_value(change[1], change[2])]

@@ -18,13 +18,23 @@ class Saved(NamedTuple):
 
     props: dict[bytes, bytes | None]
     links: dict[bytes, bytes | None]
-    work: Work
-    """Every change since, whether or not it was taken back again."""
+    marks: list[tuple[bytes, bytes]]
+    """Who has changed what since, whether or not it was taken back again."""
+
+    def writers(self) -> set[str]:
+        return set(map(text_of, {author.partition(b" ")[0] for _, author in self.marks}))
+
+    def work(self) -> Work:
+        work = Work()
+        for field, author in self.marks:
+            component_id, aspect, _ = map(text_of, field.split(SEPARATOR))
+            work.note(component_id, aspect, Author(*text_of(author).split(" ", 1)))
+        return work
 
 
 def read_saved(keyspace: Keyspace, name: str, number: int) -> Flow[Saved]:
     """Read the present hashes first: whatever has changed in them by then has its row."""
-    saved = Saved({}, {}, Work())
+    saved = Saved({}, {}, [])
     key, order = keyspace.prefix + b"saved", keyspace.prefix + b"checkpoint-order"
     start = b"[%012d" % number
     while True:
@@ -37,10 +47,7 @@ def read_saved(keyspace: Keyspace, name: str, number: int) -> Flow[Saved]:
             letter, field = row[_FIELD : _FIELD + 1], row[_FIELD + 1 : end]
             value = row[end + 1 :] if len(row) > end else None
             if letter == b"w":
-                component_id, aspect, _ = map(text_of, field.split(SEPARATOR))
-                saved.work.note(
-                    component_id, aspect, Author(*text_of(row[end + 1 :]).split(" ", 1))
-                )
+                saved.marks.append((field, row[end + 1 :]))
             else:
                 (saved.props if letter == b"p" else saved.links).setdefault(field, value)
         if len(rows) < _ROWS_PER_PAGE:

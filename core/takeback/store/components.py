@@ -46,12 +46,9 @@ class Components(NamedTuple):
 
     @classmethod
     def of_hashes(cls, props: list[bytes], links: list[bytes]) -> "Components":
-        """From the replies of HGETALL."""
-        places = dict(zip(_texts(links[::2]), map(_place, links[1::2]), strict=True))
-        if len(props) == len(links) and SEPARATOR not in b"".join(props[::2]):
-            return cls(dict(zip(_texts(props[::2]), _texts(props[1::2]), strict=True)), places)
-        fields = dict(zip(props[::2], props[1::2], strict=True))
-        return cls(dict.fromkeys(places, ""), places).with_fields(fields, {})
+        """From the replies of HGETALL, where no value has a field of its own."""
+        lines = dict(zip(_texts(props[::2]), _texts(props[1::2]), strict=True))
+        return cls(lines, dict(zip(_texts(links[::2]), map(_place, links[1::2]), strict=True)))
 
     def with_fields(self, props: Fields, links: Fields) -> "Components":
         """As they would be with these fields written over the hashes."""

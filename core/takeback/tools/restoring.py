@@ -112,13 +112,16 @@ class _Restoring:
         timeline = yield from Timeline.open(self._call, {"to": args.to}, args.root_id)
         moment, present = timeline.moments["to"], (yield from timeline.present())
         target = self._target(present, (yield from timeline.tree_at(moment)))
-        work = yield from timeline.work_since(moment, exact=False)
+        has_others = any(map(self._is_another_agent, (yield from timeline.writers_since(moment))))
+        work = Work()
+        if has_others or not present.has_structure_of(target):
+            work = yield from timeline.work_since(moment, exact=False)
         # Of two siblings that have changed places, the one that was moved goes back.
         ops = diff(present, target, timeline.to_rebuild(present, target), work.placed())
         if len(ops) > 2 * settings.max_components_per_transaction:
             raise refuse("max-components", settings)
         yield from self._check_based_on(timeline, ops)
-        if args.dry_run or not args.force:
+        if has_others and (args.dry_run or not args.force):
             yield from self._check_others_work(timeline, moment, work, ops)
         point = moment.checkpoint or f"revision {moment.revision}"
         return {

@@ -210,10 +210,17 @@ class Timeline:
         tree.take_back((yield from self.ops_since(moment.revision)))
         return tree
 
+    def writers_since(self, moment: Moment) -> Flow[set[str]]:
+        """Everyone who may be in `work_since`, which costs much more."""
+        if moment.checkpoint:
+            return (yield from self._read_saved(moment)).writers()
+        writers = {entry.writer for entry in (yield from self.changes_since(moment.revision))}
+        return writers | {PERSON.writer} if self.hosted else writers
+
     def work_since(self, moment: Moment, exact: bool = True) -> Flow[Work]:
         """A checkpoint's own record is quick to read, but also has work that was taken back."""
         if moment.checkpoint and not (exact and self.reaches(moment.revision)):
-            return (yield from self._read_saved(moment)).work
+            return (yield from self._read_saved(moment)).work()
         work = work_in_effect((yield from self.changes_since(moment.revision)))
         if self.hosted and not moment.checkpoint:
             work.note_ops((yield from self._direct_edits(moment)), PERSON)

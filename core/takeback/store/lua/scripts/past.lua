@@ -4,7 +4,8 @@
 -- verb
 --   locate (points, hashes)   each point is {field, and revision, time or checkpoint}. Answers
 --       `moments`, each {field, revision} and for a checkpoint its name, number and root's id.
---       With `hashes`, the tree's two are attached. Of a large tree only the `version` is given
+--       With `hashes`, the tree's two are attached. Of a tree that may be large, only
+--       the `version` is given, for reading it in slices
 --   list (before, limit)   newest first
 local journal = require('journal/journal')
 local lookup = require('journal/lookup')
@@ -63,7 +64,8 @@ function verbs.locate()
     answer.moments[i] = moment
   end
   if not request.hashes then return answer end
-  if stored.is_large() then
+  local has_long_values = call('HLEN', PREFIX .. 'props') > call('HLEN', PREFIX .. 'links')
+  if stored.is_large() or has_long_values then
     answer.version = journal.version()
     return answer
   end
