@@ -1,5 +1,6 @@
 """Making, listing and deleting checkpoints, and what they cost."""
 
+import pytest
 import redis
 
 from tests.support.world import APP, TREE, World
@@ -86,9 +87,10 @@ def test_a_hosted_checkpoint_is_read_from_the_tree_and_needs_no_host(redis_url, 
         assert writer.save_work().op_count == 1
 
 
-def test_long_values_and_trees_that_are_read_in_slices_come_back(real_client):
+@pytest.mark.parametrize("size", [6, 8100])
+def test_long_values_and_trees_that_are_read_in_slices_come_back(real_client, size):
     long = {name: name * 3000 for name in "abc"}
-    children = [{"id": f"c{number}"} for number in range(8100)]
+    children = [{"id": f"c{number}"} for number in range(size)]
     tree = {"id": "root", "items": [{"id": "kept", **long}, {"id": "gone", **long}, *children]}
     real_client.create_app(APP, tree)
     writer = real_client.writer(APP, "a", "1")

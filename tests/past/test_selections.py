@@ -47,6 +47,7 @@ def test_each_part_of_a_selection_narrows_it(world):
     assert selected(meta={"trace": "t"}, last=1) == [second.tx_id]
     since, until = {"revision": first.revision}, {"revision": second.revision}
     assert selected(since=since, until=until) == [second.tx_id]
+    assert world.a.save_work(agent_id="a").meta == {"trace": "t"}
     for nothing in {}, {"meta": {}}, {"force": True}:
         world.refused(world.onlooker, "revert_work", nothing, reason="invalid-arguments")
 

@@ -2,14 +2,12 @@
 
 from typing import NamedTuple
 
-from takeback.errors import Refused
 from takeback.model.authorship import Author, Work
 from takeback.store.components import SEPARATOR, text_of
+from takeback.store.context import Store
 from takeback.store.flow import Flow
 from takeback.store.keys import Keyspace
-from takeback.transport.command import Command
 
-_ROWS_PER_PAGE = 1000
 _LENGTH, _FIELD = 24, 32
 
 
@@ -32,24 +30,20 @@ class Saved(NamedTuple):
         return work
 
 
-def read_saved(keyspace: Keyspace, name: str, number: int) -> Flow[Saved]:
-    """Read the present hashes first: whatever has changed in them by then has its row."""
-    saved = Saved({}, {}, [])
-    key, order = keyspace.prefix + b"saved", keyspace.prefix + b"checkpoint-order"
-    start = b"[%012d" % number
+def read_saved(store: Store, keyspace: Keyspace, name: str, number: int) -> Flow[Saved]:
+    """Read the present tree first: whatever has changed in it by then has its row."""
+    saved, request = Saved({}, {}, []), {"verb": "rows", "name": name, "number": number}
+    cursor: list[bytes] = []
     while True:
-        page = (b"ZRANGEBYLEX", key, start, b"+", b"LIMIT", b"0", b"%d" % _ROWS_PER_PAGE)
-        rows, score = yield [Command(page, key), Command((b"ZSCORE", order, name.encode()), order)]
-        if score is None or float(score) != number:
-            raise Refused("checkpoint-not-found", f"The checkpoint {name!r} has just been deleted.")
+        reply = yield from store.ask("past", keyspace, request, *cursor)
+        rows, *cursor = reply["attached"]
         for row in rows:
             end = _FIELD + int(row[_LENGTH:_FIELD])
             letter, field = row[_FIELD : _FIELD + 1], row[_FIELD + 1 : end]
-            value = row[end + 1 :] if len(row) > end else None
             if letter == b"w":
                 saved.marks.append((field, row[end + 1 :]))
             else:
+                value = row[end + 1 :] if len(row) > end else None
                 (saved.props if letter == b"p" else saved.links).setdefault(field, value)
-        if len(rows) < _ROWS_PER_PAGE:
+        if reply["isDone"]:
             return saved
-        start = b"[" + rows[-1][:end] + b">"

@@ -1,6 +1,7 @@
 """Reading a stretch of an app's journal, in pages so that Redis serves others in between."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from takeback.errors import Refused
@@ -35,11 +36,17 @@ class Entry(NamedTuple):
         return self.event in _TAKING_BACK
 
 
-def read_changes(keyspace: Keyspace, epoch: str, after: int, upto: int) -> Flow[list[Entry]]:
-    """The entries in that range which changed the tree, oldest first."""
+def read_changes(
+    keyspace: Keyspace, epoch: str, after: int, upto: int, segment_ends: Iterable[int]
+) -> Flow[list[Entry]]:
+    """The entries in that range which changed the tree, oldest first.
+
+    A page ends where a segment does, which bounds its bytes however large its entries are.
+    """
     key, entries = keyspace.prefix + b"journal", []
-    for first in range(after + 1, upto + 1, ENTRIES_PER_PAGE):
-        last = min(first + ENTRIES_PER_PAGE - 1, upto)
+    ends = {*range(after, upto, ENTRIES_PER_PAGE), *segment_ends, upto}
+    for before, last in pairwise(sorted(end for end in ends if after <= end <= upto)):
+        first = before + 1
         bounds = (f"{epoch}-{number}".encode() for number in (first, last))
         page = yield Command((b"XRANGE", key, *bounds), key)
         if len(page) <= last - first:

@@ -1,5 +1,8 @@
 """Taking back, or saving, a selection of transactions in one step."""
 
+import json
+from dataclasses import replace
+
 from pydantic import Field
 
 from takeback.errors import Refused
@@ -7,11 +10,11 @@ from takeback.model.answers import Previewable, Written
 from takeback.model.arguments import BasedOn, DryRun, Force, OnConflict, Text
 from takeback.model.compiler import invalid
 from takeback.model.names import escape, writer_of
-from takeback.model.ops import Insert, Move, Set, SubtreeOp, TreeOp, invert, tree_ops
+from takeback.model.ops import Insert, Move, Notes, Set, SubtreeOp, TreeOp, invert, tree_ops
 from takeback.model.points import Selection
 from takeback.model.refusals import refuse
 from takeback.model.squash import squash
-from takeback.model.values import Json, size_of
+from takeback.model.values import Json, dumps, size_of
 from takeback.model.wording import changes_of
 from takeback.store.codec import decode_body, holds_bare_ops
 from takeback.store.context import Call
@@ -187,11 +190,26 @@ def _net_work(call: Call, selection: Selection) -> Flow[Work]:
         )
     if any(_bytes_of(op) > most_bytes for op in net if isinstance(op, Insert)):
         net = ops  # many creates would fold into one that is too large to replay
-    newest = min(selected.values(), key=lambda entry: entry.state == "undone").header
+    standing = [entry.header for entry in selected.values() if entry.state != "undone"]
+    newest, *earlier = standing or [entry.header for entry in selected.values()]
     assert newest.head is not None
-    meta = checked_meta(call, selection.meta)
-    head = newest.head._replace(name=None, committed_at=newest.at, meta=meta)
-    return Work(head, net, newest.writer)
+    members = json.loads(newest.head.meta or "{}").items()
+    shared = {
+        key: value
+        for key, value in members
+        if all(has_meta(each, {key: value}) for each in earlier)
+    }
+    head = newest.head._replace(
+        name=None if earlier else newest.head.name,
+        committed_at=newest.at,
+        meta=dumps(shared) if shared else None,
+    )
+    # What a redo gave back to others is part of the effect here, so ops keep only their types.
+    return Work(
+        head,
+        [replace(op, notes=op.notes and Notes(types=op.notes.types)) for op in net],
+        newest.writer,
+    )
 
 
 def _bytes_of(op: Insert) -> int:

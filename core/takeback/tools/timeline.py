@@ -133,7 +133,9 @@ class Timeline:
 
     def read_changes(self, after: int, upto: int) -> Flow[list[Entry]]:
         after = max(after, self._located["firstEntry"] - 1)
-        return read_changes(self._call.keyspace, self._located["epoch"], after, upto)
+        return read_changes(
+            self._call.keyspace, self._located["epoch"], after, upto, self._located["segmentEnds"]
+        )
 
     def changes_since(self, revision: int) -> Flow[list[Entry]]:
         if revision not in self._changes:
@@ -201,7 +203,9 @@ class Timeline:
 
     def _read_saved(self, moment: Moment) -> Flow[Saved]:
         if moment.number not in self._saved:
-            saved = yield from read_saved(self._call.keyspace, moment.checkpoint, moment.number)
+            saved = yield from read_saved(
+                self._call.store, self._call.keyspace, moment.checkpoint, moment.number
+            )
             self._saved[moment.number] = saved
         return self._saved[moment.number]
 

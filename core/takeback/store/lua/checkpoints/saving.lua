@@ -67,33 +67,45 @@ function saving.note_work(applied, writer, tx_id)
   end)
 end
 
-local ROWS_PER_SLICE, SLICE_BYTES, ROWS_PER_READ = 2000, 8 * 2 ^ 20, 20
+local ROWS_PER_SLICE, SLICE_BYTES, ROWS_PER_READ = 2000, 8 * 2 ^ 20, 16
 
--- Drop a slice of the rows that served only the deleted checkpoint `number`. Returns where to go on
--- from, or nil at the end.
+local function field_end(row)
+  return 32 + tonumber(sub(row, 25, 32))
+end
+
+-- A slice of the rows in a lexical range, and where to go on from unless it is the last.
+local function read_slice(from, to)
+  local rows, bytes = {}, 0
+  while #rows < ROWS_PER_SLICE and bytes < SLICE_BYTES do
+    local more = call('ZRANGEBYLEX', PREFIX .. 'saved', from, to, 'LIMIT', '0', ROWS_PER_READ)
+    for i = 1, #more do rows[#rows + 1], bytes = more[i], bytes + #more[i] end
+    if #more < ROWS_PER_READ then return rows end
+    from = '[' .. sub(rows[#rows], 1, field_end(rows[#rows])) .. '>'
+  end
+  return rows, from
+end
+
+-- The rows that may serve checkpoint `number`.
+function saving.read_rows(number, from)
+  return read_slice(from or string.format('[%012d', number), '+')
+end
+
+-- Drop a slice of the rows that served only the deleted checkpoint `number`.
 function saving.drop_rows(number, from)
-  local ORDER, SAVED = PREFIX .. 'checkpoint-order', PREFIX .. 'saved'
+  local ORDER, SAVED_AT = PREFIX .. 'checkpoint-order', PREFIX .. 'saved-at'
   local edge = string.format('(%d', number)
   local older = tonumber(call('ZREVRANGEBYSCORE', ORDER, edge, '-inf', 'WITHSCORES', 'LIMIT', '0', '1')[2])
   local newer = tonumber(call('ZRANGEBYSCORE', ORDER, edge, '+inf', 'WITHSCORES', 'LIMIT', '0', '1')[2])
-  local to = newer and string.format('(%012d', newer) or '+'
   from = from or older and string.format('[%012d', number) or '-'
-  local bytes = 0
-  for _ = 1, ROWS_PER_SLICE / ROWS_PER_READ do
-    local rows = call('ZRANGEBYLEX', SAVED, from, to, 'LIMIT', '0', ROWS_PER_READ)
-    for _, row in ipairs(rows) do
-      local field_end = 32 + tonumber(sub(row, 25, 32))
-      local field = sub(row, 33, field_end)
-      if not older or tonumber(sub(row, 13, 24)) >= older then call('ZREM', SAVED, row) end
-      if not older and tonumber(call('HGET', PREFIX .. 'saved-at', field)) == tonumber(sub(row, 1, 12)) then
-        call('HDEL', PREFIX .. 'saved-at', field)
-      end
-      from, bytes = '[' .. sub(row, 1, field_end) .. '>', bytes + #row
+  local rows, next_from = read_slice(from, newer and string.format('(%012d', newer) or '+')
+  for _, row in ipairs(rows) do
+    local field = sub(row, 33, field_end(row))
+    if not older or tonumber(sub(row, 13, 24)) >= older then call('ZREM', PREFIX .. 'saved', row) end
+    if not older and tonumber(call('HGET', SAVED_AT, field)) == tonumber(sub(row, 1, 12)) then
+      call('HDEL', SAVED_AT, field)
     end
-    if #rows < ROWS_PER_READ then return nil end
-    if bytes > SLICE_BYTES then break end
   end
-  return from
+  return next_from
 end
 
 return saving

@@ -6,10 +6,13 @@
 --       `moments`, each {field, revision} and for a checkpoint its name, number and root's id.
 --       With `hashes`, the tree's two are attached. Of a tree that may be large, only
 --       the `version` is given, for reading it in slices
+--   rows (name, number)   attaches a slice of what was saved for a checkpoint, and where to go on
+--       from, which the next call encloses
 --   list (before, limit)   newest first
 local journal = require('journal/journal')
 local lookup = require('journal/lookup')
 local records = require('checkpoints/records')
+local saving = require('checkpoints/saving')
 local sessions = require('session/sessions')
 local stored = require('tree/stored')
 
@@ -58,6 +61,9 @@ function verbs.locate()
   local answer = {epoch = app.epoch, hosted = app.hosted or false, root = app.root, shape = app.shape,
     revision = journal.revision, firstEntry = first, copyVersion = app.copyVersion or '', moments = {}}
   answer.oldest, answer.oldestAt = oldest_point(first)
+  answer.segmentEnds = {}
+  for i, segment in ipairs(journal.closed_segments()) do answer.segmentEnds[i] = segment[1] - 1 end
+  answer.segmentEnds[#answer.segmentEnds + 1] = journal.segment - 1
   for i, point in ipairs(request.points) do
     local moment, refusal = find_moment(point, answer)
     if not moment then return refusal end
@@ -70,6 +76,13 @@ function verbs.locate()
     return answer
   end
   return answer, {call('HGETALL', records.hash_key('props')), call('HGETALL', records.hash_key('links'))}
+end
+
+function verbs.rows()
+  local record = records.find(request.name)
+  if not record or record[1] ~= request.number then return records.not_found(request.name) end
+  local rows, from = saving.read_rows(request.number, enclosure)
+  return {isDone = not from}, {rows, from}
 end
 
 function verbs.list()
@@ -85,7 +98,7 @@ end
 
 return function()
   if not app then return {reason = 'unknown-app'} end
-  if request.writer ~= '' then
+  if request.writer and request.writer ~= '' then
     local session, instead = sessions.look_at(request.writer)
     if not session then return instead end
     sessions.touch(session)
