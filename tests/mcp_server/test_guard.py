@@ -2,6 +2,7 @@
 
 import asyncio
 import uuid
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import takeback
 from takeback_workers.mcp_server import memory
 from tests.mcp_server.clients import agent_on, over_http, stdio_agent
+from tests.support.documents import EVERY
 from tests.support.web import ApiNode, bearer
 
 ITEMS = [{"id": "list", "ntype": "list", "rows": ["a"]}, {"id": "title", "ntype": "label"}]
@@ -63,6 +65,25 @@ def test_a_stale_write_is_refused_once_with_the_present_value(agent, other, read
     assert rows(other) == ["a", "theirs"]
     agent("set_instance_properties", **MINE, requestId="r")
     assert rows(other) == ["a", "mine"]
+
+
+@pytest.mark.parametrize(
+    ("name", "component_id"), [("json-render", "table"), ("a2ui", "line"), ("adaptive-card", "day")]
+)
+def test_every_read_counts_in_every_shape(agent, settings, name, component_id):
+    with takeback.connect(**settings) as client, ExitStack() as stack:
+        client.create_app("shaped", EVERY[name][1], shape=name, locks="transaction")
+        stack.callback(client.delete_app, "shaped")
+        for read, arguments in [
+            ("get_component_tree", {}),
+            ("get_component_tree", {"lean": False}),
+            ("find_instances", {"selector": {}}),
+            ("find_instances", {"selector": {}, "returnProperties": ["x"]}),
+        ]:
+            agent("set_instance_properties", id=component_id, properties={"x": "mine"})
+            client.writer("shaped", "b", "1").set_instance_properties(component_id, {"x": "theirs"})
+            agent(read, **arguments)
+        agent("set_instance_properties", id=component_id, properties={"x": "mine"})
 
 
 def test_a_write_counts_as_a_read_and_a_long_value_is_shown_too(agent, other):

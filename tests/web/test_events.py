@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 
 import takeback
 from tests.support.documents import EVERY
+from tests.support.hosting import HostedTree, hosting
 from tests.support.servers import RedisServer
 from tests.support.waiting import wait_for
 from tests.support.web import ApiNode, bearer
@@ -137,6 +138,30 @@ def test_a_reader_that_cannot_resume_gets_a_snapshot(node, real_client, writer, 
         writer.set_instance_properties("title", {"text": number})
     reader.last_id = last_id.format(epoch=next(real_client.watch(reader.app)).cursor.split("-")[0])
     assert reader.connect(node).take() == {"type": "STATE_SNAPSHOT", "snapshot": read(writer)}
+
+
+def test_a_new_reader_starts_from_the_present(node, real_client, app, writer, reader):
+    reader.connect(node).take()
+    real_client.delete_app(app)
+    real_client.create_app(app, {"id": "second"})
+    for number in range(10):
+        writer.set_instance_properties("second", {"number": number})
+        with node.events(ANN, app=app) as events:
+            assert next(events)[1]["snapshot"] == {"id": "second", "number": number}
+
+
+def test_a_hosted_trees_direct_edits_show_when_a_reader_connects(node, settings, real_client):
+    target, readers = HostedTree({"id": "root", "text": "One"}), [Reader("page"), Reader("page")]
+    with hosting(settings["redis_url"], "page", target, namespace=settings["namespace"]):
+        readers[0].connect(node).take()
+        target.properties["root"]["text"] = "Typed"
+        readers[1].connect(node)
+        writer = real_client.writer("page", "a", "s")
+        writer.create_component("root", {"ntype": "label", "text": "Added"})
+        for reader in readers:
+            reader.take_until("Added")
+            assert reader.document == read(writer)
+            reader.close()
 
 
 def test_a_deleted_app_ends_its_streams(node, real_client, app):

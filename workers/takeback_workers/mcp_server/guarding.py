@@ -14,6 +14,8 @@ from takeback.results import Json
 from takeback_workers.mcp_server.memory import SeenRevisions
 
 _WRITES_OF_A_SUBTREE = ("remove_component", "replace_component")
+# json-render calls an id a key.
+_ID_NAMES = ("id", "key", "componentId")
 # These hold a user's own values, in which an `id` is no component's.
 _VALUES = ("properties", "patch", "result", "meta", "found", "expected", "idMap")
 _SECOND_TRY = " You have now seen it, so the same call goes through if you send it again."
@@ -48,7 +50,8 @@ def _ids_shown(tool: str, args: Json, answer: Json) -> list[str]:
     if args.get("dryRun"):
         return list(_ids_in(answer.get("changes")))
     if tool == "find_instances":
-        return [each["id"] for each in answer["instances"]]
+        found = (each.get(name) for each in answer["instances"] for name in _ID_NAMES)
+        return [each for each in found if isinstance(each, str)]
     return [*_ids_in(args), *_ids_in(answer)]
 
 
@@ -83,7 +86,7 @@ def _ids_in(value: Any) -> Iterator[str]:
         elif isinstance(value, dict):
             for name, member in value.items():
                 if isinstance(member, str):
-                    if name in ("id", "componentId"):
+                    if name in _ID_NAMES:
                         yield member
                 elif name not in _VALUES:
                     pending.append(member)

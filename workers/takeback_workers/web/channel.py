@@ -21,12 +21,13 @@ from takeback.internal import (
     shape_of,
     tree_of,
 )
-from takeback.results import Json
+from takeback.results import AppInfo, Json
 from takeback_workers.web.responses import json_bytes
 from takeback_workers.web.watcher import MOST_BYTES_BEHIND, Watcher
 
 MOST_ENTRIES_BEHIND = 1000
 _PAUSE_IN_AN_OUTAGE = 0.25
+_LONGEST_CATCH_UP = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -37,23 +38,27 @@ class _Delta(NamedTuple):
 
 
 class Channel:
+    _document: LiveDocument
+
     def __init__(self, client: AsyncClient, app: str) -> None:
         self._client = client
         self._app = app
         self._watchers: set[Watcher] = set()
         self._reader: asyncio.Task[None] | None = None
+        self._born = 0
         self._joining = asyncio.Lock()
+        self._advanced = asyncio.Event()
         self._recent_from = self._recent_bytes = 0
         self._recent: deque[_Delta] = deque()
         """Every delta after the entry `_recent_from`, for readers who reconnect."""
 
-    async def join(self, watcher: Watcher, last_event_id: str | None) -> None:
+    async def join(self, watcher: Watcher, app: AppInfo, last_event_id: str | None) -> None:
         """Give it what it has missed, or else a snapshot, and from then on every change."""
         async with self._joining:
-            if self._reader is None or self._reader.done():
-                feed = self._client.watch(self._app)
-                self._take(await anext(feed))
-                self._reader = asyncio.create_task(self._follow(feed))
+            # A hosted tree also changes in ways that the journal does not tell of.
+            if not self._follows(app) or (app.hosted and not last_event_id):
+                await self._read_anew(app)
+            await self._catch_up(app.revision)
             entry = await self._resumable_entry(last_event_id) if last_event_id else None
         if entry is None:
             self._send_snapshot(watcher)
@@ -62,7 +67,7 @@ class Channel:
             for delta in self._recent:
                 _send_delta(watcher, delta)
         self._watchers.add(watcher)
-        if self._reader.done():
+        if not self._follows(app):
             watcher.end()
 
     def leave(self, watcher: Watcher) -> None:
@@ -72,6 +77,25 @@ class Channel:
         if self._reader:
             self._reader.cancel()
 
+    def _follows(self, app: AppInfo) -> bool:
+        """Not if it was deleted and created again, which the reader takes a moment to notice."""
+        return bool(self._reader and not self._reader.done() and self._born == app.created_at)
+
+    async def _read_anew(self, app: AppInfo) -> None:
+        feed = self._client.watch(self._app)
+        snapshot = await anext(feed)
+        self.close()
+        self._take(snapshot)
+        self._reader, self._born = asyncio.create_task(self._follow(feed)), app.created_at
+
+    async def _catch_up(self, revision: int) -> None:
+        """So that a caller who has written, and then connects, finds that in the snapshot."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LONGEST_CATCH_UP):
+                while self._entry < revision:
+                    self._advanced.clear()
+                    await self._advanced.wait()
+
     async def _follow(self, feed: AsyncFeed) -> None:
         try:
             while True:
@@ -79,7 +103,7 @@ class Channel:
                     self._take(await anext(feed))
                     continue
                 except Refused:
-                    return  # The app is gone, as each reader learns when it reconnects.
+                    break  # The app is gone, as each reader learns when it reconnects.
                 except (FellBehind, Mismatch):
                     pass
                 except TakebackError:
@@ -88,18 +112,24 @@ class Channel:
                 feed = self._client.watch(self._app)
         except Exception:
             log.exception("The events of %r stopped", self._app)
-        finally:
-            for watcher in self._watchers:
-                watcher.end()
+        for watcher in self._watchers:
+            watcher.end()
 
     def _take(self, event: Snapshot | Change) -> None:
         self._cursor, self._snapshot_frame = event.cursor, b""
         self._epoch, self._entry = parse_cursor(event.cursor)
+        self._advanced.set()
         if isinstance(event, Snapshot):
+            # After an outage or a new look at a hosted tree, there is often no news.
+            is_news = bool(self._watchers) and json_bytes(event.tree) != json_bytes(
+                self._document.document()
+            )
             self._document = LiveDocument(tree_of(event), shape_of(event.shape))
             self._forget_recent(self._entry)
             for watcher in self._watchers:
-                self._send_snapshot(watcher)
+                watcher.has_entry = self._entry
+                if is_news:
+                    self._send_snapshot(watcher)
         elif delta := self._advance(event):
             for watcher in self._watchers:
                 _send_delta(watcher, delta)

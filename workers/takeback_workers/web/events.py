@@ -15,6 +15,7 @@ from starlette.types import Scope as Connection
 from takeback import Refused, TakebackError, Unavailable
 from takeback.aio import AsyncClient
 from takeback.internal import require_name
+from takeback.results import AppInfo
 from takeback_workers.web.channel import Channel
 from takeback_workers.web.guard import Authenticate, caller_of
 from takeback_workers.web.tickets import Tickets
@@ -43,7 +44,7 @@ class Events:
 
     async def issue_ticket(self, request: Request) -> str:
         caller = await caller_of(request, self._authenticate)
-        return await self._tickets.issue(caller, await self._app_for(caller, request))
+        return await self._tickets.issue(caller, (await self._app_for(caller, request)).name)
 
     async def stream(self, request: Request) -> ASGIApp:
         return partial(self._serve, request)
@@ -54,10 +55,9 @@ class Events:
         for channel in self._channels.values():
             channel.close()
 
-    async def _app_for(self, caller: Caller, request: Request) -> str:
+    async def _app_for(self, caller: Caller, request: Request) -> AppInfo:
         app = require_name(request.query_params.get("app"), "app")
-        await self._client.describe_app(app, scope=caller.scope)
-        return app
+        return await self._client.describe_app(app, scope=caller.scope)
 
     async def _serve(
         self, request: Request, connection: Connection, receive: Receive, send: Send
@@ -68,9 +68,10 @@ class Events:
                 self._tickets.redeem(ticket) if ticket else caller_of(request, self._authenticate)
             )
             caller = await signed_in
-            with self._place_in(await self._app_for(caller, request)) as (channel, watcher):
+            app = await self._app_for(caller, request)
+            with self._place_in(app.name) as (channel, watcher):
                 watcher.push(_RECONNECT_SOON)
-                await channel.join(watcher, request.headers.get("last-event-id"))
+                await channel.join(watcher, app, request.headers.get("last-event-id"))
                 await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
                 async with asyncio.TaskGroup() as tasks:
                     chores = (

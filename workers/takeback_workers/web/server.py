@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import socket
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import uvicorn
 
@@ -16,6 +17,7 @@ from takeback_workers.web.guard import NO_KEY
 from takeback_workers.web.origins import url_host
 
 _SECONDS_TO_DRAIN = 3
+_OTHER_DESCRIPTORS = 1024
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +29,7 @@ def require_key(settings: Settings) -> None:
 
 def run(settings: Settings, offer: Offer, host: str, port: int, only_mcp: bool = False) -> None:
     """Serve until a signal asks it to end."""
+    _allow_many_sockets(settings.max_event_streams)
     api = Api(settings, offer=offer, only_mcp=only_mcp)
     announcement = "MCP is at %s/mcp" if only_mcp else "The API is at %s"
     config = uvicorn.Config(
@@ -52,6 +55,20 @@ def run(settings: Settings, offer: Offer, host: str, port: int, only_mcp: bool =
         asyncio.Runner(loop_factory=config.get_loop_factory()) as runner,
     ):
         runner.run(serve(listener))
+
+
+def _allow_many_sockets(streams: int) -> None:
+    """A process usually starts with 1,024 descriptors, and may give itself more."""
+    if sys.platform != "win32":
+        import resource
+
+        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = streams + _OTHER_DESCRIPTORS
+        if most != resource.RLIM_INFINITY:
+            wanted = min(wanted, most)
+        if 0 <= allowed < wanted:
+            with suppress(ValueError):  # The system may have a lower limit still.
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 def _listen(host: str, port: int) -> socket.socket:
