@@ -1,3 +1,5 @@
+import uuid
+
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from websockets import CloseCode, InvalidStatus
@@ -114,6 +116,11 @@ def test_a_remote_page_hosts_only_an_app_in_its_tokens_scope():
         return access.identify(request, "127.0.0.1")
 
     assert connect("acme-page").app == "acme-page"
-    for app, limits in [("globex-page", {}), ("acme-page", {"read_only": True})]:
+    assert connect(f"{uuid.uuid4()}&appName=acme-shop").name == "acme-shop"
+    for app, limits in [
+        ("globex-page", {}),
+        ("globex-page&appName=acme-shop", {}),
+        ("acme-page", {"read_only": True}),
+    ]:
         with pytest.raises(takeback.TakebackError, match="scope"):
             connect(app, **limits)

@@ -1,6 +1,7 @@
 """Who may connect, and as whom."""
 
 import os
+import re
 from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import parse_qsl
@@ -18,6 +19,7 @@ from takeback_workers.web.tokens import Caller, load_public_key, verify_token
 STOCK_KEY_VARIABLE = "NEO_FLEET_BRIDGE_PUBLIC_KEY"
 LONGEST_NAME = 200
 NAMELESS = "Unknown"
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Denied(TakebackError):
@@ -87,7 +89,9 @@ class Access:
                 if self._key and not (is_loopback(address) and all(map(host_allowed, hosts))):
                     scope = verify_token(token, self._key).scope
                     is_named = scope.covers(query.get("appName"))
-                    if scope.limits_writes or not (is_named or scope.covers(claimed_id)):
+                    # A name vouches only for a random id. Any other could be another tenant's app.
+                    is_own = scope.covers(claimed_id) or (is_named and _UUID.fullmatch(claimed_id))
+                    if scope.limits_writes or not is_own:
                         raise Denied("This token's scope does not allow hosting this app.")
                     if not is_named:  # it could else answer to another tenant's name
                         return PageCaller(claimed_id, NAMELESS)

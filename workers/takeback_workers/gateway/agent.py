@@ -140,7 +140,8 @@ class Agent:
         app = self._directory.page_named(target)
         if app is None or not self._scope.covers(app):
             return failure(UNREACHABLE, f"Target App [{target}] not found")
-        if self._scope.limits_writes and not (method in OWN_TOOLS or method.startswith(PAGE_READS)):
+        is_confined = method in OWN_TOOLS and method not in stock.UNRECORDED
+        if self._scope.limits_writes and not (is_confined or method.startswith(PAGE_READS)):
             refusal = self._scope.refusal(method[:100])
             return failure(INTERNAL_ERROR, str(refusal), refusal.answer())
         if app not in self._lanes:
