@@ -68,11 +68,17 @@ def test_a_stale_write_is_refused_once_with_the_present_value(agent, other, read
 
 
 @pytest.mark.parametrize(
-    ("name", "component_id"), [("json-render", "table"), ("a2ui", "line"), ("adaptive-card", "day")]
+    ("shape", "document", "component_id"),
+    [
+        (*EVERY["json-render"], "table"),
+        (*EVERY["a2ui"], "line"),
+        (*EVERY["adaptive-card"], "day"),
+        ({"children": ["parts"], "id": "uid"}, {"parts": [{"uid": "part"}]}, "part"),
+    ],
 )
-def test_every_read_counts_in_every_shape(agent, settings, name, component_id):
+def test_every_read_counts_in_every_shape(agent, settings, shape, document, component_id):
     with takeback.connect(**settings) as client, ExitStack() as stack:
-        client.create_app("shaped", EVERY[name][1], shape=name, locks="transaction")
+        client.create_app("shaped", document, shape=shape, locks="transaction")
         stack.callback(client.delete_app, "shaped")
         for read, arguments in [
             ("get_component_tree", {}),

@@ -68,7 +68,7 @@ def reader(app):
 
 @pytest.fixture(scope="module")
 def second_node(settings):
-    with ApiNode(settings | {"max_event_streams": 3}) as node:
+    with ApiNode(settings | {"max_event_streams": 10}) as node:
         yield node
 
 
@@ -196,16 +196,17 @@ def test_a_ticket_opens_one_apps_events_on_any_node_and_nothing_else(
 
 
 def test_a_node_has_a_limit_of_streams(second_node, app):
-    def status():
-        with second_node.http.stream("GET", address, headers=ANN) as response:
-            return response.status_code
+    def status(streams):
+        return streams.enter_context(
+            second_node.http.stream("GET", address, headers=ANN)
+        ).status_code
 
     address = f"{second_node.url}/events?app={app}"
     with ExitStack() as streams:
-        for _ in range(3):
-            streams.enter_context(second_node.events(ANN, app=app))
-        assert status() == 429
-    wait_for(lambda: status() == 200)
+        statuses = [status(streams) for _ in range(11)]
+        assert (statuses[0], statuses[-1]) == (200, 429)
+    with ExitStack() as streams:
+        wait_for(lambda: status(streams) == 200)
 
 
 def test_a_slow_reader_is_dropped_and_holds_nobody_up(node, app, writer, reader):

@@ -9,6 +9,7 @@ from takeback.errors import Refused, Unavailable
 from takeback.model.arguments import refusal_for
 from takeback.model.names import new_nonce, require_name, writer_token
 from takeback.model.scope import Scope
+from takeback.model.shapes import Shape, stored_shape
 from takeback.results import Answer, Json, Submitted
 from takeback.store.context import Call, ShapeChanged, Store
 from takeback.store.flow import Driven, Flow
@@ -61,6 +62,11 @@ class Dispatcher(Driven, Generic[J]):
             self._keyspace = store.keyspace(app if self._in_scope else _STAND_IN_APP)
         except Refused as refusal:
             self._fault = refusal
+
+    @property
+    def shape(self) -> Shape:
+        """The app's, as this client knows it from its latest call there."""
+        return stored_shape(self._store.shape_of.get(self.app, ""))
 
     def _dispatch(
         self, name: str, args: Any, request_id: str | None, seen: dict[str, int] | None = None

@@ -9,13 +9,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from takeback.aio import AsyncWriter
-from takeback.internal import Tool
+from takeback.internal import Shape, Tool
 from takeback.results import Json
 from takeback_workers.mcp_server.memory import SeenRevisions
 
 _WRITES_OF_A_SUBTREE = ("remove_component", "replace_component")
-# json-render calls an id a key.
-_ID_NAMES = ("id", "key", "componentId")
 # These hold a user's own values, in which an `id` is no component's.
 _VALUES = ("properties", "patch", "result", "meta", "found", "expected", "idMap")
 _SECOND_TRY = " You have now seen it, so the same call goes through if you send it again."
@@ -30,11 +28,11 @@ async def guarded_call(
     if "revision" not in answer:
         return answer
     if answer["ok"]:
-        shown = _ids_shown(tool.name, args, answer)
+        shown = _ids_shown(tool.name, args, answer, writer.shape)
     elif answer["reason"] == "changed-since":
         conflicts = answer.get("conflicts", [])
         await _add_present_values(writer, conflicts)
-        shown = [*at_risk, *_ids_in(conflicts)]
+        shown = [*at_risk, *_ids_in(conflicts, writer.shape)]
         answer["message"] += _SECOND_TRY if seen else ""
     else:
         shown = []
@@ -43,16 +41,15 @@ async def guarded_call(
     return answer
 
 
-def _ids_shown(tool: str, args: Json, answer: Json) -> list[str]:
+def _ids_shown(tool: str, args: Json, answer: Json, shape: Shape) -> list[str]:
     """The components that a call has read or written in their present state."""
     if "at" in args or tool == "diff_tree":
         return []
     if args.get("dryRun"):
-        return list(_ids_in(answer.get("changes")))
+        return list(_ids_in(answer.get("changes"), shape))
     if tool == "find_instances":
-        found = (each.get(name) for each in answer["instances"] for name in _ID_NAMES)
-        return [each for each in found if isinstance(each, str)]
-    return [*_ids_in(args), *_ids_in(answer)]
+        return [each["id"] for each in answer["instances"]]
+    return [*_ids_in(args, shape), *_ids_in(answer, shape)]
 
 
 async def _ids_at_risk(writer: AsyncWriter, tool: Tool, args: Json) -> list[str]:
@@ -63,7 +60,7 @@ async def _ids_at_risk(writer: AsyncWriter, tool: Tool, args: Json) -> list[str]
     # Without force, whatever takes work back or replays it protects later work by itself.
     if args.get("force") and "dry_run" in tool.arguments.model_fields:
         preview = await writer.call(tool.name, args | {"dryRun": True})
-        return list(_ids_in(preview.get("changes")))
+        return list(_ids_in(preview.get("changes"), writer.shape))
     calls = args.get("ops", [{"tool": tool.name, "args": args}])
     targets, reads = [], []
     for call in calls if isinstance(calls, list) else ():
@@ -73,10 +70,10 @@ async def _ids_at_risk(writer: AsyncWriter, tool: Tool, args: Json) -> list[str]
                 if call.get("tool") in _WRITES_OF_A_SUBTREE or given.get("method") == "destroy":
                     reads.append(writer.call("get_component_tree", {"rootId": target}))
     subtrees = await asyncio.gather(*reads)
-    return [*targets, *(each for read in subtrees for each in _ids_in(read.get("tree")))]
+    return [*targets, *_ids_in([read.get("tree") for read in subtrees], writer.shape)]
 
 
-def _ids_in(value: Any) -> Iterator[str]:
+def _ids_in(value: Any, shape: Shape) -> Iterator[str]:
     """The ids of the components in a document of any shape, in arguments, or in an answer."""
     pending = [value]
     while pending:
@@ -86,12 +83,12 @@ def _ids_in(value: Any) -> Iterator[str]:
         elif isinstance(value, dict):
             for name, member in value.items():
                 if isinstance(member, str):
-                    if name in _ID_NAMES:
+                    if name in ("id", "componentId", shape.id):
                         yield member
                 elif name not in _VALUES:
                     pending.append(member)
-            if "root" in value and isinstance(value.get("elements"), dict):
-                yield from value["elements"]
+            if shape.root in value and isinstance(by_id := value.get(shape.flat), dict):
+                yield from by_id
 
 
 async def _add_present_values(writer: AsyncWriter, conflicts: list[Json]) -> None:

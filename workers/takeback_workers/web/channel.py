@@ -27,7 +27,7 @@ from takeback_workers.web.watcher import MOST_BYTES_BEHIND, Watcher
 
 MOST_ENTRIES_BEHIND = 1000
 _PAUSE_IN_AN_OUTAGE = 0.25
-_LONGEST_CATCH_UP = 0.5
+_LONGEST_CATCH_UP = 2
 
 log = logging.getLogger(__name__)
 
