@@ -1,27 +1,23 @@
-"""The dashboard's pages with 1,000 apps, 10,000 archives and trees of 20,000 components.
+"""The dashboard's pages, on an app with 20,000 components and 100,000 history entries.
 
-Run it with `python -m benchmarks.dashboard_pages`. Each page is timed over HTTP, in turn with the
-same page of a small deployment. `first` is the first request, which for a tree reads all of it.
-`Chromium` is the time until the page has loaded there, where Chromium is installed.
+Beside it are 1,000 apps, 10,000 archives and 2,000 writers. Each page is timed over HTTP against
+the real command. `First` is the first request, which for a tree reads all of it; the median of the
+following ones is held against the target.
 """
 
+import asyncio
 import json
-import tempfile
-from contextlib import ExitStack
 from urllib.request import urlopen
 
-from playwright.sync_api import sync_playwright
-
-from benchmarks.measure import connect, p50, timed
+import takeback
+from benchmarks.measure import connect, p50, print_table, set_op, timed, verdict
 from tests.dashboard.processes import dashboard
-from tests.support.neo import QUIET_CHROMIUM
-from tests.support.neo_install import Missing, chromium
-from tests.support.servers import RedisServer
 
-ROUNDS = 9
-LARGE = {"apps": 1000, "archives": 10_000, "components": 20_000, "writers": 2000, "ops": 1000}
-SMALL = {"apps": 50, "archives": 50, "components": 500, "writers": 50, "ops": 100}
+COMPONENTS, ENTRIES, APPS, ARCHIVES, WRITERS, OPS = 20_000, 100_000, 1000, 10_000, 2000, 1000
+BUSY_AGENTS = 20
 LEVELS = 250
+ROUNDS = 5
+TARGET_MS = 300
 
 
 def label(number):
@@ -39,45 +35,68 @@ def branching(components, parent_of):
     return nodes[0]
 
 
-def fill(client, apps, archives, components, writers, ops):
+async def write_history(redis_url, namespace):
+    async def work(client, number):
+        writer = client.writer("busy", f"agent-{number}", "s")
+        for step in range(number, ENTRIES, BUSY_AGENTS):
+            await writer.set_instance_properties(f"c{1 + step % 10_000}", {"text": step})
+        await writer.release_locks()
+
+    async with takeback.aio.connect(redis_url, namespace=namespace) as client:
+        await asyncio.gather(*(work(client, number) for number in range(BUSY_AGENTS)))
+
+
+def fill(client, redis_url):
     """Returns the pages to time, by name."""
-    client.create_app("wide", wide(components))
-    client.create_app("deep", branching(components, lambda n: (n - 1) % LEVELS))
-    client.create_app("bushy", branching(components, lambda n: (n - 1) // 8))
-    client.create_app("busy", wide(components))
-    for number in range(apps - 4):
+    client.create_app("busy", wide(COMPONENTS))
+    client.create_app("deep", branching(COMPONENTS, lambda n: (n - 1) % LEVELS))
+    client.create_app("bushy", branching(COMPONENTS, lambda n: (n - 1) // 8))
+    for number in range(APPS - 3):
         client.create_app(f"app-{number}")
+    asyncio.run(write_history(redis_url, client.settings.namespace))
 
     builder = client.writer("busy", "builder", "s")
     for text in range(20):
-        sets = [{"id": f"c{n + 1}", "properties": {"text": text}} for n in range(ops)]
-        large = builder.apply([{"tool": "set_instance_properties", "args": each} for each in sets])
+        large = builder.apply([set_op(f"c{number + 1}", f"v{text}") for number in range(OPS)])
     builder.release_locks()
     large_archive = builder.save_transaction(large.tx_id).archive_id
-    for number in range(1, writers + 1):
-        writer = client.writer("busy", f"agent-{number}", "s")
-        small = writer.set_instance_properties(f"c{components - number}", {"hidden": True})
+    for number in range(1, WRITERS + 1):
+        if number == WRITERS - 100:
+            builder.create_checkpoint("recent")
+        writer = client.writer("busy", f"holder-{number}", "s")
+        small = writer.set_instance_properties(f"c{COMPONENTS - number}", {"hidden": True})
+    writer.release_locks()
 
     file = json.loads(client.export_archives([writer.save_transaction(small.tx_id).archive_id]))
-    file["archives"] = [{**file["archives"][0], "archiveId": f"a{n}"} for n in range(archives - 2)]
+    file["archives"] = [{**file["archives"][0], "archiveId": f"a{n}"} for n in range(ARCHIVES - 2)]
     client.import_archives(json.dumps(file))
     return {
-        "apps": "/",
-        "wide tree": "/apps/wide",
-        "wide tree, last page": f"/apps/wide?skip={components - 200}",
-        "deep tree": "/apps/deep",
-        "deep tree, at the bottom": f"/apps/deep?root=c{LEVELS - 1}",
-        "bushy tree": "/apps/bushy",
-        "tree with every writer's lock": "/apps/busy",
-        "writers": "/apps/busy/writers",
-        "stack of large transactions": "/apps/busy/writers/builder/s",
-        "history": "/apps/busy/history",
-        "history of large transactions": "/apps/busy/history?agent=builder",
-        "preview of a large revert": f"/apps/busy/revert/{large.tx_id}",
-        "archives": "/archives",
-        "a large archive": f"/archives/{large_archive}",
-        "preview of its replay": f"/archives/{large_archive}/replay?app=wide",
-        "metrics": "/metrics",
+        "Apps": "/",
+        "Tree, with 2,000 locks": "/apps/busy",
+        "Tree, last component selected": f"/apps/busy?select=c{COMPONENTS - 1}",
+        "Tree, searched": "/apps/busy?q=label+199",
+        "Tree of 250 levels": f"/apps/deep?select=c{LEVELS - 1}",
+        "Tree with 8 children each": "/apps/bushy",
+        "Timeline": "/apps/busy/timeline",
+        "Timeline, 100 edits back": f"/apps/busy/timeline?at={small.revision - 100}",
+        "Timeline, 5,000 edits back": f"/apps/busy/timeline?at={ENTRIES - 3000}",
+        "Timeline, at a checkpoint": "/apps/busy/timeline?at=recent",
+        "Preview of a restore": f"/apps/busy/restore?at={small.revision - 1}&force=1",
+        "Preview of taking back an agent": f"/apps/busy/take-back?agent=holder-{WRITERS}",
+        "History": "/apps/busy/history",
+        "History of one property": "/apps/busy/history?property=text&component=c5000",
+        "History, a step of a vain search": "/apps/busy/history?property=never",
+        "History of 1,000-op transactions": "/apps/busy/history?agent=builder",
+        "One of them": f"/apps/busy/transactions/{large.tx_id}",
+        "Preview of its revert": f"/apps/busy/revert/{large.tx_id}",
+        "Writers": "/apps/busy/writers",
+        "A stack of 1,000-op transactions": "/apps/busy/writers/builder/s",
+        "Archives": "/archives",
+        "Archives, searched in vain": "/archives?q=nothing",
+        "An archive of 1,000 ops": f"/archives/{large_archive}",
+        "Preview of its replay": f"/archives/{large_archive}/replay?app=bushy",
+        "Jobs": "/jobs",
+        "Metrics": "/metrics",
     }
 
 
@@ -86,41 +105,15 @@ def fetch(url):
         return response.read()
 
 
-def serve(stack, redis_url, sizes):
-    with connect(redis_url) as client:
-        pages, namespace = fill(client, **sizes), client.settings.namespace
-    url = stack.enter_context(dashboard(redis_url=redis_url, namespace=namespace)).url
-    return {name: url + path for name, path in pages.items()}
-
-
-def open_tab(stack):
-    try:
-        program = chromium()
-    except Missing:
-        return None
-    playwright = stack.enter_context(sync_playwright())
-    browser = playwright.chromium.launch(executable_path=program, args=QUIET_CHROMIUM)
-    return stack.enter_context(browser).new_page()
+def measure(name, url):
+    first = timed(fetch, url) * 1000
+    median = p50([timed(fetch, url) for _ in range(ROUNDS)]) * 1000
+    return [name, f"{first:.0f}", f"{median:.0f}", verdict(median, TARGET_MS)]
 
 
 def run(redis_url):
-    with ExitStack() as stack:
-        small, large = serve(stack, redis_url, SMALL), serve(stack, redis_url, LARGE)
-        tab = open_tab(stack)
-        print(f"large: {LARGE}\nsmall: {SMALL}\nTimes are in ms; all but `first` are medians.\n")
-        print(f"{'page':32}{'first':>7}{'large':>7}{'small':>7}{'ratio':>7}{'kB':>6}  Chromium")
-        for name, url in large.items():
-            first = timed(fetch, url)
-            rounds = [(timed(fetch, url), timed(fetch, small[name])) for _ in range(ROUNDS)]
-            slow, quick = map(p50, zip(*rounds, strict=True))
-            row = "".join(f"{seconds * 1000:7.1f}" for seconds in (first, slow, quick))
-            row += f"{slow / quick:7.1f}{len(fetch(url)) / 1000:6.0f}"
-            if tab:
-                row += f"{p50([timed(tab.goto, url) for _ in range(3)]) * 1000:10.0f}"
-                tab.goto("about:blank")
-            print(f"{name:32}{row}", flush=True)
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as server:
-        run(server.url)
+    with connect(redis_url) as client:
+        pages, namespace = fill(client, redis_url), client.settings.namespace
+    with dashboard(redis_url=redis_url, namespace=namespace) as served:
+        rows = [measure(name, served.url + path) for name, path in pages.items()]
+    print_table(["Page", "First, ms", "Median, ms", "Target"], rows)

@@ -14,7 +14,7 @@ from takeback.model.lines import Mismatch
 from takeback.model.names import MAX_NAME_CHARS, is_name, new_nonce, require_name
 from takeback.model.ops import invert
 from takeback.model.schemas import resolved, schema_of
-from takeback.model.shapes import NAMED_SHAPES, NEO, Shape, shape_of
+from takeback.model.shapes import NAMED_SHAPES, NEO, Shape, is_entry, shape_of, shown_properties
 from takeback.model.shapes.deltas import LiveDocument
 from takeback.model.shapes.linking import dangling
 from takeback.model.shapes.recognition import recognise, unattached, undeclared_slots
@@ -57,6 +57,7 @@ __all__ = [
     "first_nodes",
     "inspect_server",
     "invert",
+    "is_entry",
     "is_name",
     "new_nonce",
     "open_async_transport",
@@ -69,6 +70,7 @@ __all__ = [
     "resolved",
     "schema_of",
     "shape_of",
+    "shown_properties",
     "tree_of",
     "unattached",
     "undeclared_slots",

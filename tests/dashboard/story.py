@@ -55,3 +55,39 @@ def tell(client):
     stylist.begin_transaction("Rename the cart")
     stylist.set_instance_properties("cart", {"title": "Basket"})
     return planner.save_transaction(banner.tx_id)
+
+
+def every_page(client, saved):
+    """Carries the story on, and returns the address of each kind of page."""
+    client.writer("shop", "planner", "s1").release_locks()
+    editor = client.writer("shop", "editor", "s2")
+    editor.create_checkpoint("before-sale")
+    editor.set_instance_properties("offer", {"text": "25% off until Sunday"})
+    editor.create_component("banner", {"id": "terms", "ntype": "label", "text": "In stock only"})
+    editor.release_locks()
+    job = editor.submit_replay(saved.archive_id)
+    banner, archive = saved.source_tx_id, f"/archives/{saved.archive_id}"
+    return {
+        "apps": "/",
+        "tree": "/apps/shop?select=checkout",
+        "search": "/apps/shop?q=add",
+        "component": "/apps/shop/components/checkout",
+        "timeline": "/apps/shop/timeline",
+        "point": "/apps/shop/timeline?at=before-sale&select=offer",
+        "restore": "/apps/shop/restore?at=before-sale&force=1",
+        "history": "/apps/shop/history",
+        "filtered-history": "/apps/shop/history?agent=editor",
+        "transaction": f"/apps/shop/transactions/{banner}",
+        "refused-revert": f"/apps/shop/revert/{banner}",
+        "forced-revert": f"/apps/shop/revert/{banner}?force=1",
+        "take-back": "/apps/shop/take-back?agent=editor",
+        "save": f"/apps/shop/save?tx={banner}",
+        "writers": "/apps/shop/writers",
+        "writer": "/apps/shop/writers/stylist/s3",
+        "archives": "/archives",
+        "archive": archive,
+        "replay": f"{archive}/replay?app=preview",
+        "jobs": "/jobs",
+        "job": f"/jobs/{job.job_id}",
+        "queues": "/rq/",
+    }

@@ -67,10 +67,10 @@ def test_a_later_change_is_named_and_overwritten_only_by_force(site, agent):
     assert later in refused.link("See that change")
 
     forced = Page(site.get(refused.link("Preview with force")))
-    assert 'label text "later" "old"' in forced.text
+    assert 'label text agent s1 "later" "old"' in forced.text
     write(agent, "unseen")
     renewed = Page(site.post(forced.action), 409)
-    assert 'label text "unseen" "old"' in renewed.text
+    assert 'label text agent s1 "unseen" "old"' in renewed.text
     assert text(agent) == "unseen"
     assert site.post(renewed.action).status_code == 303
     assert text(agent) == "old"
@@ -98,10 +98,9 @@ def test_a_replay_is_previewed_with_bound_ids_and_applied_once(site, real_client
     saved = author.save_transaction(author.create_component("top", {"id": "made"}).tx_id)
     address = f"/archives/{saved.archive_id}/replay?app=app"
     assert "Refused: unresolvable-target" in Page(site.get(address)).text
-    assert "idMap is not valid JSON" in Page(site.get(address + "&idMap={"), 400).text
-    assert "Refused: invalid-arguments" in Page(site.get(address + "&idMap=[1]")).text
+    assert "Refused: invalid-arguments" in Page(site.get(address + "&for.tpo=label")).text
 
-    preview = Page(site.get(address + '&idMap={"top":"label"}'))
+    preview = Page(site.get(address + "&for.top=+label"))
     assert "made added to label" in preview.text
     assert "items" not in agent.get_component_tree("label").tree
     assert site.post(preview.action).location == site.post(preview.action).location
@@ -114,3 +113,42 @@ def test_the_operator_is_under_the_app_s_policy(site, real_client, agent):
     real_client.set_policy("app", "strict")
     assert "no-write-guard" in Page(site.post(action), 409).text
     assert text(agent) == "new"
+
+
+def test_force_does_not_cover_another_operator_s_later_work(site, agent):
+    first, second = write(agent, "first"), write(agent, "second")
+    write(agent, "third")
+    forced = Page(site.get(f"/apps/app/revert/{first}?force=1")).action
+    site.post(Page(site.get(f"/apps/app/revert/{second}?force=1")).action)
+    assert 'label text "first" "old"' in Page(site.post(forced), 409).text
+    assert text(agent) == "first"
+
+
+def test_force_does_not_cover_a_person_s_later_edit(site, real_client, redis_url, namespace):
+    target = HostedTree(TREE)
+    with hosting(redis_url, "app", target, namespace=namespace):
+        agent = real_client.writer("app", "agent", "s1")
+        forced = Page(site.get(f"/apps/app/revert/{write(agent, 'new')}?force=1")).action
+        target.properties["label"]["text"] = "by hand"
+        renewed = Page(site.post(forced), 409)
+        assert 'no known writer label text "by hand"' in renewed.text
+        assert text(agent) == "by hand"
+        # What was once turned down stays so, even if the tree comes to match it again.
+        target.properties["label"]["text"] = "new"
+        assert site.post(forced).status_code == 409
+        assert text(agent) == "new"
+
+
+def test_a_preview_s_later_pages_say_if_it_has_changed_and_reach_all_later_work(site, agent):
+    names = [f"p{number}" for number in range(60)]
+    tx_id = agent.set_instance_properties("label", dict.fromkeys(names, 1)).tx_id
+    agent.set_instance_properties("label", dict.fromkeys(names, 2))
+    agent.release_locks()
+    page = Page(site.get(f"/apps/app/revert/{tx_id}?force=1"))
+    for _ in range(2):
+        page = Page(site.get(page.link("Next")))
+    assert "label p59 2" in page.text
+    assert "has changed since" not in page.text
+    agent.set_instance_properties("label", {"p0": 3})
+    agent.release_locks()
+    assert "has changed since you opened" in Page(site.get(page.link("Next"))).text

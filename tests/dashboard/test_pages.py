@@ -1,6 +1,7 @@
 import json
 import re
 from pathlib import Path
+from urllib.parse import parse_qs
 
 import pytest
 from hypothesis import given, settings
@@ -15,12 +16,19 @@ from tests.support.waiting import wait_for
 
 
 def crawl(site):
-    """Every page that links lead to from the front page, rq-dashboard's aside."""
-    pages, waiting = {}, ["/"]
+    """A page of each kind that links lead to from the front page, rq-dashboard's aside."""
+    pages, kinds, waiting = {}, set(), ["/"]
     while waiting:
         url = waiting.pop()
-        if url not in pages and not url.startswith("/rq/"):
-            pages[url] = Page(site.get(url))
+        path, _, query = url.partition("#")[0].partition("?")
+        kind = path, frozenset(parse_qs(query))
+        if path and kind not in kinds and not path.startswith("/rq/"):
+            kinds.add(kind)
+            response = site.get(url)
+            if response.headers.get("Content-Disposition", "").startswith("attachment"):
+                assert response.json["archives"]
+                continue
+            pages[url] = Page(response)
             waiting += [href for _, href in pages[url].links]
     return pages
 
@@ -49,7 +57,7 @@ def test_the_tree_shows_holders_and_properties(site, saved):
     assert "container banner planner s1" in page.text
     assert "panel teapot Teapot stocker s7" in page.text
     assert "panel kettle Kettle label" in page.text
-    assert 'style {"marginTop": "12px"}' in page.text
+    assert 'style stylist s3 {"marginTop": "12px"}' in page.text
     inside = Page(site.get("/apps/shop?root=teapot-buy"))
     assert "inside teapot , held by stocker s7" in inside.text
     assert "There is no component gone" in Page(site.get("/apps/shop?root=gone")).text
@@ -91,21 +99,24 @@ def test_every_component_of_a_large_tree_can_be_reached(site, real_client):
         deep = {"id": f"d{level}", "items": [deep]}
     wide = {"id": "wide", "items": labels(450)}
     real_client.create_app("app", {"id": "root", "items": [wide, deep]})
-    seen, waiting = set(), ["/apps/app"]
+    seen, visited, waiting = set(), set(), ["/apps/app"]
     while waiting:
-        page = Page(site.get(waiting.pop()))
+        if (address := waiting.pop()) in visited:
+            continue
+        visited.add(address)
+        page = Page(site.get(address))
         ids = re.findall(r"(?:label|component) (\w+)", page.text)
         assert len(ids) <= 401
         seen.update(ids)
-        waiting += [href for text, href in page.links if text == "Next" or text.endswith("…")]
+        waiting += [href for text, href in page.links if text.endswith("more…")]
     assert len(seen) == real_client.describe_app("app").components
 
 
 def test_a_writer_s_stacks(site, saved):
     listed = Page(site.get("/apps/shop/writers"))
-    assert "stylist s3 open 1 0 2" in listed.text
+    assert re.search(r"stylist s3 open tx-\w+ just now \(.*?\) 1 0 2", listed.text)
     stylist = Page(site.get(listed.link("stylist"))).text
-    assert "Open transaction Rename the cart 1 op set title on cart" in stylist
+    assert re.search("Open transaction Rename the cart 1 op tx-.* set title on cart", stylist)
     assert "Undo stack Make checkout stand out 2 ops" in stylist
     assert "Redo stack move teapot to catalog" in Page(site.get(listed.link("stocker"))).text
 
@@ -137,7 +148,9 @@ def test_history_archives_and_long_diffs_are_paged(site, real_client):
         page = Page(site.get(older))
     whole = Page(site.get(page.link("All 120 changes")))
     assert tx_id in whole.text
-    assert "p119 absent 119" in Page(site.get(whole.link("Next"))).text
+    while following := whole.link("Next"):
+        whole = Page(site.get(following))
+    assert "p119 absent 119" in whole.text
     assert Page(site.get(Page(site.get("/archives")).link("Older"))).text.count("kept") == 1
 
 
@@ -177,8 +190,8 @@ def test_odd_text_works_in_links_and_stays_text(site, real_client, name):
     archive["archives"][0]["archiveId"] = name
     real_client.import_archives(json.dumps(archive))
     pages = crawl(site)
-    for page in pages.values():
-        assert "i" not in page.tags
+    for address, page in pages.items():
+        assert "i" not in page.tags, address
         assert "There is no component" not in page.text
     segment = to_segment(name)
     assert f"/archives/{segment}" in pages
@@ -212,7 +225,20 @@ def test_a_hosted_app_with_and_without_its_host(site, redis_url, namespace, real
         ("/archives/nope", 404, "No such archive"),
         ("/apps/" + "x" * 300, 400, "app must be text of 1 to 256"),
         ("/apps/shop/history?cursor=x", 400, "cursor"),
-        ("/apps/shop/writers?skip=99999999999999", 400, "offset"),
+        ("/apps/shop/writers?skip=99999999999999", 200, "3 of 3"),
+        ("/apps/shop/history?since=2027-13-01", 400, "is not a time"),
+        ("/apps/shop/history?meta=[", 400, "not valid JSON"),
+        ("/apps/shop/timeline?at=999999", 400, "revision"),
+        ("/apps/shop/timeline?at=9999-12-31T23:59:59.9999", 400, "future"),
+        ("/apps/shop/timeline?at=nope", 400, "nope"),
+        ("/apps/shop/restore", 400, "Choose a point"),
+        ("/apps/shop/restore?at=0&root=nope", 200, "unresolvable-target"),
+        ("/apps/shop/take-back?agent=nobody", 200, "nothing-to-undo"),
+        ("/apps/shop/transactions/nope", 404, "The history has no nope"),
+        ("/apps/shop/components/nope", 200, "no such component"),
+        ("/archives/nope/export", 404, "No such archive"),
+        ("/jobs/a:b", 404, "No such job"),
+        ("/jobs?skip=99999999999999999999999", 200, "No replay"),
         ("/apps/shop?skip=99999999999999999999999", 200, "viewport root"),
         ("/?skip=-1&endpoint=x&_scheme=y", 200, "shop"),
         ("/apps/shop/revert/nope", 200, "transaction-not-found"),

@@ -422,6 +422,7 @@ class ToolMethods(Dispatcher[J]):
         property: str | None = None,
         meta: Json | None = None,
         changes: bool = False,
+        max_ops: int | None = None,
     ) -> Flow[r.History]:
         """List what every writer did in this app, newest first, with each transaction's state."""
         return self._typed(
@@ -439,6 +440,7 @@ class ToolMethods(Dispatcher[J]):
                 "property": property,
                 "meta": meta,
                 "changes": changes,
+                "maxOps": max_ops,
             },
             None,
         )

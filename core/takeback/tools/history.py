@@ -1,6 +1,7 @@
 """Listing the journal."""
 
 import json
+import math
 import re
 from typing import Any, NamedTuple
 
@@ -107,6 +108,9 @@ class ListHistory(Page):
     property: Text | None = Field(default=None, description="Only what set or patched this one.")
     meta: Object | None = Field(default=None, description="Members that its meta must have.")
     changes: bool = Field(default=False, description="Add before-and-after values to each entry.")
+    max_ops: int | None = Field(
+        default=None, ge=1, description="End the page, even empty, after looking at this many ops."
+    )
 
     def matches(self, header: Header, ops: list[RecordedOp]) -> bool:
         """The filters that the journal has no index for."""
@@ -141,13 +145,16 @@ def list_history(call: Call, args: ListHistory) -> Flow[Json]:
         points = {"since": args.since, "until": args.until}
         request |= revision_range((yield from Timeline.locate(call, points)))
     entries: list[Json] = []
-    cursor = args.cursor
+    cursor, ops_left = args.cursor, args.max_ops or math.inf
     while True:
         if cursor:
             request["epoch"], request["from"] = parse_cursor(cursor)
         page, cursor = yield from read_entries(call, request)
         for listed in page:
+            if ops_left <= 0:
+                return {"ok": True, "entries": entries, "cursor": listed.cursor}
             ops = decode_body(listed.body)
+            ops_left -= len(ops) or 1
             if not args.matches(listed.header, ops):
                 continue
             if len(entries) == limit:
@@ -157,6 +164,6 @@ def list_history(call: Call, args: ListHistory) -> Flow[Json]:
             entries.append(
                 {**entry, "changes": changes_of(ops, call.shape)} if args.changes else entry
             )
-        # A page may be short, but is empty only at the end.
+        # A page may be short, but without `maxOps` it is empty only at the end.
         if cursor is None or entries:
             return {"ok": True, "entries": entries, "cursor": cursor}

@@ -4,18 +4,23 @@ import threading
 
 from flask import current_app
 
-from takeback import Client, Settings, Writer
+from takeback import Client, Refused, Settings, Writer
+from takeback.results import HistoryEntry, Json
 from takeback_workers.dashboard.mirrors import Mirrors
 from takeback_workers.operators import NO_APP
 
 _OPERATOR_LOCK_TTL = 1
+_LONGEST_RETRY = 1
 
 
 class Backend:
     def __init__(self, settings: Settings) -> None:
         # Should the dashboard die before it has released its locks, they are gone in a moment.
         lock_ttl = min(settings.lock_ttl, _OPERATOR_LOCK_TTL)
-        self.settings = settings.model_copy(update={"lock_ttl": lock_ttl})
+        # A page that asks again each second should name an outage rather than wait it out.
+        retry_timeout = min(settings.retry_timeout, _LONGEST_RETRY)
+        shortened = {"lock_ttl": lock_ttl, "retry_timeout": retry_timeout}
+        self.settings = settings.model_copy(update=shortened)
         self.mirrors = Mirrors()
         self._client: Client | None = None
         self._lock = threading.Lock()
@@ -38,6 +43,10 @@ class Backend:
     def operator(self, app: str) -> Writer:
         return self.client().writer(app, self.settings.dashboard_user, "dashboard")
 
+    def latest_entry(self, app: str, tx_id: str, changes: bool = False) -> HistoryEntry | None:
+        entries = self.onlooker(app).list_history(limit=1, tx_id=tx_id, changes=changes).entries
+        return entries[0] if entries else None
+
     def close(self) -> None:
         if self._client:
             self._client.close()
@@ -46,3 +55,10 @@ class Backend:
 def backend() -> Backend:
     current: Backend = current_app.extensions["takeback"]
     return current
+
+
+def succeeded(answer: Json) -> Json:
+    """The answer of `Writer.call`. A refusal is raised, and becomes a page that names its cause."""
+    if not answer["ok"]:
+        raise Refused(answer["reason"], answer["message"])
+    return answer

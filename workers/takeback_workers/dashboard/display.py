@@ -1,33 +1,39 @@
-"""How templates show names, values, times and sizes."""
+"""The filters and functions that templates use to show names, times and sizes."""
 
-import json
+import secrets
 import time
 import zlib
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import urlencode
 
-from flask import Flask, request, url_for
-from markupsafe import Markup
+from flask import Flask
+from markupsafe import Markup, escape
 
 from takeback import WriterId
-from takeback.internal import Tree
+from takeback.results import HistoryEntry
 from takeback_workers.dashboard.backend import backend
-from takeback_workers.dashboard.outline import outline
+from takeback_workers.dashboard.changes import sought_first
+from takeback_workers.dashboard.excerpts import excerpt
+from takeback_workers.dashboard.query import here, paged
 from takeback_workers.dashboard.urls import to_segment
-from takeback_workers.text import count, plain
+from takeback_workers.text import count, plain, plain_lines
 
 _HUES = 12
 _TIME_UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
-_CAPTIONS = ("text", "title", "labelText", "label", "name")
 
 
 def install(app: Flask) -> None:
     app.jinja_options = {"finalize": _visible, "trim_blocks": True, "lstrip_blocks": True}
-    filters = (as_json, caption, hue, kind, moment, number, properties, to_segment, outline)
-    app.jinja_env.filters.update({each.__name__: each for each in filters})
+    texts = (as_writer, entry_key, excerpt, hue, lines, number, to_segment)
+    times = (age, clock, exact, moment, time_of_day)
+    lists = (paged, sought_first)
+    app.jinja_env.filters.update({each.__name__: each for each in (*texts, *times, *lists)})
     app.jinja_env.globals.update(
-        count=count, here=here, namespace_name=lambda: backend().settings.namespace
+        count=count,
+        here=here,
+        key=key,
+        namespace_name=lambda: backend().settings.namespace,
+        new_request_id=lambda: secrets.token_hex(8),
     )
 
 
@@ -36,52 +42,69 @@ def _visible(value: Any) -> Any:
     return plain(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def here(**changed: Any) -> str:
-    """This page's address with other query arguments. None takes one away."""
-    assert request.endpoint is not None
-    args = {**request.args.to_dict(), **changed}
-    query = urlencode({name: value for name, value in args.items() if value is not None})
-    return url_for(request.endpoint, **(request.view_args or {})) + (query and f"?{query}")
+def lines(text: str) -> Markup:
+    """Text that keeps its line breaks."""
+    return escape(plain_lines(text))
 
 
-def as_json(value: Any, most: int) -> str:
-    text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= most else f"{text[:most]}… ({len(text):,} characters)"
+def key(*names: object) -> str:
+    """An element's id, by which a live update knows it again."""
+    return ":".join(to_segment(plain(str(name))) for name in names)
 
 
-def properties(component: Tree) -> list[tuple[str, Any]]:
-    return [(name, value) for name, value in component.items() if name not in ("id", "items")]
+def entry_key(entry: HistoryEntry) -> str:
+    if entry.state == "open":  # Its time and revision change with each write.
+        return key("open", entry.tx_id)
+    about = entry.tx_id or key(entry.writer.agent_id, entry.writer.session_id)
+    return key(entry.event, about, entry.revision, entry.at)
 
 
-def kind(component: Tree) -> str:
-    return str(component.get("ntype") or component.get("className") or "component")[:80]
+def as_writer(writer: WriterId | dict[str, str]) -> WriterId:
+    return WriterId.model_validate(writer)
 
 
-def caption(component: Tree) -> str:
-    """What a person would know the component by."""
-    texts = (component.get(name) for name in _CAPTIONS)
-    return next((text[:120] for text in texts if text and isinstance(text, str)), "")
-
-
-def hue(writer: WriterId) -> str:
+def hue(agent_id: str) -> str:
     """A class that gives an agent the same colour on every page."""
-    return f"hue-{zlib.crc32(writer.agent_id.encode()) % _HUES}"
+    return f"hue-{zlib.crc32(agent_id.encode()) % _HUES}"
 
 
 def number(value: int) -> str:
     return f"{value:,}"
 
 
-def moment(milliseconds: int) -> Markup:
+def age(milliseconds: int) -> str:
     seconds = milliseconds / 1000 - time.time()
     spans = (f"{abs(seconds) // size:.0f} {unit}" for unit, size in _TIME_UNITS)
     span = next((each for each in spans if not each.startswith("0")), None)
     if seconds > 1:
-        text = f"in {span or 'under a minute'}"
-    else:
-        text = f"{span} ago" if span else "just now"
+        return f"in {span or 'under a minute'}"
+    return f"{span} ago" if span else "just now"
+
+
+def clock(milliseconds: int) -> str:
+    """To the second, with the date unless it is today."""
+    return _in_utc(milliseconds, "seconds").removeprefix(f"{datetime.now(UTC).date()} ")
+
+
+def time_of_day(milliseconds: int) -> str:
+    return clock(milliseconds).removesuffix(" UTC")
+
+
+def moment(milliseconds: int) -> Markup:
+    return Markup("<time>{} <small>({})</small></time>").format(
+        age(milliseconds), clock(milliseconds)
+    )
+
+
+def exact(milliseconds: int) -> Markup:
+    return Markup("<time>{} <small>({})</small></time>").format(
+        _in_utc(milliseconds, "milliseconds"), age(milliseconds)
+    )
+
+
+def _in_utc(milliseconds: int, precision: str) -> str:
     try:
-        exact = f"{datetime.fromtimestamp(milliseconds / 1000, UTC):%Y-%m-%d %H:%M:%S} UTC"
-    except (ValueError, OverflowError, OSError):  # an imported archive may claim any time
-        exact = f"{milliseconds} ms"
-    return Markup('<time title="{}">{}</time>').format(exact, text)
+        when = datetime.fromtimestamp(milliseconds / 1000, UTC)
+    except (ValueError, OverflowError, OSError):  # An imported archive may claim any time.
+        return f"{milliseconds} ms"
+    return when.isoformat(" ", precision).replace("+00:00", " UTC")

@@ -9,6 +9,7 @@ from rq.exceptions import InvalidJobOperation, NoSuchJobError
 from werkzeug.exceptions import HTTPException
 
 from takeback import Refused, TakebackError
+from takeback_workers.dashboard.backend import backend
 
 blueprint = Blueprint("failures", __name__)
 
@@ -31,6 +32,7 @@ def refused(refusal: Refused) -> ResponseReturnValue:
 
 @blueprint.app_errorhandler(TakebackError)
 def unavailable(error: TakebackError) -> ResponseReturnValue:
+    backend().mirrors.forget()
     return _page(HTTPStatus.SERVICE_UNAVAILABLE, "Out of reach", error)
 
 

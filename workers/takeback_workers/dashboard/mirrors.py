@@ -11,13 +11,15 @@ from functools import lru_cache
 from itertools import islice
 
 from takeback import Client, FellBehind, Mirror
-from takeback.internal import Feed
+from takeback.internal import Feed, Mismatch
 from takeback.results import AppInfo
 
 _APPS_KEPT = 8
 _MOST_EVENTS_BEHIND = 2000
 # No feed tells of a person's change to a hosted tree, or of writes that a failover has lost.
-_SECONDS_TO_TRUST_HOSTED, _SECONDS_TO_TRUST = 3, 300
+_SECONDS_TO_TRUST_HOSTED, _SECONDS_TO_TRUST = 2, 300
+# While nobody looks, a failover can pass unnoticed.
+_SECONDS_TO_TRUST_UNWATCHED = 10
 
 
 class _Copy:
@@ -25,7 +27,7 @@ class _Copy:
         self.lock = threading.Lock()
         self.mirror = Mirror()
         self._feed: Feed | None = None
-        self._taken_at = 0.0
+        self._taken_at = self._updated_at = 0.0
 
     def update(self, client: Client, app: AppInfo) -> None:
         # Until the copy is whole again it has no feed, so a failure here means a new snapshot.
@@ -34,11 +36,14 @@ class _Copy:
             feed = client.watch(app.name, timeout=0)
             self.mirror.apply(next(feed))
             self._taken_at = time.monotonic()
-        self._feed = feed
+        self._feed, self._updated_at = feed, time.monotonic()
 
     def _catch_up(self, feed: Feed, app: AppInfo) -> bool:
         trusted_for = _SECONDS_TO_TRUST_HOSTED if app.hosted else _SECONDS_TO_TRUST
-        if not app.online or time.monotonic() - self._taken_at > trusted_for:
+        trusted_until = min(
+            self._taken_at + trusted_for, self._updated_at + _SECONDS_TO_TRUST_UNWATCHED
+        )
+        if not app.online or time.monotonic() > trusted_until:
             return False
         try:
             if app.hosted:
@@ -47,7 +52,7 @@ class _Copy:
             for event in islice(feed, _MOST_EVENTS_BEHIND):
                 self.mirror.apply(event)
                 applied += 1
-        except FellBehind:
+        except (FellBehind, Mismatch):
             return False
         return applied < _MOST_EVENTS_BEHIND
 
@@ -55,6 +60,10 @@ class _Copy:
 class Mirrors:
     def __init__(self) -> None:
         self._copy_of = lru_cache(_APPS_KEPT)(lambda name, created_at: _Copy())
+
+    def forget(self) -> None:
+        """After an outage, which may have lost writes that the copies have."""
+        self._copy_of.cache_clear()
 
     @contextmanager
     def current(self, client: Client, app: AppInfo) -> Iterator[Mirror]:

@@ -7,7 +7,7 @@ import waitress
 from flask import Flask
 
 from takeback import ConfigurationError, Settings, Unavailable
-from takeback_workers.dashboard import actions, display, failures, guard, jobs, monitoring, pages
+from takeback_workers.dashboard import display, failures, guard, monitoring, pages, queues
 from takeback_workers.dashboard.backend import Backend
 from takeback_workers.dashboard.urls import NameConverter
 from takeback_workers.signals import interrupted_by_signals
@@ -16,7 +16,6 @@ from takeback_workers.web.origins import url_host
 log = logging.getLogger("takeback.dashboard")
 
 _THREADS = 8
-_MAX_BODY_BYTES = 2**20
 
 
 def create_app(backend: Backend, host: str = "127.0.0.1") -> Flask:
@@ -25,9 +24,9 @@ def create_app(backend: Backend, host: str = "127.0.0.1") -> Flask:
     app.extensions["takeback"] = backend
     display.install(app)
     guard.install(app, backend.settings, host)
-    for part in (pages, actions, monitoring, failures):
-        app.register_blueprint(part.blueprint)
-    jobs.install(app)
+    for blueprint in (*pages.BLUEPRINTS, monitoring.blueprint, failures.blueprint):
+        app.register_blueprint(blueprint)
+    queues.install(app)
     return app
 
 
@@ -50,7 +49,7 @@ def run(settings: Settings, host: str = "127.0.0.1", port: int = 9181) -> None:
                 host=host,
                 port=port,
                 threads=_THREADS,
-                max_request_body_size=_MAX_BODY_BYTES,
+                max_request_body_size=settings.max_transaction_bytes,
                 ident="takeback",
             )
         except (OSError, ValueError) as error:

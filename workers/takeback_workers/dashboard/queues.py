@@ -37,6 +37,11 @@ _TEMPLATE_REPAIRS = {
     '<script type="text/javascript">': '<script nonce="{{ script_nonce() }}">',
     "contains all the queued jobs": "contains the {{ registry_name }} jobs",
     "filename='favicon.ico'": "filename='icon.svg'",
+    # One failed refresh would be a job page's last.
+    "if (err) {\n                return;\n            }\n            onJobLoaded": (
+        "if (err) return done(); onJobLoaded"
+    ),
+    "</body>": """<script src="{{ url_for('static', filename='rq.js') }}"></script></body>""",
     "</head>": '{% include "rq_dashboard/styles.html" %}</head>',
 }
 
@@ -74,7 +79,7 @@ class _JsonOnly:
         return JSONSerializer.dumps(value)  # type: ignore[no-untyped-call]
 
 
-class _Job(Job):
+class TolerantJob(Job):
     @property
     def dependency_ids(self) -> list[Any]:
         """rq-dashboard expects bytes."""
@@ -92,7 +97,7 @@ class _Job(Job):
 def _requeue(job_id: str, connection: Redis) -> None:
     """One job that has expired or is garbled must not stop Requeue All."""
     with suppress(NoSuchJobError):
-        job = _Job.fetch(job_id, connection)
+        job = TolerantJob.fetch(job_id, connection)
         if job.data:
             job.requeue()
 
@@ -119,7 +124,7 @@ def _page_of_jobs(
         ids = queue.get_job_ids(min(places), len(places))
     else:
         ids = registry.get_job_ids(min(places), max(places), cleanup=False)
-    jobs = _Job.fetch_many(ids[:: places.step], connection)
+    jobs = TolerantJob.fetch_many(ids[:: places.step], connection)
     return total, [web.serialize_job(job) for job in jobs if job]
 
 
@@ -152,7 +157,7 @@ def install(app: Flask) -> None:
     # RQ falls back on this wherever it is given no serializer, and rq-dashboard often gives none.
     rq.serializers.PickleSerializer = web.config.serializer = _JsonOnly  # type: ignore[assignment]
     accept_ids_of_older_producers()
-    web.Job = _Job
+    web.Job = TolerantJob
     web.requeue_job = _requeue
     web.serialize_current_job = _current_job
     web.get_queue_registry_jobs_count = _page_of_jobs
