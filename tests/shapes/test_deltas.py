@@ -10,7 +10,7 @@ from takeback.model.ops import Edit, Insert, Move, Patch, Remove, Set
 from takeback.model.shapes import is_entry, shape_of
 from takeback.model.shapes.deltas import LiveDocument
 from takeback.model.tree import Tree
-from tests.support.documents import A2UI, EVERY, load
+from tests.support.documents import A2UI, EVERY, SLOTS, load
 
 SHARED_CHILD = {
     "root": "a/b",
@@ -25,12 +25,6 @@ CASES = {
     **EVERY,
     "no shared child": ("a2ui", NO_SHARED_CHILD),
     "shared child": ("json-render", SHARED_CHILD),
-}
-SLOTS = {
-    "adaptive-card": ["body", "items", "inlines", "card", "fallback", "refresh/action"],
-    "json-render": ["children", "slots/header", "slots/footer", "$unattached"],
-    "a2ui": ["children", "child", "tabs/0/child", "tabs/1/child", "$unattached"],
-    "neo": [""],
 }
 
 
@@ -61,7 +55,7 @@ def random_op(chance, tree, slots, number):
 @pytest.mark.parametrize("name", CASES)
 def test_patches_follow_random_ops(name):
     shape, written = CASES[name]
-    slots = SLOTS[shape] if isinstance(shape, str) else shape["children"]
+    slots = [""] if shape == "neo" else SLOTS[shape if isinstance(shape, str) else name]
     for seed in range(25):
         chance, document = random.Random(seed), live(shape, written)
         seen = document.document()

@@ -164,6 +164,11 @@ def test_a_dangling_id_is_refused_unless_the_format_has_placeholders():
         ("a2ui", {"components": [{"component": "Text"}]}, "components[0] needs an id"),
         ("a2ui", {"components": [{"id": "a"}, {"id": "a"}]}, "'a' twice"),
         ("adaptive-card", {"body": [{"items": [{"x": {1}}]}]}, "tree.body[0].items[0].x"),
+        (
+            "a2ui",
+            {"components": [{"id": "a", "child": "b"}, {"id": "b", "x": [{1}]}]},
+            "tree['b'].x[0]",
+        ),
         ("adaptive-card", {"body": [{"id": ["a"]}]}, "tree.body[0].id"),
         ({"children": ["blocks"]}, {"id": "a", "blocks": [{"id": "a"}]}, "'a' twice"),
         ("neo", {"items": [{"id": "tb-entry:x"}]}, "tb-entry:"),

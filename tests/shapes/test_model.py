@@ -8,6 +8,7 @@ import takeback
 from tests.support.game import STACK_DEPTH, Game, Nested
 
 STEPS = 50
+FEWEST_GAMES = 15  # enough to meet each outcome that the test insists on
 
 
 class JsonRender(Nested):
@@ -53,7 +54,7 @@ class JsonRender(Nested):
 def test_the_library_agrees_with_the_model(redis_url, namespace, request, shape, form):
     outcomes = Counter()
     with takeback.connect(redis_url, namespace=namespace, max_stack_depth=STACK_DEPTH) as client:
-        for seed in range(request.config.getoption("--examples") // 4):
+        for seed in range(max(FEWEST_GAMES, request.config.getoption("--examples") // 4)):
             client.create_app(f"game-{seed}", form.config(form.start()), shape=shape)
             game = Game(client, f"game-{seed}", form)
             game.play(seed, STEPS)

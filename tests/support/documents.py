@@ -99,6 +99,15 @@ EVERY = {
     "blocks": (BLOCKS_SHAPE, BLOCKS),
     "neo": ("neo", TOOLBAR),
 }
+SLOTS = {
+    "adaptive-card": ["body", "items", "inlines", "card", "fallback", "refresh/action"],
+    "json-render": ["children", "slots/header", "slots/footer", "$unattached"],
+    "a2ui": ["children", "child", "tabs/0/child", "tabs/1/child", "$unattached"],
+    "blocks": ["blocks", "elements"],
+    "neo": ["items"],
+}
+"""Some of each kind that the shape has."""
+
 SETTINGS = Settings()
 ROOM = 10**7
 

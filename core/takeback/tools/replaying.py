@@ -128,7 +128,7 @@ def replay_transaction(call: Call, args: ReplayTransaction) -> Flow[Json]:
     try:
         archive, compiled = yield from _read_compiled(call, args.archive_id, args.id_map or {})
         request = {**_request(archive, compiled, args.id_map or {}), "force": args.force}
-        request["separator"] = call.shape.id_separator
+        request |= {"separator": call.shape.id_separator, "idName": quote_text(call.shape.id)}
         possible = compiled.references.possible
     except Refused as refusal:
         request = declined({}, refusal)

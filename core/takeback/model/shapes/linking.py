@@ -5,13 +5,13 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from takeback.errors import Refused
-from takeback.model.flat import Nodes, Tree, properties_of, triples
+from takeback.model.flat import Nodes, properties_of, triples
 from takeback.model.lines import value_in
 from takeback.model.names import MAX_NAME_CHARS, is_name
 from takeback.model.shapes.entries import ENTRY_VALUE, SECOND_REFERENCE, is_entry
 from takeback.model.shapes.shape import ENVELOPE, UNATTACHED, WRITTEN_ID, Shape
 from takeback.model.shapes.slots import visit_component
-from takeback.model.values import quote_text
+from takeback.model.values import Json, quote_text
 
 _IDS_IN_MESSAGE = 8
 
@@ -21,7 +21,7 @@ def is_flat_document(value: Any, shape: Shape) -> bool:
     return isinstance(value, dict) and shape.flat in value and shape.type_of(value) is None
 
 
-def nest(document: Any, where: str, shape: Shape, whole: bool) -> Tree:
+def nest(document: Any, where: str, shape: Shape, whole: bool) -> Json:
     """A flat document as a nested config. Unless it is `whole`, it must be just one subtree."""
     components = _by_id(document, where, shape)
     links = {each: _named_children(component, shape) for each, component in components.items()}
@@ -58,13 +58,13 @@ def _fault(where: str, problem: str, component_id: str | None = None) -> Refused
     return Refused("invalid-arguments", f"{where} {problem}.", path=where, **details)
 
 
-def _by_id(document: Any, where: str, shape: Shape) -> dict[str, Tree]:
+def _by_id(document: Any, where: str, shape: Shape) -> dict[str, Json]:
     """Copies of a document's components, each with its id."""
     listed = document.get(shape.flat) if isinstance(document, dict) else None
     if not (listed and isinstance(listed, dict if shape.root else list)):
         form = "an object of components by id" if shape.root else "a list of components"
         raise _fault(where, f"must have `{shape.flat}`, {form} that is not empty")
-    components: dict[str, Tree] = {}
+    components: dict[str, Json] = {}
     for key, component in listed.items() if isinstance(listed, dict) else enumerate(listed):
         at = f"{where}.{shape.flat}[{key!r:.{MAX_NAME_CHARS}}]"
         if not isinstance(component, dict):
@@ -86,7 +86,7 @@ def _by_id(document: Any, where: str, shape: Shape) -> dict[str, Tree]:
 
 
 def _root_of(
-    document: Tree, components: Collection[str], tops: list[str], where: str, shape: Shape
+    document: Json, components: Collection[str], tops: list[str], where: str, shape: Shape
 ) -> str:
     if not shape.root:
         return "root" if "root" in components else tops[0]
@@ -98,7 +98,7 @@ def _root_of(
     return str(root_id)
 
 
-def _named_children(component: Tree, shape: Shape) -> list[str]:
+def _named_children(component: Json, shape: Shape) -> list[str]:
     """The ids that a component's slots hold."""
     ids: list[str] = []
 

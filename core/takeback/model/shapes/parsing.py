@@ -56,6 +56,9 @@ def flatten(
     try:
         parser.component(config, 0, "")
     except ValueFault as fault:
+        if shape.flat and parser.faulty:
+            # A flat document has no path through parents.
+            where, fault.steps = f"{where}[{parser.faulty[0]!r}]", parser.faulty[1]
         raise fault.refusal(where) from None
     if parser.repeated:
         message = f"{where} has the id {parser.repeated!r} twice."
@@ -82,6 +85,8 @@ class _Parser:
     ) -> None:
         self.nodes: Nodes = []
         self.repeated: str | None = None
+        self.faulty: tuple[str, list[str]] | None = None
+        """The id of the component that has a bad value, and the steps from there to the value."""
         self._ids: set[str] = set()
         self._shape = shape
         self._id_name = shape.id
@@ -129,7 +134,10 @@ class _Parser:
             if self._room < 0:
                 raise too_large()
         except ValueFault as fault:
-            raise fault.passing(config, f".{name}") from None
+            fault.passing(config, f".{name}")
+            if is_name(given_id := config.get(self._id_name)):
+                self.faulty = str(given_id), fault.steps.copy()
+            raise
         self._ids.add(component_id)
         self.nodes += (component_id, depth, "".join(lines))
         if len(self.nodes) > self._most_fields:

@@ -2,18 +2,19 @@
 
 from typing import Any
 
-from takeback.model.flat import Nodes, Tree, every_properties, properties_of, slot_of, triples
+from takeback.model.flat import Nodes, every_properties, properties_of, slot_of, triples
 from takeback.model.shapes.entries import ENTRY_PREFIX, ENTRY_VALUE, SECOND_REFERENCE, is_entry
 from takeback.model.shapes.shape import ENVELOPE, NEO, UNATTACHED, WRITTEN_ID, Shape
 from takeback.model.shapes.slots import LEFT_OUT, fill, visit_component
+from takeback.model.values import Json
 
 
-def to_config(nodes: Nodes, shape: Shape = NEO) -> Tree:
+def to_config(nodes: Nodes, shape: Shape = NEO) -> Json:
     """A subtree as a create takes it: nested, and with the ids that address its components."""
     return _assemble(nodes, shape)[0]
 
 
-def to_outline(nodes: Nodes, shape: Shape = NEO) -> Tree:
+def to_outline(nodes: Nodes, shape: Shape = NEO) -> Json:
     """The same of nodes that hold only their types. It shows components, and no other entries."""
     if any(map(is_entry, nodes[::3])):
         nodes = [field for node in triples(nodes) if not is_entry(node[0]) for field in node]
@@ -22,7 +23,7 @@ def to_outline(nodes: Nodes, shape: Shape = NEO) -> Tree:
 
 def to_document(
     nodes: Nodes, shape: Shape = NEO, *, levels: int | None = None, whole: bool = True
-) -> Tree:
+) -> Json:
     """A subtree as it was written. `levels` is how deep it was read; `whole` says it is all."""
     if shape.plain:
         return to_config(nodes, shape)
@@ -46,7 +47,7 @@ def to_document(
     return document | {shape.flat: written}
 
 
-def as_written(component: Tree, shape: Shape) -> Tree:
+def as_written(component: Json, shape: Shape) -> Json:
     """Drops what only a config shows. A nested component is changed in place."""
     if shape.flat:
         component.pop(UNATTACHED, None)
@@ -59,7 +60,7 @@ def as_written(component: Tree, shape: Shape) -> Tree:
     return component
 
 
-def shown_properties(properties: Tree, shape: Shape) -> Tree:
+def shown_properties(properties: Json, shape: Shape) -> Json:
     """A component's stored properties, less the places that are kept for its id and children."""
     if shape.plain:
         return properties
@@ -68,21 +69,21 @@ def shown_properties(properties: Tree, shape: Shape) -> Tree:
     return shown
 
 
-def with_id(properties: Tree, component_id: str, shape: Shape) -> Tree:
+def with_id(properties: Json, component_id: str, shape: Shape) -> Json:
     if shape.id in properties:
         return {**properties, shape.id: component_id}
     return {shape.id: component_id, **properties}
 
 
-def drop_empty_singles(component: Tree, shape: Shape) -> None:
+def drop_empty_singles(component: Json, shape: Shape) -> None:
     visit_component(component, shape.rules, lambda _, held: LEFT_OUT if held == {} else held)
 
 
-def _assemble(nodes: Nodes, shape: Shape, by_id: bool = False) -> list[Tree]:
+def _assemble(nodes: Nodes, shape: Shape, by_id: bool = False) -> list[Json]:
     """The components in document order, with their children, or children's ids, in their slots."""
-    components: list[Tree] = []
-    latest: dict[int, Tree] = {}
-    slots: dict[tuple[int, str], tuple[Tree, list[Any]]] = {}
+    components: list[Json] = []
+    latest: dict[int, Json] = {}
+    slots: dict[tuple[int, str], tuple[Json, list[Any]]] = {}
     id_name, plain_list = shape.id, shape.plain and shape.children[0]
     for (node_id, depth, lines), properties in zip(
         triples(nodes), every_properties(nodes), strict=True

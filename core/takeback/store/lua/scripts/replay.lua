@@ -3,6 +3,7 @@
 -- ops         with what the archive found: the values before a set, the subtree of a remove, TYPES
 -- idMap       archived id → the id that stands for it here
 -- references  {id, its JSON text here}, for each number that stands between two '\2' in a value
+-- idName      the property that only keeps a place for the id
 -- separator   between the parts of a new id
 -- name, source, meta, planned
 -- resolved    a host has had the ops rehearsed, and sends them as they came back
@@ -152,7 +153,8 @@ function guard.remove(op, nodes)
       local names, expected, found = comparison.properties(id, expected_lines, found_lines)
       for _, name in ipairs(names) do
         local before, present = expected[name] or '', found[name] or ''
-        local is_alike = slots.lies_in(name) and without_empty_slots(before) == without_empty_slots(present)
+        local is_alike = name == request.idName
+          or slots.lies_in(name) and without_empty_slots(before) == without_empty_slots(present)
         if not (is_alike or json.same(before, present)) then
           note(id, name, (stamps.open((stamps.of(stamps.record_of(id), name)))), before, present)
         end
