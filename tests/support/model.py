@@ -256,7 +256,7 @@ class Model:
     def _backwards(self, record, transaction):
         """`record` is the transaction, or a revert's copy of it."""
         for edit in reversed(record.edits):
-            self._undo(edit)
+            self._undo(edit, is_by_writer=record is transaction)
         count = len(record.edits)
         for target in self._targets(record, record.targets[::-1], (REVERTED, transaction)):
             self.assign(target.transaction, state=IN_EFFECT, reverted_by=None)
@@ -282,7 +282,7 @@ class Model:
             else:
                 self.assign(record, targets=[each for each in record.targets if each is not target])
 
-    def _undo(self, edit):
+    def _undo(self, edit, is_by_writer):
         if edit.kind == "remove":
             self._return(edit.taken_from, edit.beneath)
             return self.assign(edit, beneath=edit.taken_from.contents())
@@ -298,7 +298,13 @@ class Model:
             taken = self._fill(component, edit.beneath)
             self._compare(component, edit.made, taken)
             self._check_patch(edit, edit.made, taken)
-        self.assign(edit, was_forced_out=len(self.verdict.obstacles) > obstacles)
+        forced = len(self.verdict.obstacles) > obstacles
+        # The redo of a forced revert may overwrite the very same work again.
+        if edit.was_forced_out and not is_by_writer:
+            self.verdict.doubtful = True
+            if (component, taken) == (edit.taken_from, edit.taken):
+                del self.verdict.obstacles[obstacles:]
+        self.assign(edit, was_forced_out=forced)
         return self.assign(edit, taken=taken, taken_from=component, taken_at=self.clock)
 
     def _redo(self, edit, is_plain):

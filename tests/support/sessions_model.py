@@ -66,11 +66,15 @@ class Tools:
         return revert, count
 
     def revert_work(self, agent, last):
-        selected = []
-        for each in self.history:
-            is_wanted = each.state == IN_EFFECT and not (last and each.is_revert)
-            if each.agent == agent and (is_wanted or (not last and each.reverted_by in selected)):
-                selected.append(each)
+        own = [each for each in self.history if each.agent == agent]
+        selected = [
+            each for each in own if each.state == IN_EFFECT and not (last and each.is_revert)
+        ]
+        if any(each.reverted_by in selected for each in own):
+            self.model.verdict.unspecified = (
+                True  # whether the two are left alone, or both reverted
+            )
+            return None, 0
         if not selected:
             raise Impossible("nothing-to-undo", "transaction-already-open")
         self._require_none_open()
