@@ -297,3 +297,12 @@ def test_walking_back_passes_over_a_revert_that_has_nothing_left(scene):
     scene.a.undoes()
     scene.b.redoes()
     assert scene.b.does("revert_work", agentId="b", last=1)["transactions"] == [own["txId"]]
+
+
+def test_all_of_an_agents_work_is_taken_back_though_it_had_reverted_a_revert(scene):
+    scene.build()
+    scene.a.reverts(scene.b.reverts(scene.a.creates("stage", label("n"))))
+    scene.c.does("revert_work", agentId="a")
+    assert scene.children() == []
+    scene.c.undoes()
+    assert scene.children() == ["n"]

@@ -31,9 +31,13 @@ end
 -- Add the ops that take a transaction back. Returns a refusal if it cannot be.
 local function add(target, inverses, states)
   local tx_id, header, body = target.tx_id, lookup.read(target.number)
-  if states[tx_id] == nil then states[tx_id] = reverts.reverted_by(tx_id) end
+  local reverted_by = reverts.reverted_by(tx_id)
+  if states[tx_id] == nil then states[tx_id] = reverted_by end
+  target.flips, target.first, target.bytes = NONE, #inverses, #body
   if header[EVENT] == 'undo' or header[EVENT] == 'rollback' then
     return {reason = 'already-undone', txId = tx_id}
+  elseif states[tx_id] and not reverted_by then
+    return nil -- a later target had brought it back, so it has gone with that one
   elseif states[tx_id] then
     return {reason = 'already-reverted', txId = tx_id, revertedBy = states[tx_id]}
   end
@@ -46,7 +50,7 @@ local function add(target, inverses, states)
   for _, flip in ipairs(flips) do states[flip[1]] = flip[3] end
   states[tx_id] = change.new_tx_id()
   table.insert(flips, 1, {tx_id, false, states[tx_id], header[WRITER], #flips == 0 and #forward or 0})
-  target.flips, target.first, target.bytes = flips, #inverses, #body
+  target.flips = flips
   ops.take_back(forward, inverses)
 end
 
