@@ -261,3 +261,13 @@ def test_other_names_with_a_dot_are_plain_names(scene):
     assert (scene.value("x", "aria.label"), scene.value("y", "opts.color")) == ("Close", "blue")
     found = scene.look("find_instances", selector={"opts.color": "blue"})["instances"]
     assert [each["id"] for each in found] == ["y"]
+
+
+def test_a_redo_passes_over_a_patch_that_was_undone_beneath_it(scene):
+    scene.a.patches("x", edit("add", "/rows/-", 4), edit("add", "/opts/new", 1))
+    scene.b.sets("x", rows=[], opts={})
+    scene.b.undoes()
+    scene.a.undoes()
+    scene.b.redoes()
+    scene.b.undoes()
+    assert scene.tree("x") == label("x", **START)

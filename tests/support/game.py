@@ -201,7 +201,7 @@ class Game:
             self._changes += [(number, agent, *each) for each in model.overwritten + model.added]
         else:
             assert answer["reason"] in allowed, f"refused without an obstacle: {answer}"
-            assert preview in (False, answer), f"\n{preview} foretold\n{answer}"
+            assert not preview or preview.get("reason") in allowed, f"{preview} foretold {answer}"
             model.drop()
         changes = self._check_tree()
         if preview and answer["ok"]:

@@ -152,7 +152,10 @@ function primitives.patch(op)
     after[cell.key] = is_recorded and op[AFTER][2][cell.key] or own_mark
     before[cell.key] = stamps.swap(id, cell.name, cell.part, after[cell.key], cell.value)
   end
-  for i = 1, whole and #whole or 0, 3 do whole[i + 2] = properties.get(id, whole[i]) end
+  for i = 1, whole and #whole or 0, 3 do
+    whole[i + 2] = properties.get(id, whole[i])
+    stamps.follow_patch(id, unpack(whole, i, i + 2))
+  end
   return {'patch', id, path, made, whole, false, false, false, false,
     {birth, before}, {birth, after}, false, false, false, types}
 end

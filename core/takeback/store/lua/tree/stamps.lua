@@ -143,9 +143,15 @@ function stamps.swap(id, name, part, stamp, value)
   end
   cell[MARK], cell[VACANT], changed[id] = mark, value == '', true
   if value == '' then record[VACATED] = record[VACATED] + 1 end
-  if app.hosted then cell[DIGEST] = value and redis.sha1hex(value) or false end
+  if app.hosted then cell[DIGEST] = value and redis.sha1hex(value) or cell[DIGEST] or false end
   note_change(cell)
   return old
+end
+
+-- A patch has changed a part of a hosted property. A person's edit of the rest stays theirs.
+function stamps.follow_patch(id, name, old, new)
+  local cell = record_of(id)[CELLS][name]
+  if cell and (not cell[DIGEST] or cell[DIGEST] == redis.sha1hex(old)) then cell[DIGEST] = redis.sha1hex(new) end
 end
 
 -- A child has come, gone or moved.
