@@ -2,21 +2,25 @@
 
 import contextlib
 import itertools
+import random
 import time
 import uuid
 from collections import defaultdict
 
-from benchmarks.measure import print_ratios, print_times
+from benchmarks.measure import print_compared, print_table, verdict
+from benchmarks.measure import timed as seconds_for
 from tests.support import neo
+from tests.support.waiting import wait_for
 
 BATCH = 100
 LABELS = [f"label-{number}" for number in range(BATCH)]
+MOVES, SECONDS_FOR_THE_MOVES = 1000, 3
 COMPARISONS = [
-    ("gateway set", "stock set", 1.5),
-    ("gateway undo", "stock undo", None),
-    *((f"gateway {verb}", f"stock {verb}", None) for verb in ("create", "move", "remove")),
-    ("gateway 100 sets, one component", "stock 100 sets, one component", 0.33),
-    ("gateway 100 sets, 100 components", "stock 100 sets, 100 components", 0.33),
+    *((f"gateway {verb}", f"stock {verb}", 1.5) for verb in ("set", "undo")),
+    *((f"gateway {verb}", f"stock {verb}", 2) for verb in ("create", "move", "remove")),
+    ("gateway 100 sets, one component", "stock 100 sets, one component", 0.15),
+    ("gateway 100 sets, 100 components", "stock 100 sets, 100 components", 0.15),
+    ("gateway set, two agents in turn", "stock set", None),
     ("gateway set through MCP", "stock set through MCP", None),
     ("gateway undo through MCP", "stock undo through MCP", None),
 ]
@@ -33,7 +37,7 @@ class Side:
         self._link = link
         self._texts = (f"text {number}" for number in itertools.count())
         items = [{"id": each, "ntype": "label", "text": each} for each in LABELS]
-        config = {"ntype": "container", "items": items}
+        config = {"id": "labels", "ntype": "container", "items": items}
         self._call_method(neo.CONTAINER, "add", config)
 
     def switch_to_mcp(self, stack):
@@ -72,6 +76,25 @@ class Side:
             ops = [{"tool": "set_instance_properties", "args": self._set_args(t)} for t in targets]
             assert self.call("apply", {"ops": ops})["ok"]
 
+    def set_in_turn(self, other):
+        """Each is rehearsed, since another agent holds a lock. Returns the seconds of one."""
+        other.call(self.page.app, "set_instance_properties", self._set_args("spare"))
+        return seconds_for(self.set)
+
+    def move_many(self):
+        """Seconds until the DOM shows the moves of one transaction."""
+        chance, order, ops = random.Random(1), [*LABELS], []
+        for _ in range(MOVES):
+            moved, index = chance.choice(LABELS), chance.randrange(BATCH)
+            order.remove(moved)
+            order.insert(index, moved)
+            args = {"componentId": moved, "parentId": "labels", "index": index}
+            ops.append({"tool": "move_component", "args": args})
+        start = time.perf_counter()
+        assert self.call("apply", {"ops": ops})["ok"]
+        wait_for(lambda: self.page.children("labels") == order)
+        return time.perf_counter() - start
+
     def settle(self):
         """Let the page finish drawing, so that the other side's turn does not pay for it."""
         self.page.evaluate("new Promise(done => setTimeout(done, 30))")
@@ -84,14 +107,12 @@ class Side:
 
 
 def measure(redis_url, rounds=20, calls=25):
-    """Seconds per sample, by the names in `COMPARISONS`. Raises `neo.Missing` without a browser."""
+    """Seconds per sample, by the names in `COMPARISONS`, and those of the many moves."""
     neo.install()
     samples = defaultdict(list)
 
     def timed(side, name, work, *args):
-        start = time.perf_counter()
-        work(*args)
-        samples[f"{side.name} {name}"].append(time.perf_counter() - start)
+        samples[f"{side.name} {name}"].append(seconds_for(work, *args))
 
     def single_calls(side, suffix=""):
         for name, work in (("set", side.set), ("undo", side.undo)):
@@ -117,19 +138,30 @@ def measure(redis_url, rounds=20, calls=25):
                 for index in range(5):
                     timed(side, work.__name__, work, f"new-{number}-{index}")
                 side.settle()
+        ours = sides[-1]
+        many_moves = ours.move_many()
+        ours.create("spare")
+        ours.call("release_locks", {})
+        with neo.Agent(gateway.url) as other:
+            other.wait_for_app(ours.page.app)
+            in_turn = [ours.set_in_turn(other) for _ in range(rounds * calls // 2)]
+            samples["gateway set, two agents in turn"] = in_turn
         for side in sides:
             side.switch_to_mcp(stack)
         for _, side in itertools.product(range(rounds + 1), sides):
             single_calls(side, " through MCP")
     # The first round warms up.
-    return {name: times[len(times) // (rounds + 1) :] for name, times in samples.items()}
+    return {
+        name: times[len(times) // (rounds + 1) :] for name, times in samples.items()
+    }, many_moves
 
 
 def run(redis_url):
     try:
-        samples = measure(redis_url)
+        samples, many_moves = measure(redis_url)
     except neo.Missing as missing:
         print(f"Left out: {missing}.")
         return
-    print_times(samples)
-    print_ratios(samples, COMPARISONS)
+    print_compared(samples, COMPARISONS)
+    row = [f"{MOVES:,} moves in one transaction, until the DOM is right", f"{many_moves:.2f}"]
+    print_table(["Work", "Seconds", "Target"], [[*row, verdict(many_moves, SECONDS_FOR_THE_MOVES)]])

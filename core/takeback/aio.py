@@ -14,6 +14,7 @@ from takeback.hosting.host import Host as Host
 from takeback.hosting.target import Target
 from takeback.model.arguments import require
 from takeback.model.compiler import invalid
+from takeback.model.names import require_name
 from takeback.settings import Settings, settings_for
 from takeback.store.flow import AsyncDriven
 from takeback.transport import open_async_transport
@@ -57,16 +58,21 @@ class AsyncClient(ClientOperations[AsyncWriter, AsyncStacks, AsyncFeed], AsyncDr
         *,
         transient: bool = False,
         policy: str | None = None,
+        app_name: str | None = None,
     ) -> Host:
         """Under `async with`, serve `target` as the app's tree to clients on every node.
 
-        The sweep deletes a `transient` app once it has had no host for `session_ttl`.
+        The sweep deletes a `transient` app once it has had no host for `session_ttl`. With an
+        `app_name` it is a page: that name stands for it, and its history outlasts it.
         """
         if isinstance(target, type) or not hasattr(target, "locate"):
             raise invalid("target", "must be an instance of a subclass of takeback.Target")
         require(transient, bool, "transient")
         keyspace = self._store.keyspace(app)
-        return self._drive(Host(self._store, keyspace, target, transient, policy_name(policy)))
+        if app_name is not None:
+            require_name(app_name, "app_name")
+        host = Host(self._store, keyspace, target, transient, policy_name(policy), app_name)
+        return self._drive(host)
 
     async def close(self) -> None:
         await self.transport.close()

@@ -124,6 +124,9 @@ class Settings(BaseModel):
         default=900, description="Idle time that ends an open transaction."
     )
     session_ttl: Seconds = Field(default=3600, description="Idle time that ends a session.")
+    closed_page_ttl: Seconds = Field(
+        default=7 * 86400, description="How long a closed page's history is kept."
+    )
     sweep_interval: Seconds = Field(default=30, description="Time between sweep jobs.")
     host_lease_ttl: Seconds = Field(
         default=5, description="Silence after which another node may host an app."

@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import uuid
 
 import pytest
@@ -42,14 +43,26 @@ def stack():
 
 
 @pytest.fixture
-def open_live(browser, link, shared_settings, stack):
+def join(link, shared_settings, stack):
+    """Two new agents on a page. They leave with the test, and their locks with them."""
+    return lambda page: Live(
+        stack, link, page, stack.enter_context(takeback.connect(**shared_settings))
+    )
+
+
+@pytest.fixture
+def open_live(browser, link, join, stack):
     """Takes the arguments of `Browser.open` after the link."""
+    return lambda *arguments, **config: join(
+        stack.enter_context(browser.open(link.url, *arguments, **config))
+    )
 
-    def open_live(*arguments, **config):
-        page = stack.enter_context(browser.open(link.url, *arguments, **config))
-        return Live(stack, link, page, stack.enter_context(takeback.connect(**shared_settings)))
 
-    return open_live
+@pytest.fixture(scope="module")
+def shared_pages(browser, link):
+    """Opens each example once, for tests that leave it as they found it."""
+    with contextlib.ExitStack() as stack:
+        yield functools.cache(lambda example: stack.enter_context(browser.open(link.url, example)))
 
 
 @pytest.fixture

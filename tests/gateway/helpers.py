@@ -15,6 +15,7 @@ from websockets.sync.client import connect
 from tests.support.neo import CONTAINER, Agent, RpcError
 from tests.support.waiting import wait_for
 
+PATIENCE = 30
 TWO_WAY = "examples/stateProvider/twoWay"
 
 
@@ -40,6 +41,9 @@ class Driver:
 
     def set(self, target, /, **properties):
         return self("set_instance_properties", id=target, properties=properties)
+
+    def call(self, target, method, *args):
+        return self("call_method", id=target, method=method, args=args)
 
     def get(self, target, name):
         return self("get_instance_properties", id=target, properties=[name])["properties"].get(name)
@@ -93,13 +97,29 @@ class Live:
         found = self.a("find_instances", selector=selector, returnProperties=["id"])
         return [each["id"] for each in found["instances"]]
 
+    def saved(self, tx_id=None):
+        """The id of an archive of one of A's transactions, by default its latest."""
+        return self.a("save_transaction", txId=tx_id or self.a.last_tx())["archiveId"]
+
+    def leave(self):
+        """At once. The gateway takes a moment to notice a closed connection."""
+        for driver in (self.a, self.b):
+            driver("disconnect")
+
     def reload(self):
         self.page.reload()
         for driver in (self.a, self.b):
             driver.agent.wait_for_app(self.page.app)
 
+    def waits_for(self, script, expected, argument=None):
+        with contextlib.suppress(AssertionError):  # the comparison below says what differs
+            wait_for(lambda: self.page.evaluate(script, argument) == expected, PATIENCE)
+            return
+        found = self.page.evaluate(script, argument)
+        assert found == expected, f"{found} is not {expected}"
+
     def shows(self, element_id, text):
-        wait_for(lambda: self.page.text(element_id) == text)
+        self.waits_for("id => document.getElementById(id)?.textContent ?? null", text, element_id)
 
     def lays_out(self, parent_id, children):
         wait_for(lambda: self.page.children(parent_id) == children)
@@ -107,6 +127,24 @@ class Live:
     def alive(self, instance_id):
         """In the page's memory, whether or not agents can see it."""
         return self.page.in_app("id => !!Neo.get(id)", instance_id)
+
+
+OUTLINE = """id => {
+    const outline = node => node && [
+        node.id, node.children.length ? '' : node.textContent, [...node.children].map(outline)
+    ];
+    return outline(document.getElementById(id))
+}"""
+
+
+def outline(tree, with_hidden=False):
+    items = [item for item in tree.get("items", ()) if with_hidden or not item.get("hidden")]
+    return [tree["id"], tree.get("text") or "", [outline(item, with_hidden) for item in items]]
+
+
+def assert_dom_follows(live, root_id="root"):
+    """For a tree of plain containers and labels."""
+    live.waits_for(OUTLINE, outline(live.tree(root_id)), root_id)
 
 
 def command(settings, *arguments):

@@ -395,3 +395,53 @@ def test_a_fragment_has_no_classes_and_is_described_all_the_same(live):
     live.shows("inside", "inside")
     live.a.undo()
     live.shows("inside", None)
+
+
+def test_undoing_a_radios_check_checks_the_earlier_one(live):
+    def radio(name, **more):
+        return {"id": name, "ntype": "radiofield", "name": "size", "value": name, **more}
+
+    def is_checked(name):
+        script = "() => [...document.querySelectorAll('#sizes :checked')].map(each => each.value)"
+        live.waits_for(script, [name])
+
+    a = live.a
+    a.create(box("sizes", radio("small", checked=True), radio("large")))
+    for name, write in [
+        ("large", lambda: a.set("large", checked=True)),
+        ("huge", lambda: a.create(radio("huge", checked=True), "sizes")),
+    ]:
+        write()
+        for _ in range(2):
+            is_checked(name)
+            a.undo()
+            is_checked("small")
+            a.redo()
+        a.undo()
+
+
+def test_a_class_that_comes_with_another_property_is_nobodys_work(live):
+    def has_classes(*names):
+        script = """id => [...document.getElementById(id).classList]
+            .filter(each => ['mine', 'neo-disabled'].includes(each)).sort()"""
+        live.waits_for(script, [*names], BUTTON)
+
+    live.a.set(BUTTON, cls=["mine"])
+    live.a.release()
+    live.b.set(BUTTON, disabled=True)
+    live.b.release()
+    has_classes("mine", "neo-disabled")
+    live.a.undo()
+    has_classes("neo-disabled")
+
+
+def test_a_spacer_is_built_through_every_interface(live):
+    toolbar = {"id": "bar", "ntype": "toolbar", "items": ["->", {"id": "tool", "text": "Go"}]}
+    writer = live.writer()
+    writer.create_component(CONTAINER, toolbar)
+    for _ in range(2):
+        wait_for(lambda: live.page.children("bar")[1:] == ["tool"])
+        live.shows("bar", "Go")
+        assert writer.undo()
+        live.shows("bar", None)
+        writer.redo()

@@ -7,32 +7,13 @@ import random
 import pytest
 
 import takeback
-from tests.gateway.helpers import Live, box, label
+from tests.gateway.helpers import Live, assert_dom_follows, box, label, outline
 from tests.support.neo import BUTTON, gateway
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.browser
 
 BOXES, LABELS = ["root", "b0", "b1", "b2"], ["l0", "l1", "l2", "l3"]
-OUTLINE = """() => {
-    const outline = node => node && [
-        node.id, node.children.length ? '' : node.textContent, [...node.children].map(outline)
-    ];
-    return outline(document.getElementById('root'))
-}"""
-
-
-def outline(tree, with_hidden=False):
-    items = [item for item in tree.get("items", ()) if with_hidden or not item.get("hidden")]
-    return [tree["id"], tree.get("text", ""), [outline(item, with_hidden) for item in items]]
-
-
-def assert_dom_follows(live):
-    expected = outline(live.tree("root"))
-    with contextlib.suppress(AssertionError):  # the comparison below says what differs
-        wait_for(lambda: live.page.evaluate(OUTLINE) == expected, 30)
-        return
-    assert live.page.evaluate(OUTLINE) == expected
 
 
 def build(live, *items):

@@ -174,7 +174,7 @@ def test_a_lost_agents_locks_go_and_its_stack_stays(browser, settings, stack):
 @pytest.mark.browser
 def test_sessions_last_while_connected_and_a_closed_page_leaves_no_keys(browser, tmp_path, stack):
     redis = stack.enter_context(RedisServer(tmp_path))
-    timers = {"host_lease_ttl": 1, "session_ttl": 1, "sweep_interval": 0.1}
+    timers = {"host_lease_ttl": 1, "session_ttl": 1, "sweep_interval": 0.1, "closed_page_ttl": 1}
     link = stack.enter_context(gateway(redis_url=redis.url, **timers))
     page = stack.enter_context(browser.open(link.url))
     a = Driver(stack.enter_context(Agent(link.url)), page)

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -74,8 +75,8 @@ def test_answers_have_the_stock_shapes(live):
     }
     assert a.remove("l") == {}
     tx_id = a.last_tx()
-    assert a("undo") == {"undone": True, "txId": tx_id, "reverted": 1}
-    assert a("redo") == {"redone": True, "txId": tx_id, "reapplied": 1}
+    assert a("undo") == {"undone": True, "txId": tx_id, "reverted": 1, "revision": ANY}
+    assert a("redo") == {"redone": True, "txId": tx_id, "reapplied": 1, "revision": ANY}
     unrecorded = a("call_method", id=CONTAINER, method="indexOf", args=["new"])
     assert unrecorded == {"result": 1, "undoable": False}
     assert a("get_dom_rect", componentIds=[BUTTON])["rects"][0]["width"] > 0

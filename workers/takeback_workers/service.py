@@ -24,6 +24,9 @@ class Apps(Answer):
     apps: list[str]
     offline: list[str] = Field(description="Those whose page or host is not connected.")
     shapes: dict[str, str] = Field(default={}, description="For those with other slots than items.")
+    app_names: dict[str, str] = Field(
+        default={}, description="Each page's appName. It stands for the one live page that has it."
+    )
 
 
 class Identity(NamedTuple):
@@ -95,11 +98,12 @@ class Service:
     async def list_apps(self, who: Identity) -> Json:
         apps = await self.client.describe_apps(scope=self.offer.narrowed(who.scope))
         shapes = {app.name: shape_of(app.shape).guide for app in apps if app.shape != "neo"}
+        names = {app.name: app.app_name for app in apps if app.app_name}
         return {
             "ok": True,
             "apps": [app.name for app in apps],
             "offline": [app.name for app in apps if not app.online],
-        } | ({"shapes": shapes} if shapes else {})
+        } | {name: each for name, each in (("shapes", shapes), ("appNames", names)) if each}
 
     async def guide_to_only_app(self) -> str:
         """Its shape, if there is just one app to work on and that is not the default one."""

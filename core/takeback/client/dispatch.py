@@ -11,6 +11,7 @@ from takeback.model.names import new_nonce, require_name, writer_token
 from takeback.model.scope import Scope
 from takeback.model.shapes import Shape, stored_shape
 from takeback.results import Answer, Json, Submitted
+from takeback.store import pages
 from takeback.store.context import Call, ShapeChanged, Store
 from takeback.store.flow import Driven, Flow
 from takeback.tools.declaration import Tool
@@ -83,15 +84,26 @@ class Dispatcher(Driven, Generic[J]):
                 checked = tool.arguments.__pydantic_validator__.validate_python(args)
             except ValidationError as error:
                 raise refusal_for(error, model=tool.arguments) from None
+            keyspace, scope, page = self._keyspace, self.scope, None
+            if tool.needs_app and not self._in_scope:
+                page = yield from pages.find(self._store, self.app, scope)
             self._hold_to_scope(tool)
-            call = Call(self._store, self._keyspace, self._token, name, args, request_id, nonce)
-            call.within, call.scope, call.lock_wait = self._block, self.scope, self.lock_wait
-            call.seen = seen
             while True:
+                if page:
+                    keyspace = self._store.keyspace(page.app)
+                call = Call(self._store, keyspace, self._token, name, args, request_id, nonce)
+                call.within, call.scope, call.lock_wait = self._block, scope, self.lock_wait
+                call.seen = seen
+                if page:
+                    call.reach_page(*page)
                 try:
                     return (yield from tool.flow(call, checked))
                 except ShapeChanged:
-                    call.shape_text = self._store.shape_of.get(self._keyspace.name, "")
+                    pass  # the next call is made with the shape that the store has just learnt
+                except Refused as refusal:
+                    if page or refusal.reason != "unknown-app":
+                        raise
+                    page = yield from pages.find(self._store, self.app, scope)
         except Refused as refusal:
             if tool.flag:
                 refusal.details[tool.flag] = False
@@ -101,8 +113,6 @@ class Dispatcher(Driven, Generic[J]):
 
     def _hold_to_scope(self, tool: Tool) -> None:
         """The rest needs stored data: the engine checks `subtree`, archives and jobs their app."""
-        if tool.needs_app and not self._in_scope:
-            raise self._store.unknown_app(self.app)
         if self.scope.read_only and tool.tier != "read":
             raise self.scope.refusal(tool.name)
         # Only a method's call is bound to a component. Other admin tools delete what all share.

@@ -12,10 +12,12 @@ from takeback.model.ops import as_seen, tree_ops
 from takeback.model.shapes import NEO, stored_shape, to_config, to_document
 from takeback.model.wording import changes_of
 from takeback.results import Change, Snapshot
+from takeback.store import pages
 from takeback.store.codec import decode_body
 from takeback.store.context import Store
 from takeback.store.flow import Driven, Flow
 from takeback.store.heads import Header
+from takeback.store.keys import Keyspace
 from takeback.store.scripts import milliseconds, unpack
 from takeback.tools.history import entry_of, parse_cursor
 from takeback.tools.routing import read_tree
@@ -46,10 +48,12 @@ class FeedReader(Driven):
         self._shape = NEO
         self._wants_snapshot = snapshot
         self._entries: deque[Any] = deque()
-        self._confirmed = False
+        self._confirmed = self._has_app = False
 
     def _next(self) -> Flow[Event | None]:
         """The next event, or None when none came for `timeout` seconds."""
+        if not self._has_app:
+            yield from pages.in_app(self._store, self._keyspace.name, self._settle_on)
         if self.cursor is None and self._wants_snapshot:
             return (yield from self._snapshot())
         started = time.monotonic()
@@ -65,6 +69,11 @@ class FeedReader(Driven):
             yield from self._read(max(left, 0))
             if left <= 0 and not self._entries:
                 return None
+
+    def _settle_on(self, keyspace: Keyspace) -> Flow[None]:
+        """A feed that was given a page's name follows the page that has it now."""
+        yield from self._store.ask("app", keyspace, {"verb": "describe"})
+        self._keyspace, self._has_app = keyspace, True
 
     def _snapshot(self) -> Flow[Snapshot]:
         reply = yield from read_tree(self._store, self._keyspace, {"verb": "snapshot"})

@@ -1,6 +1,8 @@
 """What a client does for sync and async alike: apps, writers, archive files and the sweep."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any, Generic, TypeVar
 from urllib.parse import unquote
 
@@ -22,13 +24,15 @@ from takeback.model.scope import UNLIMITED, Scope
 from takeback.model.shapes import shape_of, stored_shape
 from takeback.model.values import Json
 from takeback.settings import Count, Settings
-from takeback.store import apps, archive_format, archives
+from takeback.store import apps, archive_format, archives, pages
 from takeback.store.context import Call, Store
 from takeback.store.flow import Driven, Flow, operation
+from takeback.store.keys import Keyspace
 from takeback.store.scripts import Message
 from takeback.tools.session import read_locks, read_stacks
 from takeback.tools.timeline import Timeline
 
+T = TypeVar("T")
 W = TypeVar("W", bound=WriterOperations[Any])
 S = TypeVar("S", bound=StackVerbs)
 F = TypeVar("F", bound=FeedReader)
@@ -60,6 +64,10 @@ def _names(given: Iterable[str], field: str) -> list[str]:
     return [require_name(each, f"{field}[{index}]") for index, each in enumerate(listed)]
 
 
+def _ask_app(store: Store, keyspace: Keyspace, request: Message) -> Flow[Message]:
+    return store.ask("app", keyspace, request)
+
+
 def _with_writer(row: Message) -> Message:
     return {**row, "writer": writer_of(row["writer"])}
 
@@ -78,6 +86,10 @@ class ClientOperations(Driven, Generic[W, S, F]):
     @property
     def settings(self) -> Settings:
         return self._store.settings
+
+    def _in_app(self, name: str, work: Callable[..., Flow[T]], *args: Any) -> Flow[T]:
+        """`name` may be a live page's `appName`."""
+        return pages.in_app(self._store, name, lambda keyspace: work(self._store, keyspace, *args))
 
     def writer(
         self,
@@ -162,13 +174,13 @@ class ClientOperations(Driven, Generic[W, S, F]):
     ) -> Flow[None]:
         """Change what the app stores about itself, for all nodes at once."""
         settings = _app_settings(locks, journal_max_bytes)
-        return (yield from apps.configure(self._store, self._store.keyspace(app), settings))
+        return (yield from self._in_app(app, apps.configure, settings))
 
     @operation
     def set_policy(self, app: str, policy: str | None) -> Flow[None]:
         """Name the policy that every later write to the app must pass, or none."""
         settings = {"policy": policy_name(policy) or False}
-        return (yield from apps.configure(self._store, self._store.keyspace(app), settings))
+        return (yield from self._in_app(app, apps.configure, settings))
 
     @operation
     def list_apps(self, *, scope: Scope = UNLIMITED) -> Flow[list[str]]:
@@ -177,14 +189,20 @@ class ClientOperations(Driven, Generic[W, S, F]):
     @operation
     def delete_app(self, name: str) -> Flow[bool]:
         """Delete its tree, sessions and history. Archives stay. False: there was no such app."""
+        with suppress(Refused):
+            name = (yield from self._describe(name, UNLIMITED)).name
         return (yield from apps.delete(self._store, self._store.keyspace(name)))
 
     @operation
     def describe_app(self, name: str, *, scope: Scope = UNLIMITED) -> Flow[r.AppInfo]:
-        if not scope.covers(require_name(name, "app")):
-            raise self._store.unknown_app(name)
-        reply = yield from self._store.ask("app", self._store.keyspace(name), {"verb": "describe"})
-        return _app_info(name, reply)
+        return self._describe(name, scope)
+
+    def _describe(self, name: str, scope: Scope) -> Flow[r.AppInfo]:
+        def describe(keyspace: Keyspace) -> Flow[r.AppInfo]:
+            reply = yield from _ask_app(self._store, keyspace, {"verb": "describe"})
+            return _app_info(keyspace.name, reply)
+
+        return pages.in_app(self._store, name, describe, scope)
 
     @operation
     def describe_apps(
@@ -194,7 +212,7 @@ class ClientOperations(Driven, Generic[W, S, F]):
         if names is None:
             listed = yield from apps.names(self._store, scope)
         else:
-            listed = list(filter(scope.covers, _names(names, "names")))
+            listed = yield from pages.ids_of(self._store, _names(names, "names"), scope)
         keyspaces = map(self._store.keyspace, listed)
         replies = yield from apps.describe_each(self._store, keyspaces)
         return [
@@ -211,26 +229,26 @@ class ClientOperations(Driven, Generic[W, S, F]):
         require(offset, Annotated[int, Field(ge=0, lt=2**31)], "offset")
         require(limit, Annotated[int, Field(ge=1, le=MAX_PAGE_SIZE)], "limit")
         request = {"verb": "writers", "offset": offset, "limit": limit}
-        reply = yield from self._store.ask("app", self._store.keyspace(app), request)
+        reply = yield from self._in_app(app, _ask_app, request)
         return [r.WriterInfo.model_validate(_with_writer(row)) for row in reply["writers"]]
 
     @operation
     def list_locks(self, app: str) -> Flow[list[r.LockInfo]]:
         """The app's live locks, up to 10,000 of them."""
-        locks = yield from read_locks(self._store, self._store.keyspace(app))
+        locks = yield from self._in_app(app, read_locks)
         return list(map(r.LockInfo.model_validate, locks))
 
     @operation
     def list_agents(self, app: str) -> Flow[list[str]]:
         """The ids of the agents in the app's history, up to 1,000 of them."""
-        reply = yield from self._store.ask("app", self._store.keyspace(app), {"verb": "agents"})
+        reply = yield from self._in_app(app, _ask_app, {"verb": "agents"})
         return sorted(map(unquote, reply["agents"]))
 
     @operation
     def list_transactions(self, app: str, agent_id: str, session_id: str) -> Flow[r.Transactions]:
         """A writer's stacks. Unlike the writer's own tool, looking does not renew its session."""
         writer = writer_token(agent_id, session_id)
-        stacks = yield from read_stacks(self._store, self._store.keyspace(app), writer, renew=False)
+        stacks = yield from self._in_app(app, partial(read_stacks, renew=False), writer)
         return r.Transactions.model_validate(stacks)
 
     @operation

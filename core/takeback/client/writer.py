@@ -12,8 +12,10 @@ from takeback.errors import JobFailed, Refused, Unavailable
 from takeback.model.arguments import MAX_WAIT_SECONDS, require
 from takeback.model.names import new_nonce
 from takeback.results import Json
+from takeback.store import pages
 from takeback.store.context import Call
 from takeback.store.flow import Block, Flow, block, operation
+from takeback.store.keys import Keyspace
 
 
 class WriterOperations(ToolMethods[J]):
@@ -40,12 +42,15 @@ class WriterOperations(ToolMethods[J]):
     @operation
     def step_aside(self) -> Flow[None]:
         """Release the writer's locks, unless it has a transaction open. It is never refused."""
-        if self._fault is None:
+
+        def release(keyspace: Keyspace) -> Flow[Json]:
             nonce = new_nonce()
-            call = Call(self._store, self._keyspace, self._token, "step_aside", {}, nonce, nonce)
-            request = call.signed({"verb": "release", "unlessOpen": True})
+            call = Call(self._store, keyspace, self._token, "step_aside", {}, nonce, nonce)
+            return call.ask("transition", call.signed({"verb": "release", "unlessOpen": True}))
+
+        if self._fault is None:
             with suppress(Refused):
-                yield from call.ask("transition", request)
+                yield from pages.in_app(self._store, self.app, release, self.scope)
 
     def _await_replay(self, job_id: str, timeout: float | None) -> Flow[r.Replayed]:
         require(timeout, Annotated[float | None, Field(ge=0, le=MAX_WAIT_SECONDS)], "timeout")

@@ -20,12 +20,12 @@ from takeback.hosting.target import Target
 from takeback.model.names import new_nonce
 from takeback.model.ops import Remove, TreeOp
 from takeback.model.refusals import as_reply, refusal_from
-from takeback.store import apps
+from takeback.store import apps, pages
 from takeback.store.codec import decode_ops, encode_ops
 from takeback.store.context import Store
 from takeback.store.flow import AsyncDriven
 from takeback.store.keys import Keyspace
-from takeback.store.scripts import CHANGES, Message, pack, unpack
+from takeback.store.scripts import CHANGES, Message, milliseconds, pack, unpack
 
 _log = logging.getLogger("takeback.host")
 _COLLECT_INTERVAL = 5.0
@@ -48,6 +48,7 @@ class Host(AsyncDriven):
         target: Target | AtomicTarget,
         transient: bool,
         policy: str | None,
+        app_name: str | None,
     ) -> None:
         self.reader = Reader(target, store.settings)
         self.app = keyspace.name
@@ -60,6 +61,7 @@ class Host(AsyncDriven):
         self._keyspace = keyspace
         self._transient = transient
         self._policy = policy
+        self._page = pages.Page(app_name, self.app) if app_name else None
         # Each unbroken term of the lease has its own fence, and a turn keeps the one it began with.
         self._fence = self._turn_fence = ""
         self._next_fence = os.urandom(8).hex()
@@ -119,6 +121,8 @@ class Host(AsyncDriven):
                 task.cancel()
         await asyncio.gather(*self._loops, return_exceptions=True)
         with suppress(Unavailable):
+            if self._page:
+                await self._run(pages.announce(self._store, self._page, is_live=False))
             await self.script("host", {"verb": "resign", "fence": self._fence})
 
     @asynccontextmanager
@@ -284,8 +288,11 @@ class Host(AsyncDriven):
 
     async def _renew(self) -> bool:
         asked_at = time.monotonic()
-        fences = {"fence": self._fence, "next": self._next_fence}
-        reply = await self.script("host", {"verb": "lease", "transient": self._transient, **fences})
+        lease: Message = {"verb": "lease", "fence": self._fence, "next": self._next_fence}
+        if self._page:
+            kept_for = milliseconds(self._store.settings.closed_page_ttl)
+            lease |= {"appName": self._page.app_name, "keptFor": kept_for}
+        reply = await self.script("host", {**lease, "transient": self._transient})
         if reply.get("reason") == "unknown-app":
             fields = {"hosted": True, "transient": self._transient, "policy": self._policy}
             await self._run(apps.create(self._store, self._keyspace, **fields))
@@ -299,6 +306,8 @@ class Host(AsyncDriven):
         if reply["fence"] != self._fence:
             self._fence, self._next_fence = reply["fence"], os.urandom(8).hex()
         self._lease_until = asked_at + self._store.settings.host_lease_ttl
+        if self._page:
+            await self._run(pages.announce(self._store, self._page, is_live=True))
         return True
 
     async def _serve_letter(self) -> None:

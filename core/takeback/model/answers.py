@@ -123,6 +123,8 @@ LockRule = Literal["session", "transaction"]
 
 class AppInfo(Model):
     name: str
+    app_name: str | None = None
+    """What a page calls itself. It stays the same across reloads."""
     hosted: bool
     online: bool
     root_id: str | None = None

@@ -21,6 +21,7 @@ from takeback.model.shapes import Shape, flatten_document, is_entry
 from takeback.model.shapes.slots import steps_of
 from takeback.model.values import quote_text
 from takeback.settings import Settings
+from takeback.store import pages
 from takeback.store.context import Store
 from takeback.store.flow import Flow
 from takeback.store.keys import Keyspace
@@ -126,11 +127,20 @@ def _listed(store: Store) -> Flow[list[Keyspace]]:
 
 
 def names(store: Store, scope: Scope) -> Flow[list[str]]:
-    keyspaces = [each for each in (yield from _listed(store)) if scope.covers(each.name)]
-    exist = yield [
-        Command((b"HEXISTS", keyspace.meta, b"app"), keyspace.meta) for keyspace in keyspaces
+    """Live pages come first, and closed ones last."""
+    live = {page.app for page in (yield from pages.live_pages(store, scope))}
+    listed = [
+        each for each in (yield from _listed(store)) if each.name in live or scope.covers(each.name)
     ]
-    return [keyspace.name for keyspace, exists in zip(keyspaces, exist, strict=True) if exists]
+    fields = yield [
+        Command((b"HMGET", each.meta, b"app", b"appName"), each.meta) for each in listed
+    ]
+    ranks = {
+        each.name: (each.name not in live, bool(app_name))
+        for each, (exists, app_name) in zip(listed, fields, strict=True)
+        if exists
+    }
+    return sorted(ranks, key=ranks.__getitem__)
 
 
 def describe_each(store: Store, keyspaces: Iterable[Keyspace]) -> Flow[list[Message]]:

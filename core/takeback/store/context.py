@@ -122,6 +122,7 @@ class Call:
     """One tool call. `nonce` is new each time, and names what the call creates."""
 
     __slots__ = (
+        "app_in_scope",
         "args",
         "id",
         "keyspace",
@@ -155,6 +156,8 @@ class Call:
         self.nonce = nonce
         self.scope = UNLIMITED
         self.seen: dict[str, int] | None = None
+        self.app_in_scope = keyspace.name
+        """The name under which the caller's scope covers the app. Its archives belong to that."""
         self.lock_wait = 0.0
         self.shape_text = store.shape_of.get(keyspace.name, "")
         self.within: str | None = None
@@ -178,6 +181,11 @@ class Call:
             self.learn_shape(reply)
         if self.shape_text != guess:
             raise ShapeChanged
+
+    def reach_page(self, app_name: str, app: str) -> None:
+        """A scope that covers a page's name goes on covering its archives after a reload."""
+        if not self.scope.covers(app):
+            self.scope, self.app_in_scope = self.scope.with_alias(app_name, app), app_name
 
     def signed(self, request: Message) -> Message:
         """Add what lets a script recognise a resend. The arguments must be known to be data."""

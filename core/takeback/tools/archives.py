@@ -128,7 +128,7 @@ def _archive_of(call: Call, work: Work, name: str | None, receipt: Message) -> J
         "originWriter": writer_of(work.writer),
         "committedAt": head.committed_at,
         "archivedAt": receipt["now"],
-        "app": call.keyspace.name,
+        "app": call.app_in_scope,
         "meta": head.meta and json.loads(head.meta),
         "planned": len(ops) > settings.max_ops_per_transaction or None,
         "shape": None if call.shape.plain else call.shape.declared,

@@ -115,20 +115,21 @@ def list_apps(as_json: AsJson = False) -> None:
     elif not apps:
         say("No apps yet. Make one with: takeback app create NAME")
     else:
-        show_table(
-            ("App", "Tree", "Components", "Sessions", "Locks", "Policy"),
+        header = ("App", "Tree", "Components", "Sessions", "Locks", "Policy", "Page")
+        rows = [
             (
-                (
-                    app.name,
-                    _home(app),
-                    app.components,
-                    app.sessions,
-                    app.locks,
-                    app.policy,
-                )
-                for app in apps
-            ),
-        )
+                app.name,
+                _home(app),
+                app.components,
+                app.sessions,
+                app.locks,
+                app.policy,
+                app.app_name,
+            )
+            for app in apps
+        ]
+        shown = len(header) if any(app.app_name for app in apps) else -1
+        show_table(header[:shown], (row[:shown] for row in rows))
 
 
 @commands.command()

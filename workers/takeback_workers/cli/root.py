@@ -15,6 +15,7 @@ from takeback_workers.cli import (
     operations,
     past,
     processes,
+    recovering,
     tokens,
     tools,
     writing,
@@ -76,7 +77,7 @@ def _global_options(
         end_with_parent()
 
 
-for _module in (operations, history, writing, past, tools, processes):
+for _module in (operations, history, writing, past, recovering, tools, processes):
     root.add_typer(_module.commands)
 root.add_typer(apps.commands, name="app")
 root.add_typer(archives.commands, name="archive")

@@ -141,7 +141,9 @@ class Page:
             await close(self._connection, CloseCode.SERVICE_RESTART, "The gateway is stopping.")
 
     async def _host_until_leaving(self) -> None:
-        async with self._client.host(self.app, self._target, transient=True) as host:
+        async with self._client.host(
+            self.app, self._target, transient=True, app_name=self._name
+        ) as host:
             self.host = host
             try:
                 self._introduce()

@@ -3,18 +3,13 @@
 import { describeInstance, NEVER_SHOWN } from "./describe.mjs";
 import { onceDrawn, willDestroy } from "./drawing.mjs";
 import { holdsInstance, WIRING } from "./properties.mjs";
-import { GIVEN, KEPT, keptRoots, NOWHERE } from "./tree.mjs";
+import { componentsIn, GIVEN, KEPT, keptRoots, NOWHERE } from "./tree.mjs";
 import { isInstance, isPlain, isSame, mapValues, Refusal, without } from "./values.mjs";
 
 /**
  * @type {Map<string, {described: Tree, config: Values}>} Of the page's own destroyed components.
  */
 const remains = new Map();
-
-/** @param {Instance} root @returns {Instance[]} */
-function componentsIn(root) {
-  return root.isAbstractComponent ? [root, ...Neo.manager.Component.getChildComponents(root)] : [];
-}
 
 /**
  * The store that a component's config made. A grid does not destroy its own.

@@ -4,7 +4,15 @@ import { nodesIn } from "./build.mjs";
 import { reachedBy } from "./properties.mjs";
 import { findRecord, readRecords } from "./records.mjs";
 import { isProvider, providerOf, stateName } from "./state.mjs";
-import { liveComponents, lookUp, mainView, mustFind, pathOf } from "./tree.mjs";
+import {
+  checkedRadios,
+  componentsIn,
+  liveComponents,
+  lookUp,
+  mainView,
+  mustFind,
+  pathOf,
+} from "./tree.mjs";
 import { dataOf, encode, escapeKey, isInstance, isPlain, Refusal } from "./values.mjs";
 
 /** @typedef {{steps: Step[], result?: unknown}} Plan */
@@ -171,9 +179,7 @@ export function plan(steps) {
    * @param {Values} radio
    */
   function uncheckOthers(radio) {
-    const isChecked = (/** @type {Instance} */ c) =>
-      c.ntype === "radiofield" && c.name === radio.name && c.checked;
-    const others = checked.get(radio.name) ?? liveComponents().filter(isChecked);
+    const others = checked.get(radio.name) ?? checkedRadios(radio.name);
     checked.set(radio.name, [radio]);
     return others
       .filter(({ id }) => id !== radio.id && lookUp(id) && !removed.has(id))
@@ -183,10 +189,8 @@ export function plan(steps) {
   return steps.map((step) => {
     if (step.kind === "method") return planMethod(step) ?? null;
     const instance = lookUp(step.id);
-    if (step.kind === "remove" && instance?.isAbstractComponent) {
-      for (const { id } of [instance, ...Neo.manager.Component.getChildComponents(instance)])
-        removed.add(id);
-    }
+    if (step.kind === "remove" && instance)
+      for (const { id } of componentsIn(instance)) removed.add(id);
     if (step.kind === "set" && instance && isProvider(instance) && isPlain(step.values.data)) {
       const { data, ...values } = step.values;
       const rest = Object.keys(values).length || step.unset.length ? [{ ...step, values }] : [];

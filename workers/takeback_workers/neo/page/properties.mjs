@@ -180,8 +180,7 @@ function accessTo(instance, name) {
 export function liveValue(instance, name) {
   const access = accessTo(instance, name);
   if (access) return access.read(instance, name);
-  const value = name.includes(".") ? Neo.ns(name, false, instance) : instance[name];
-  return madeFrom.get(value) ?? value;
+  return madeFrom.get(instance[name]) ?? instance[name];
 }
 
 /** @param {any} value */

@@ -4,7 +4,17 @@ import { build, claimIds, clearAway } from "./build.mjs";
 import { describe } from "./describe.mjs";
 import { showAlone, willChange } from "./drawing.mjs";
 import { discardOnceDrawn, keep, unkeep } from "./kept.mjs";
-import { BODY, childrenOf, GIVEN, holderOf, KEPT, keptRoots, NOWHERE } from "./tree.mjs";
+import {
+  BODY,
+  checkedRadios,
+  childrenOf,
+  componentsIn,
+  GIVEN,
+  holderOf,
+  KEPT,
+  keptRoots,
+  NOWHERE,
+} from "./tree.mjs";
 import { isSame } from "./values.mjs";
 
 /**
@@ -58,8 +68,10 @@ function attach(component, parent, index) {
 
 /** @param {Instance} root @param {Instance | undefined} parent @param {number} index */
 function revive(root, parent, index) {
-  const { mounted, parentId, parentComponent } = unkeep(root);
+  const { mounted, parentId, parentComponent, radios = [] } = unkeep(root);
   if (!root.isAbstractComponent) return;
+  // A radio is unchecked by others of its group even while it is away.
+  for (const radio of radios) radio.checked ||= !checkedRadios(radio.name).length;
   root._parentComponent = parentComponent ?? null;
   // With its parent set first, the container takes it as it is.
   root.parentId = parent ? holderOf(parent)?.id : (parentId ?? BODY);
@@ -110,6 +122,7 @@ export function remove(root, parent, token) {
       showAlone(root, false);
     }
     note.parentComponent = parentComponent;
+    note.radios = componentsIn(root).filter((each) => each.ntype === "radiofield" && each.checked);
     // No search finds it any more, yet its bindings still find their data.
     root._parentComponent = root.parent ?? null;
     root.parentId = NOWHERE;

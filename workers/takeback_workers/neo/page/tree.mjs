@@ -33,6 +33,18 @@ export function liveComponents() {
   return Neo.manager.Component.items.filter((/** @type {Instance} */ c) => !keptRoots.has(c.id));
 }
 
+/** @param {Instance} root @returns {Instance[]} */
+export function componentsIn(root) {
+  return root.isAbstractComponent ? [root, ...Neo.manager.Component.getChildComponents(root)] : [];
+}
+
+/** @param {unknown} group */
+export function checkedRadios(group) {
+  return liveComponents().filter(
+    (each) => each.ntype === "radiofield" && each.name === group && each.checked,
+  );
+}
+
 /** @returns {Instance | undefined} */
 export function mainView() {
   return /** @type {any[]} */ (Object.values(Neo.apps))[0]?.mainView;

@@ -60,7 +60,7 @@ end
 -- In a hosted tree, a write may change other components too, such as those that are bound to it.
 local function admit_reached(id)
   for _, path in ipairs(request.facts.reaches[id] or NONE) do
-    local refusal = admission.check_scope(path, #path, id) or admission.check_subtree(path)
+    local refusal = request.subtree and admission.check_scope(path, #path, id) or admission.check_subtree(path)
     if refusal then return refusal end
   end
 end

@@ -80,6 +80,7 @@ end
 function verbs.describe()
   return {epoch = app.epoch, version = app.revision, createdAt = app.createdAt, policy = app.policy,
     shape = app.shape, rootId = app.root, hosted = app.hosted or false,
+    appName = app.hosted and call('HGET', META, 'appName') or nil,
     online = not app.hosted or call('EXISTS', PREFIX .. 'host') == 1,
     components = not app.hosted and call('HLEN', PREFIX .. 'links') - entries.count() or nil,
     sessions = call('ZCARD', sessions.deadlines), locks = call('ZLEXCOUNT', locks.key, '-', '(' .. SEP),

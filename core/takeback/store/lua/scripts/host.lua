@@ -5,7 +5,8 @@
 --     answered already. Redirects `no-host`.
 --   withdraw (box, deadline; the letter)
 -- For the host, each with its `fence`, and redirected `fenced` once another has the lease:
---   lease (transient, next): renew it, or take it under the `next` fence; redirects `taken`
+--   lease (transient, next): renew it, or take it under the `next` fence; redirects `taken`. A page
+--     gives its `appName`, and how long its history is `keptFor` once it has closed
 --   resign
 --   reply (box, length; that many bytes of answer, then the letter, enclosed)
 --   intent: close the call in flight to its finish, and answer its steps
@@ -53,6 +54,7 @@ function verbs.lease()
   proceed_when_full()
   call('SET', HOST, fence, 'PX', limits.host_lease_ttl)
   if request.transient then call('HSET', META, 'goneAt', now + limits.session_ttl) end
+  if request.appName then call('HSET', META, 'appName', request.appName, 'keptUntil', now + request.keptFor) end
   return {fence = fence, epoch = app.epoch}
 end
 

@@ -6,10 +6,17 @@ local deletion = require('session/deletion')
 local migration = require('migration')
 local sessions = require('session/sessions')
 
+-- A closed page with history is kept for longer. One without goes as soon as nobody has a session.
+local function is_abandoned()
+  local gone_at, kept_until = unpack(call('HMGET', META, 'goneAt', 'keptUntil'))
+  if not gone_at or call('EXISTS', PREFIX .. 'host') == 1 then return false end
+  if kept_until and call('XLEN', PREFIX .. 'journal') > 0 then return tonumber(kept_until) <= now end
+  return tonumber(gone_at) <= now or kept_until and call('EXISTS', sessions.deadlines) == 0
+end
+
 return function()
   local answer, refusal = {retired = 0, released = 0, timedOut = 0, appsDeleted = 0}, nil
-  local gone_at = call('HGET', META, 'goneAt')
-  if gone_at and tonumber(gone_at) <= now and call('EXISTS', PREFIX .. 'host') == 0 then
+  if is_abandoned() then
     deletion.begin()
     answer.appsDeleted = 1
   end
