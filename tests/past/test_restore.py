@@ -1,6 +1,8 @@
 """`restore`: whose work it may take back, and that it is one ordinary transaction."""
 
+import itertools
 import threading
+from unittest import mock
 
 import pytest
 
@@ -174,6 +176,26 @@ def test_it_gets_through_while_others_are_busy_elsewhere(world):
     finally:
         stop.set()
         busy.join()
+
+
+def test_forced_it_outlasts_a_writer_who_keeps_changing_the_same_things(real_client):
+    real_client.create_app(APP, TREE, locks="transaction")
+    writer, busy = (real_client.writer(APP, name, "1") for name in ("a", "busy"))
+    busy.create_component("right", {"id": "churn0"})
+    writer.remove_component("two")
+    send, numbers = real_client.transport.send, itertools.count()
+
+    def send_after_another_write(command):
+        if any(b"tentative" in each for each in command.args):
+            number = next(numbers)
+            busy.remove_component(f"churn{number}")
+            busy.create_component("right", {"id": f"churn{number + 1}"})
+        return send(command)
+
+    with mock.patch.object(real_client.transport, "send", send_after_another_write):
+        writer.restore({"revision": 0}, force=True)
+    assert writer.get_component_tree("left", lean=False).tree == TREE["items"][0]
+    assert next(numbers) > 1
 
 
 def test_what_a_person_typed_over_an_agents_write_needs_force(redis_url, namespace):

@@ -102,7 +102,14 @@ def test_what_was_undone_and_redone_since_a_point_is_not_new_work(world):
     world.a.redo()
     newer = put(world.a, "q")
     assert world.onlooker.revert_work(since=since).transactions == [newer.tx_id]
-    world.refused(world.onlooker, "revert_work", {"since": since}, reason="nothing-to-undo")
+
+
+def test_a_revert_and_its_target_are_no_obstacle_to_the_rest(world):
+    world.a.revert_transaction(put(world.a, "p").tx_id)
+    other = put(world.a, "q")
+    put(world.b, "p", 2)
+    assert world.onlooker.revert_work(agent_id="a").transactions == [other.tx_id]
+    assert world.onlooker.get_instance_properties("one", ["p", "q"]).properties == {"p": 2}
 
 
 def test_an_archive_has_the_net_effect_of_the_selection_alone(world):

@@ -5,9 +5,9 @@ unnamed siblings before each. That part is built as it was at the end. Taking th
 the part as it was at the start, and the two are compared.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import count, groupby
 from typing import Any
 
 from takeback.model.diff import diff, retyped
@@ -27,7 +27,7 @@ def squash(ops: Sequence[TreeOp]) -> list[TreeOp]:
     """
     known = _KnownPart()
     try:
-        taken = [known.take(op) for op in ops]
+        taken = [known.take(op) for op in _with_patches_joined(ops)]
         start = known.tree.copy()
         for op in invert(taken):
             _apply_known(start, op)
@@ -44,6 +44,17 @@ def squash(ops: Sequence[TreeOp]) -> list[TreeOp]:
             # Unless its writer appended it, there may be siblings after it that no op tells of.
             op.appended &= op.id in last_placed and last_placed[op.id].appended
     return [_with_types(op, types) for op in known.patches(start) + net]
+
+
+def _with_patches_joined(ops: Sequence[TreeOp]) -> Iterator[TreeOp]:
+    """A long run of patches to one component then decodes its values once."""
+    for patched_id, run in groupby(ops, lambda op: isinstance(op, Patch) and op.id):
+        first, *rest = run
+        if patched_id and isinstance(first, Patch):
+            edits = [edit for op in rest if isinstance(op, Patch) for edit in op.edits]
+            yield replace(first, edits=first.edits + edits)
+        else:
+            yield from (first, *rest)
 
 
 def _with_types(op: TreeOp, types: dict[str, Any]) -> TreeOp:
@@ -163,9 +174,10 @@ def _apply_known(tree: Tree, op: TreeOp) -> None:
     if not isinstance(op, Patch):
         tree.apply(op)
         return
-    for edit in op.edits:
-        name = str(edit.keys[0])
-        if len(edit.keys) == 1:
-            tree.apply(Set(op.id, [(name, edit.old, edit.new)]))
+    for (name, is_whole), run in groupby(
+        op.edits, lambda edit: (str(edit.keys[0]), len(edit.keys) == 1)
+    ):
+        if is_whole:
+            tree.apply(Set(op.id, [(name, edit.old, edit.new) for edit in run]))
         elif op.id in tree and value_in(tree.lines(op.id), name):
-            tree.apply(Patch(op.id, [edit]))
+            tree.apply(Patch(op.id, list(run)))

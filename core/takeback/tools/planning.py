@@ -8,8 +8,8 @@ from takeback.store.flow import Flow
 from takeback.store.scripts import Message
 from takeback.tools.routing import change, declined
 
-Planner = Callable[[bool], Flow[Message]]
-"""Reads the app and returns the request. It is told whether this is the last try."""
+Planner = Callable[[int], Flow[Message]]
+"""Reads the app and returns the request. It is told how many tries came before."""
 
 _TRIES = 5
 _PLAN_MAY_BE_STALE = ("changed-since", "unresolvable-target", "duplicate-id", "already-undone")
@@ -20,10 +20,10 @@ def planned_change(
 ) -> Flow[Message]:
     """Plan again while that gives another request. Only the last refusal leaves a receipt."""
     previous = None
-    for tries_left in reversed(range(_TRIES)):
+    for earlier_tries in range(_TRIES):
         request = None
         try:
-            request = yield from plan(not tries_left)
+            request = yield from plan(earlier_tries)
             if request == previous:
                 break
             tentative = {**request, "tentative": True}

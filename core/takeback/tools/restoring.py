@@ -30,6 +30,7 @@ from takeback.tools.routing import outcome_of
 from takeback.tools.timeline import Moment, Timeline, absent_then
 
 _MOST_CONFLICTS = 100
+_EXACT_TRIES = 2
 
 
 def _with_subtree_of(donor: Tree, tree: Tree, root_id: str | None) -> Tree:
@@ -107,7 +108,7 @@ class _Restoring:
     def _is_another_agent(self, writer: str) -> bool:
         return not writer or writer_of(writer)["agentId"] != self._agent_id
 
-    def plan(self, is_last_try: bool) -> Flow[Message]:
+    def plan(self, earlier_tries: int) -> Flow[Message]:
         args, settings = self._args, self._call.store.settings
         timeline = yield from Timeline.open(self._call, {"to": args.to}, args.root_id)
         moment, present = timeline.moments["to"], (yield from timeline.present())
@@ -128,8 +129,12 @@ class _Restoring:
             "ops": encode_ops(map(as_request, ops)),
             "planned": True,
             "alone": True,
-            # Whatever a busy writer changes meanwhile, a forced restore may overwrite.
-            "unchangedSince": None if args.force and is_last_try else timeline.revision,
+            # A forced restore does not wait for ever for a pause in a busy writer's work.
+            **(
+                {"skipMissing": True}
+                if args.force and earlier_tries >= _EXACT_TRIES
+                else {"unchangedSince": timeline.revision}
+            ),
             "name": f"restore {point}"[: settings.max_label_chars],
             "source": {"restoreOf": moment.revision},
         }

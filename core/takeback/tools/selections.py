@@ -71,8 +71,10 @@ def _select(call: Call, selection: Selection, timeline: Timeline) -> Flow[dict[s
         request["limit"] = min(4 * request["limit"], _LARGEST_PAGE)
 
 
-def _to_take_back(selection: Selection, selected: dict[str, Listed]) -> list[str]:
-    """A revert and what it took back exactly are left alone, since together they do nothing."""
+def _to_take_back(
+    selection: Selection, selected: dict[str, Listed], spare_pairs: bool
+) -> list[str]:
+    """A pair is a revert and what it took back exactly. Together they do nothing."""
     reverted: dict[str | None, list[Listed]] = {}
     for entry in selected.values():
         reverted.setdefault(entry.reverted_by, []).append(entry)
@@ -83,7 +85,7 @@ def _to_take_back(selection: Selection, selected: dict[str, Listed]) -> list[str
         # One that was undone after `since` and then redone is as it was at that point.
         if selection.since and entry.header.event == "undo":
             continue
-        if tx_id not in reverted or not _is_exact(entry, reverted[tx_id]):
+        if not (spare_pairs and tx_id in reverted and _is_exact(entry, reverted[tx_id])):
             taken[tx_id] = None
     return list(taken)
 
@@ -131,9 +133,11 @@ def revert_work(call: Call, args: RevertWork) -> Flow[Json]:
         )
     options, settings = revert_request([], args.force, args.on_conflict), call.store.settings
 
-    def plan(_is_last_try: bool) -> Flow[Message]:
+    def plan(earlier_tries: int) -> Flow[Message]:
         selected = yield from _select(call, args, (yield from _locate(call, args)))
-        tx_ids = _to_take_back(args, selected)
+        # Taking a pair back can meet obstacles that are no reason to refuse the rest.
+        tx_ids = _to_take_back(args, selected, spare_pairs=earlier_tries > 0)
+        tx_ids = tx_ids or _to_take_back(args, selected, spare_pairs=False)
         if not tx_ids:
             message = (
                 "No transaction that is in effect matches. See list_history for what there is."

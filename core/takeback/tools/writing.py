@@ -177,7 +177,7 @@ def _write_with_replacements(
     based_on: int | None,
     dry_run: bool,
 ) -> Flow[Message]:
-    def plan(_is_last_try: bool) -> Flow[Message]:
+    def plan(_earlier_tries: int) -> Flow[Message]:
         expanded = yield from expand(call, given, based_on)
         return {
             **fields,

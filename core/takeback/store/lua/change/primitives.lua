@@ -39,6 +39,7 @@ end
 -- For a new op this refuses the call. For a recorded one it is an obstacle among others.
 local function impossible(cause, id)
   if is_recorded then return obstacles.note(cause, id) end
+  if request.skipMissing and cause == 'unresolvable-target' then return nil end
   local writer, tx_id = blame(id)
   return nil, {reason = cause, componentId = id, changedBy = writer, changedIn = tx_id}
 end

@@ -6,6 +6,7 @@
 -- alone    they must be a transaction by themselves; `source` is kept with it
 -- replacing, origins   where some came from replace_component: for each op, the revision that it
 --          was worked out from or false, and the index of the caller's op that it stands for
+-- skipMissing   leave out an op whose component or new parent is gone
 -- dotted   a name in them looks like a path into a value
 local change = require('change/change')
 local json = require('tree/json')
