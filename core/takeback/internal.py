@@ -9,7 +9,6 @@ from takeback.client.mirror import ops_of, tree_of
 from takeback.hosting.atomic_target import Applied, Batch, Plan, Step, Stranded
 from takeback.hosting.target import Question, Survey
 from takeback.model.arguments import MAX_PAGE_SIZE, NoArguments
-from takeback.model.flat import Tree
 from takeback.model.lines import Mismatch
 from takeback.model.names import MAX_NAME_CHARS, is_name, new_nonce, require_name
 from takeback.model.ops import invert
@@ -50,7 +49,6 @@ __all__ = [
     "Stranded",
     "Survey",
     "Tool",
-    "Tree",
     "dangling",
     "dumps",
     "embedded",

@@ -17,7 +17,6 @@ from takeback.errors import Refused
 from takeback.model.answers import LockRule
 from takeback.model.arguments import MAX_PAGE_SIZE, MAX_WAIT_SECONDS, refusal_for, require
 from takeback.model.compiler import invalid
-from takeback.model.flat import Tree
 from takeback.model.names import require_name, writer_of, writer_token
 from takeback.model.points import Point
 from takeback.model.scope import UNLIMITED, Scope
@@ -44,7 +43,7 @@ def policy_name(policy: str | None) -> str | None:
     return None if policy is None else require_name(policy, "policy")
 
 
-def _app_info(name: str, described: r.Json) -> r.AppInfo:
+def _app_info(name: str, described: Json) -> r.AppInfo:
     shape = stored_shape(described.get("shape")).declared
     return r.AppInfo.model_validate({**described, "name": name, "shape": shape})
 
@@ -146,9 +145,9 @@ class ClientOperations(Driven, Generic[W, S, F]):
     def create_app(
         self,
         name: str,
-        tree: Tree | None = None,
+        tree: Json | None = None,
         *,
-        shape: str | r.Json = "neo",
+        shape: str | Json = "neo",
         policy: str | None = None,
         locks: LockRule = "session",
         journal_max_bytes: int | None = None,

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 Nodes = list[Any]
-Tree = dict[str, Any]
 
 
 def to_lines(properties: Mapping[str, str]) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 
 from takeback.errors import Refused
 from takeback.model.answers import SweepReport
+from takeback.model.collector import collector_paused
 from takeback.model.compiler import Compiler
 from takeback.model.flat import Nodes
 from takeback.model.names import new_nonce
@@ -41,7 +42,8 @@ def first_nodes(document: Any, shape: Shape, settings: Settings) -> Nodes:
     if document is None:
         return ["root", 0, '\n"ntype":"viewport"' if shape.plain else ""]
     try:
-        return flatten_document(document, "tree", settings, room, new_id, shape)
+        with collector_paused():
+            return flatten_document(document, "tree", settings, room, new_id, shape)
     except Refused as refusal:
         if refusal.reason != "max-op-payload-bytes":
             raise

@@ -5,7 +5,8 @@ from typing import Any
 
 from takeback import AtomicTarget
 from takeback.errors import Unavailable
-from takeback.internal import Applied, Batch, Plan, Question, Step, Stranded, Survey, Tree
+from takeback.internal import Applied, Batch, Plan, Question, Step, Stranded, Survey
+from takeback.results import Json
 from takeback_workers.neo.frames import Json
 from takeback_workers.neo.module import Module
 
@@ -19,8 +20,8 @@ class PageTarget(AtomicTarget):
         found: Survey = await self._module.ask("survey", question=question)
         return found
 
-    async def tree(self, root_id: str | None, depth: int | None, lean: bool) -> Tree:
-        tree: Tree | None = await self._module.ask("tree", rootId=root_id, depth=depth, lean=lean)
+    async def tree(self, root_id: str | None, depth: int | None, lean: bool) -> Json:
+        tree: Json | None = await self._module.ask("tree", rootId=root_id, depth=depth, lean=lean)
         if tree is None:
             raise Unavailable("The page has not shown its main view yet.")
         return tree
