@@ -123,9 +123,10 @@ def test_removing_a_parent_is_checked_against_what_was_seen_inside(agent, other)
 def test_replacing_a_subtree_is_checked_too(agent, other):
     (box,) = agent("get_component_tree", lean=False)["tree"]["items"]
     other.set_instance_properties("list", {"rows": ["theirs"]})
-    refusal = agent.refused("changed-since", "replace_component", id="box", config=box)
+    replace = {"id": "box", "config": box, "requestId": "again"}
+    refusal = agent.refused("changed-since", "replace_component", **replace)
     assert refusal["conflicts"][0]["found"] == ["theirs"]
-    agent("replace_component", id="box", config=box)
+    agent("replace_component", **replace)
     assert rows(other) == ["a"]
 
 

@@ -32,7 +32,8 @@ def planned_change(
             refusal, previous = refused, request
             if request is None or refused.reason not in _PLAN_MAY_BE_STALE:
                 break
-    if dry_run:
+    # A caller with `seen` has now been shown the change, and may go on under the same request id.
+    if dry_run or (call.seen and request and refusal.reason == "changed-since"):
         raise refusal
     # If the request was applied before, this gives its answer instead.
     return (yield from change(call, script, declined({}, refusal)))
