@@ -6,7 +6,6 @@ from typing import Any
 from takeback import AtomicTarget
 from takeback.errors import Unavailable
 from takeback.internal import Applied, Batch, Plan, Question, Step, Stranded, Survey
-from takeback.results import Json
 from takeback_workers.neo.frames import Json
 from takeback_workers.neo.module import Module
 
