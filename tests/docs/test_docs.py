@@ -5,12 +5,14 @@ import subprocess
 import sys
 
 import pytest
+from typer.main import get_group
 
 import takeback
 from benchmarks.__main__ import PARTS
 from takeback.embedded import find_server
 from takeback.model import refusals
 from takeback.settings import load_settings
+from takeback_workers.cli.root import root
 from tests.docs.examples import ROOT, Example, Reader, examples_of, listens
 from tests.support.servers import HOST, free_port
 from tests.support.waiting import wait_for
@@ -103,6 +105,24 @@ def test_every_reason_that_the_library_gives_is_documented():
     from_scripts = set(refusals._MESSAGES) - set(refusals._REASONS)
     documented = read(ROOT / "docs/explanation/rules.md")
     assert {each for each in raised | from_scripts if f"`{each}`" not in documented} == set()
+
+
+def test_the_readme_lists_every_page():
+    readme = read(ROOT / "README.md")
+    assert [page for page in ALL_PAGES[1:] if f"({name_of(page)})" not in readme] == []
+
+
+def commands_of(group, prefix=""):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from commands_of(command, f"{prefix}{name} ")
+        else:
+            yield prefix + name
+
+
+def test_every_command_is_in_the_reference():
+    page = read(ROOT / "docs/reference/cli.md")
+    assert [name for name in commands_of(get_group(root)) if f"`{name}" not in page] == []
 
 
 @pytest.mark.parametrize("page", ALL_PAGES, ids=name_of)
