@@ -21,10 +21,11 @@ def child(*args: str, **popen_options: Any) -> AbstractContextManager["subproces
 
 @contextmanager
 def python_child(*args: str, **popen_options: Any) -> Iterator["subprocess.Popen[bytes]"]:
-    """Its standard input is a pipe that nothing is written to, and that ends when we do."""
+    """A Python process. Its standard input stays empty, and closes when this process ends."""
     # -P keeps the working folder off the import path, as it is for the `takeback` command.
     command = [sys.executable, "-P", *args]
-    # In a group of its own, so that Ctrl-C reaches it once, from here, and not twice.
+    # It gets a process group of its own. Otherwise Ctrl-C would reach it twice: from the terminal,
+    # and from here.
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, process_group=0, **popen_options
     ) as process:

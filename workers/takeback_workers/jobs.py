@@ -73,7 +73,7 @@ def replay(client: Client, job: Job, /, **arguments: Any) -> dict[str, Any]:
 
 
 def sweep(client: Client, job: Job, /) -> dict[str, Any]:
-    """Clear what key expiry cannot."""
+    """Clear away the ended sessions, locks and transactions that Redis cannot expire by itself."""
     return client.sweep().model_dump(by_alias=True)
 
 

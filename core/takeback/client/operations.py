@@ -56,7 +56,7 @@ def _app_settings(locks: LockRule | None, journal_max_bytes: int | None) -> Mess
 
 
 def _names(given: Iterable[str], field: str) -> list[str]:
-    """One name stands for itself, and not for its letters."""
+    """A list of names. A single string is taken as one name, not as a list of letters."""
     if not isinstance(given, Iterable):
         raise invalid(field, "must be a list of text")
     listed = [given] if isinstance(given, str) else given

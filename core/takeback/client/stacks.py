@@ -77,7 +77,10 @@ def _is_well_formed(op: Any) -> bool:
 
 
 def _recordable(op: Any, settings: Settings) -> Message:
-    """The op as it is stored, or a fault for the script to give if it finds no earlier one."""
+    """The op in its stored form, or what is wrong with it.
+
+    The script reports that fault, because a fault that only the script can see comes first.
+    """
     if not _is_well_formed(op):
         return {"fault": {"reason": "malformed-op"}}
     if len(op["label"]) > settings.max_label_chars:
@@ -109,7 +112,7 @@ class StackVerbs(Driven):
     def _ask(
         self, script: str, who: Any, request: Message, request_id: str | None
     ) -> Flow[Message]:
-        """The reply, with the writer. Nobody's session has anything open, or on a stack."""
+        """The script's reply. An invalid writer is answered as if its stacks were empty."""
         store, nonce = self._store, new_nonce()
         try:
             identity = who if isinstance(who, Mapping) else {}

@@ -79,7 +79,7 @@ def request_id_of(job_id: str) -> str:
     """The id under which the app remembers a job's replay."""
     if is_name(whole := LASTING_PREFIX + job_id):
         return whole
-    # No job's id has a colon, so this is no other job's request id.
+    # Job ids have no colon, so this cannot equal another job's request id.
     return f"{LASTING_PREFIX}sha256:{hashlib.sha256(job_id.encode()).hexdigest()}"
 
 
@@ -106,7 +106,7 @@ class JobQueue:
         self._queue = Queue(settings.namespace, self._redis, serializer=JSONSerializer)
         self.result_ttl = math.ceil(settings.job_result_ttl)
         self.in_process = (settings.queue_url or settings.redis_url or "").startswith("memory:")
-        """No worker can reach this queue, so the submitter runs a replay and hands in `answer`."""
+        """True for `memory://`, which no worker can reach. The submitter does the job itself."""
 
     def submit_replay(
         self,
@@ -261,7 +261,7 @@ class JobQueue:
         return Result.restore(job_id, entry_id.decode(), fields, self._redis, JSONSerializer)
 
     def _count(self) -> QueueOverview:
-        # The registries' own counts first clean up, which runs callbacks named in jobs.
+        # RQ's own `count` first cleans the registry up, which would run callbacks that jobs name.
         queue = self._queue
         with self._redis.pipeline(transaction=False) as pipeline:
             pipeline.llen(queue.key)

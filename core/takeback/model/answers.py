@@ -17,7 +17,7 @@ class Model(BaseModel):
     def model_dump_json(
         self, *, indent: int | None = None, ensure_ascii: bool = False, **options: Any
     ) -> str:
-        """Pydantic's own encoder takes neither a deep tree nor half of a surrogate pair."""
+        """Uses `json`, since pydantic's encoder fails on deep trees and on lone surrogates."""
         text = json.dumps(
             self.model_dump(**options),
             indent=indent,

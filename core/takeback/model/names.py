@@ -14,7 +14,7 @@ LASTING_PREFIX = "job:"
 
 
 def new_nonce() -> str:
-    """Starts with the time, so that new ids land beside each other in the journal's index."""
+    """A new random id. It starts with the time, so that new ids sort together in an index."""
     return f"{time.time_ns() >> 20 & 0xFFFFFFFF:08x}{os.urandom(6).hex()}"
 
 
@@ -38,12 +38,12 @@ def require_name(value: Any, field: str) -> str:
 
 
 def escape(name: str) -> str:
-    """Leaves no `:`, brace, `@` or glob character, so that no two names make the same key."""
+    """A name as a part of a key, with no `:`, brace, `@` or glob character that could collide."""
     return quote(name, safe="")
 
 
 def writer_token(agent_id: Any, session_id: Any) -> str:
-    """How scripts and keys spell a writer."""
+    """A writer as one string, which is how scripts and keys name it."""
     if not (agent_id and session_id and isinstance(agent_id, str) and isinstance(session_id, str)):
         raise Refused("no-writer-identity", "Give the writer both an agentId and a sessionId.")
     agent, session = require_name(agent_id, "agentId"), require_name(session_id, "sessionId")

@@ -247,7 +247,7 @@ AnyOp = TypeVar("AnyOp", bound=Op | Replacement)
 
 
 def with_ids(op: AnyOp, id_map: Mapping[str, str]) -> AnyOp:
-    """An op of a replay, addressing what `id_map` binds its ids to."""
+    """The op, with each id that is a key of `id_map` replaced by its value."""
     bound = replace(op, id=id_map.get(op.id, op.id))
     if isinstance(bound, Insert | Move):
         bound.parent = id_map.get(bound.parent, bound.parent)

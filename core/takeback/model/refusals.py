@@ -132,7 +132,7 @@ _MESSAGES = {
     ),
 }
 
-# Causes that have their own words, under a reason that callers already know.
+# These causes have a message of their own, but callers see them under a broader reason.
 _REASONS = {
     "block-has-ended": "no-open-transaction",
     "no-parent": "invalid-arguments",

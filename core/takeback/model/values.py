@@ -24,7 +24,10 @@ _SPLIT_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 
 
 class ValueFault(Exception):
-    """What is wrong with a value. Its path is collected on the way out: good values pay nothing."""
+    """What is wrong with a value.
+
+    Its path is collected as the exception passes up, so that checking a good value builds no path.
+    """
 
     def __init__(self, reason: str, problem: str) -> None:
         self.reason = reason
@@ -69,7 +72,7 @@ def encode(value: Any, nesting: int, room: int) -> str:
 
 
 def _check(value: Any, nesting: int, room: int) -> int:
-    """Returns the room that is left, counting no more than the value's text will take."""
+    """Returns how much of `room` is left. It may count too little for a value, never too much."""
     if isinstance(value, str):
         room -= len(value)
     elif isinstance(value, dict | list):
@@ -100,7 +103,11 @@ def _check(value: Any, nesting: int, room: int) -> int:
 
 
 def size_of(text: str, value: Any = None) -> int:
-    """Bytes in UTF-8. Only here is text scanned, so a split pair is found here, within `value`."""
+    """The size of `text` in UTF-8.
+
+    This is the only pass over the whole text, so it also refuses a surrogate pair that is split
+    into two code points. `value` is what the text was made from, and gives the fault its path.
+    """
     try:
         return len(text) if text.isascii() else len(text.encode())
     except UnicodeEncodeError:

@@ -77,7 +77,8 @@ def _slot_rule(slot: str, shape: Shape) -> Message:
 
 
 def create(store: Store, keyspace: Keyspace, **fields: Any) -> Flow[bool]:
-    # Listed before, in case this process dies; and after, in case a sweep came in between.
+    # The name is listed first, in case this process dies once the app exists. It is listed again
+    # afterwards, in case a sweep removed it in between.
     yield store.list_name(keyspace.name)
     request = {"verb": "create", "nonce": new_nonce(), **fields}
     if needs_staging(fields.get("nodes", [])):

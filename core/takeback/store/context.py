@@ -102,7 +102,7 @@ class Store:
         return reply
 
     def must_replicate(self, request: Message) -> bool:
-        """Whether a writer's request waits for a replica. Only one that writes is signed."""
+        """Whether a request waits for a replica. Only one that writes has an `id`."""
         return self.settings.replicate_every_write and "id" in request
 
     def list_name(self, app: str) -> Command:
@@ -188,8 +188,11 @@ class Call:
             self.scope, self.app_in_scope = self.scope.with_alias(app_name, app), app_name
 
     def signed(self, request: Message) -> Message:
-        """Add what lets a script recognise a resend. The arguments must be known to be data."""
-        # A default, left out or spelt out, is the same request.
+        """Add the writer, the request id and a digest of the arguments, to recognise a resend by.
+
+        The arguments must already have been checked to be JSON data.
+        """
+        # Leaving an argument out and passing its default must count as the same request.
         given = {name: v for name, v in self.args.items() if v is not None and v is not False}
         text = self.tool + _canonical(given) if given else self.tool
         request["writer"] = self.writer
@@ -205,13 +208,16 @@ class Call:
         return self.store.ask(script, self.keyspace, request, replicate=replicate)
 
     def renew(self) -> Flow[Message]:
-        """For a tool whose work lies outside the app."""
+        """Keep the session alive, for a tool that runs no other script in the app."""
         return self.ask("session", {"verb": "heartbeat", "bare": True})
 
     def remember(
         self, answer: Message, final: bool = False, needs_app: bool = False
     ) -> Flow[Message]:
-        """Keep `answer` as this request's receipt. Returns the one that stands, with its time."""
+        """Store `answer` as this request's receipt.
+
+        Returns the stored receipt with its time. After a resend, that is the first attempt's.
+        """
         request = {"verb": "remember", "bare": not needs_app, "answer": answer, "final": final}
         receipt = yield from self.ask("session", self.signed(request))
         if "unlisted" in receipt:

@@ -133,7 +133,7 @@ class _Method:
         def method(*args: Any, **kwargs: Any) -> Any:
             return run(function(*args, **kwargs))
 
-        # The instance's own attribute is found first from now on.
+        # Cached on the instance, so that later calls skip this descriptor.
         instance.__dict__[function.__name__] = method
         return method
 

@@ -135,7 +135,7 @@ class Script:
         *enclosure: bytes,
         replicate: bool = False,
     ) -> Command:
-        # A host runs a letter under the limits of its sender.
+        # When a host runs a call for another node, that node's limits apply.
         limits = pack(request["limits"]) if "limits" in request else self._limits
         args = (
             b"EVALSHA",

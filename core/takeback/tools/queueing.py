@@ -19,7 +19,8 @@ from takeback.tools.replaying import Replay, ReplayTransaction, replay_transacti
 if TYPE_CHECKING:
     from takeback.jobs.queue import JobState
 
-# An async client waits on a thread, which cannot be cancelled and which others may need.
+# A job is waited for in slices of this many seconds. An async client waits on a thread, which
+# cannot be cancelled and which other calls may need.
 _WAIT_SLICE = 0.25
 
 

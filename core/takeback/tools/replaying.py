@@ -54,7 +54,7 @@ def _check_shape(archived: Shape, present: Shape) -> None:
 def _read_compiled(
     call: Call, archive_id: str, id_map: dict[str, str]
 ) -> Flow[tuple[Json, _Compiled]]:
-    """A widget is replayed again and again, and checking its ops is a third of a replay's time."""
+    """The archive with its ops, which are cached: checking them is a third of a replay's time."""
     store, key = call.store, (archive_id, call.shape_text)
     compiled: _Compiled | None = store.compiled.get(key)
     known = compiled.digest if compiled else None
@@ -138,12 +138,13 @@ def replay_transaction(call: Call, args: ReplayTransaction) -> Flow[Json]:
         is_job = call.id.startswith(LASTING_PREFIX) and not args.dry_run
         if not is_job or refusal.reason not in ("unknown-app", "out-of-memory"):
             raise
-        # These two leave no receipt, and a stalled worker may yet send the same replay. This
-        # raises the refusal once it stands, or answers for a replay that has landed meanwhile.
+        # These two refusals leave no receipt, so a stalled worker could still apply the job after
+        # it was reported as refused. Store the refusal as the receipt now, which raises it. If the
+        # replay has landed meanwhile, this returns its answer instead.
         receipt = {"verb": "remember", "bare": True, "lasting": True, "answer": as_reply(refusal)}
         reply = yield from call.ask("session", call.signed(receipt))
     if not args.dry_run:
-        # The replay has happened: a count that is one short must not make it look in doubt.
+        # The replay has happened. An outage now costs only the count, and is not reported.
         with suppress(Unavailable):
             count = {"verb": "count", "id": args.archive_id, "txId": reply["txId"]}
             yield from store.ask("archive", store.archives, count)

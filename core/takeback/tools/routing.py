@@ -136,7 +136,10 @@ def _under_policy(call: Call, script: str, request: Message) -> Flow[Message]:
 
 
 def declined(request: Message, refusal: Refused) -> Message:
-    """The script gives the refusal, since only it knows whether the request was applied before."""
+    """A request that has the script give this refusal.
+
+    Only the script knows whether this is a resend, which must get its first answer instead.
+    """
     return {**request, "ops": [], "decline": as_reply(refusal)}
 
 

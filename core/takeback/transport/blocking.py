@@ -135,7 +135,7 @@ class BlockingTransport(BaseTransport):
             link.close()
         if not isinstance(error, OSError | Failure):
             raise error
-        # What broke one connection has most likely broken the idle ones.
+        # The idle connections have most likely broken too.
         self._hang_up(server)
         return no_reply(server, error)
 

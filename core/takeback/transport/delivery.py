@@ -100,7 +100,8 @@ class Courier:
         self.topology = topology_of(self.location, settings)
         if self.location.kind in ("embedded", "memory"):
             self.topology.primary.alone_until = math.inf
-        # A host that is gone answers nothing, and must not use up the time to find another.
+        # Connecting to a host that is gone ends only in a timeout. That must leave time to find
+        # another.
         self.connect_timeout = min(settings.socket_timeout, max(self.retry_seconds / 2, 2))
 
     @property
@@ -146,7 +147,7 @@ class Courier:
         return [parcel.reply for parcel in parcels]
 
     def recover(self, command: Command, server: Server, failure: Failure) -> Steps[Any]:
-        """Take over from a driver, which makes the first attempt at a lone command by itself."""
+        """Retry a single command whose first attempt, on the transport's fast path, has failed."""
         parcel = _Parcel(command, failure, server)
         yield from self._settle([parcel])
         return parcel.reply

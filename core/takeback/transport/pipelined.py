@@ -124,7 +124,7 @@ class PipelinedTransport(BaseTransport):
         opening = self._opening.get(server)
         if opening is None:
             opening = self._opening[server] = asyncio.create_task(self._open_shared(server))
-            # Everyone who waits for it may be cancelled, and then nobody else takes its error.
+            # Read the task's error here, or asyncio logs it when all its waiters were cancelled.
             opening.add_done_callback(lambda task: task.cancelled() or task.exception())
         return await asyncio.shield(opening)
 

@@ -118,7 +118,7 @@ def _parse(url: str) -> Location:
 
 
 def _split(url: str) -> tuple[SplitResult, str]:
-    """The hosts come apart from the rest, since `urlsplit` refuses a list that has an IPv6 one."""
+    """Split the hosts off first, since `urlsplit` refuses a list of hosts with an IPv6 address."""
     advice = "it cannot be read; percent-encode any / ? # @ [ ] in a name or password"
     before, hosts, after = _AROUND_HOSTS.findall(url)[0]
     try:

@@ -123,7 +123,7 @@ def show(archive_id: ArchiveId, as_json: AsJson = False) -> None:
     }
     terminal.show_table((), facts.items())
     terminal.say()
-    # The calls rather than their labels, which an imported file can set to anything.
+    # Show the calls, not their labels. An imported file can give an op any label.
     terminal.show(
         terminal.line(
             (f"{number}. ", "dim"), (op.forward.tool, "bold"), " ", brief(op.forward.args, None)

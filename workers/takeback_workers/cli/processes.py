@@ -203,7 +203,7 @@ def serve(
             name: children.enter_context(child(name, "--host", host, "--port", str(port)))
             for name, port in ports.items()
         }
-        # Stopped first, while the job that it drains can still reach its page.
+        # The worker is stopped first, so that its last job can still reach a page.
         running["worker"] = children.enter_context(child("worker"))
         while not (ended := [name for name, each in running.items() if each.poll() is not None]):
             time.sleep(0.1)

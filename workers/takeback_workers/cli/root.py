@@ -26,7 +26,8 @@ root = typer.Typer(add_completion=False, rich_markup_mode=None, no_args_is_help=
 
 
 def _sets(variable: str) -> Callable[[str | None], None]:
-    # Through the environment, so that child processes get a URL's password out of sight of `ps`.
+    # Options become variables. Child processes inherit those, and `ps` does not show a password in
+    # them.
     def set_variable(value: str | None) -> None:
         if value == "":
             raise typer.BadParameter("it is empty.")

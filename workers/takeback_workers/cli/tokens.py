@@ -31,7 +31,7 @@ def keygen(
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
     key, pem = Ed25519PrivateKey.generate(), formats.Encoding.PEM
-    # Never over an existing key, and for its owner's eyes from the start.
+    # Never overwrite a key, and make the file unreadable to others from the start.
     with open(file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
         stream.write(key.private_bytes(pem, formats.PrivateFormat.PKCS8, formats.NoEncryption()))
     public = key.public_key().public_bytes(pem, formats.PublicFormat.SubjectPublicKeyInfo)

@@ -124,7 +124,8 @@ def replay(
         if job_id and not direct and _has_workers(client):
             answer = _replay_as_job(client, writer, job_id, args, timeout)
         if answer is None:
-            # As the job would send it, so that it is applied once whichever way it goes.
+            # This uses the job's request id, so that the replay is applied once even if a worker
+            # also runs it.
             answer = write(writer, "replay_transaction", args, job_id and request_id_of(job_id))
         done = "Replayed {sourceArchiveId} as {txId}. `takeback undo` takes it back."
         report(client, app, answer, as_json, done)

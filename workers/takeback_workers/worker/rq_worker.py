@@ -32,7 +32,7 @@ _UNKNOWN = "A replay may or may not have been applied; requeue the job, which ne
 
 
 class _OutOfTime(BaseException):
-    """Not an Exception, which a policy hook's guard would take for the hook's own fault."""
+    """The job's time is up. It is no `Exception`, so that it is not taken for a policy's error."""
 
 
 class Worker(SimpleWorker):

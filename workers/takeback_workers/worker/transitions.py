@@ -45,7 +45,7 @@ class Claim:
         return int(self.fields.get(b"takeback_lost", 0))
 
     def seconds_spent(self) -> float:
-        """On this try, and on earlier ones that found the app out of reach."""
+        """Seconds spent on this try, and on earlier ones that found the app out of reach."""
         return float(self.fields.get(b"takeback_waited", 0)) + time.monotonic() - self.began
 
 
