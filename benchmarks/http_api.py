@@ -70,7 +70,7 @@ def _sets(port):
         for work, path in (("A set", SET), ("A no-op", "/nothing"))
     ]
     comparisons = [(f"A set with {name}", f"A no-op with {name}", 1.3) for name in clients]
-    print_compared(interleave(contenders, 1500), comparisons)
+    print_compared(interleave(contenders, 800), comparisons)
 
 
 def _event_sizes(client, port):
