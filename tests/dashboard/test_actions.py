@@ -152,3 +152,42 @@ def test_a_preview_s_later_pages_say_if_it_has_changed_and_reach_all_later_work(
     agent.set_instance_properties("label", {"p0": 3})
     agent.release_locks()
     assert "has changed since you opened" in Page(site.get(page.link("Next"))).text
+
+
+def test_taking_back_a_busy_agent_does_what_was_shown_once(site, agent):
+    write(agent, "wrong")
+    preview = site.get("/apps/app/take-back?agent=agent&since=10m", follow_redirects=True)
+    agent.set_instance_properties("label", {"cls": "since the preview"})
+    agent.release_locks()
+    first, second = (site.post(Page(preview).action) for _ in range(2))
+    assert (first.status_code, first.location) == (303, second.location)
+    tree = agent.get_component_tree("label", lean=False).tree
+    assert tree == {"id": "label", "text": "old", "cls": "since the preview"}
+
+
+def test_the_deepest_subtree_is_previewed_and_opened(site, real_client):
+    real_client.create_app("app")
+    deep = {"id": "bottom"}
+    for level in range(254):
+        deep = {"id": f"d{level}", "items": [deep]}
+    agent = real_client.writer("app", "agent", "s1")
+    tx_id = agent.create_component("root", deep).tx_id
+    agent.set_instance_properties("bottom", {"text": "later"})
+    agent.release_locks()
+    preview = Page(site.get(f"/apps/app/revert/{tx_id}?force=1"))
+    assert 'agent s1 bottom text "later"' in preview.text
+    assert '"id": "bottom"' in Page(site.get(preview.link("JSON"))).text
+
+
+def test_a_patch_and_a_move_are_shown_in_every_view(site, agent):
+    agent.set_instance_properties("label", {"opts": {"color": "red"}})
+    agent.create_component("root", {"id": "box"})
+    since = agent.move_component("label", "box").revision
+    patch = [{"op": "replace", "path": "/opts/color", "value": "blue"}]
+    tx_id = agent.patch_instance_properties("label", patch).tx_id
+    agent.release_locks()
+    assert 'label /opts/color "red" "blue"' in Page(site.get("/apps/app/history")).text
+    assert "changed since" in Page(site.get(f"/apps/app/timeline?at={since}")).text
+    assert "label moved in root" in Page(site.get("/apps/app/timeline?at=0")).text
+    assert site.post(Page(site.get(f"/apps/app/revert/{tx_id}")).action).status_code == 303
+    assert agent.get_instance_properties("label", ["opts"]).properties == {"opts": {"color": "red"}}

@@ -280,3 +280,42 @@ def test_a_cluster_without_a_queue(make_site, cluster_url, namespace):
     assert "Set queue_url" in Page(site.get("/")).text
     assert "Set queue_url" in Page(site.get("/rq/"), 503).text
     assert "takeback_up 1" in site.get("/metrics").text
+
+
+@pytest.mark.parametrize(
+    ("shape", "document", "row"),
+    [
+        ("neo", {"id": "r", "items": ["->", {"id": "x", "ntype": "button"}]}, "r button x"),
+        (
+            "adaptive-card",
+            {"type": "AdaptiveCard", "actions": [{"id": "x", "type": "Action.Submit"}]},
+            "actions Action.Submit x",
+        ),
+        (
+            "a2ui",
+            {
+                "components": [
+                    {"id": "root", "component": "Card", "child": "x"},
+                    {"id": "x", "component": "Text", "text": "Hello"},
+                ]
+            },
+            "Card root child Text x Hello",
+        ),
+        (
+            {"children": ["blocks"], "id": "key"},
+            {"key": "r", "blocks": [{"key": "x", "type": "divider"}]},
+            "r divider x",
+        ),
+    ],
+    ids=["neo", "adaptive-card", "a2ui", "declared"],
+)
+def test_every_page_shows_a_document_of_any_shape(site, real_client, shape, document, row):
+    real_client.create_app("app", document, shape=shape)
+    assert row in Page(site.get("/apps/app")).text
+    writer = real_client.writer("app", "a", "s")
+    writer.save_transaction(writer.remove_component("x").tx_id)
+    writer.release_locks()
+    assert row in Page(site.get("/apps/app/timeline?at=0")).text
+    for address, page in crawl(site).items():
+        assert "tb-entry" not in page.text, address
+        assert "None" not in page.text.replace("None.", ""), address

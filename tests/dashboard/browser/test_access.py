@@ -39,6 +39,14 @@ def test_no_page_is_wider_than_a_phone_or_squeezes_its_title(page, client):
             assert title.bounding_box()["width"] > 200, name
 
 
+def test_a_long_name_leaves_room_for_the_timeline(page, client):
+    App(client, label("one")).set("a-long-name-" * 20, "one", text="new")
+    page.set_viewport_size(NARROW)
+    page.goto("/apps/app/timeline")
+    expect(page.locator(".chart circle")).to_be_in_viewport()
+    assert page.locator(".chart").bounding_box()["width"] > 200
+
+
 def test_the_tree_is_one_stop_and_the_properties_are_next(page, client):
     App(client, *labels(150))
     page.goto("/apps/app")

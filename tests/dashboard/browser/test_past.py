@@ -127,7 +127,9 @@ def test_work_is_taken_back_in_one_step(page, client, scene, chosen, taken_back)
     page.get_by_role("button", name=f"Take back {len(taken_back)} change").click()
     expect(page.locator("#done")).to_contain_text("Done")
     assert [name for name, text in app.texts().items() if text == "old"] == taken_back
-    assert len(app.writer("reader").list_history(agent_id="operator").entries) == 1
+    (entry,) = app.writer("reader").list_history(agent_id="operator").entries
+    follow(page, entry.tx_id)
+    expect(page.locator("#transaction")).to_contain_text("takes back")
 
 
 def test_an_agent_is_taken_back_but_for_what_others_have_built_on(page, client):

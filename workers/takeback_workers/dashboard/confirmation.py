@@ -31,22 +31,31 @@ def preview_or_confirm(
 ) -> ResponseReturnValue:
     operator = backend().operator(app.name)
     args = {**args, "force": True} if given("force") else args
-    answer = operator.call(tool, {**args, "dryRun": True})
-    if request.method == "POST" and (_digest(answer) == given("seen") or _was_sent(operator)):
-        args["basedOn"] = request.args.get("basedOn", 0, type=int)
-        outcome = write_and_step_aside(
-            operator, lambda: operator.call(tool, args, request_id=given("request"))
-        )
-        if outcome["ok"]:
-            return redirect(_after(app, outcome["txId"]), HTTPStatus.SEE_OTHER)
-        answer = operator.call(tool, {**args, "basedOn": None, "dryRun": True})
-        if outcome["reason"] not in ("changed-since", "request-id-reused"):
-            answer = outcome
+    answer = _confirm(operator, tool, args) if request.method == "POST" else None
+    if answer and answer["ok"]:
+        return redirect(_after(app, answer["txId"]), HTTPStatus.SEE_OTHER)
+    answer = answer or operator.call(tool, {**args, "dryRun": True})
     later = later_work(app, answer.get("conflicts") or answer.get("skipped") or [])
     marked = [id for each in later.rows for id in each.component_ids]
     shown |= {"later": later, "changes": later_work_first(answer.get("changes") or [], app, marked)}
     page = render_template(template, app=app, answer=answer, seen=_digest(answer), **shown)
     return page, HTTPStatus.CONFLICT if request.method == "POST" else HTTPStatus.OK
+
+
+def _confirm(operator: Writer, tool: str, args: Json) -> Json | None:
+    """The tool's answer, or None if the preview is out of date."""
+    revision = request.args.get("basedOn", 0, type=int)
+    if tool == "revert_work":
+        # What a busy agent has done since the preview is not part of what was confirmed.
+        args = {"until": {"revision": revision}, **args}
+    is_as_shown = _digest(operator.call(tool, {**args, "dryRun": True})) == given("seen")
+    if not (is_as_shown or _was_sent(operator)):
+        return None
+    bound = {**args, "basedOn": revision}
+    answer = write_and_step_aside(
+        operator, lambda: operator.call(tool, bound, request_id=given("request"))
+    )
+    return None if answer.get("reason") in ("changed-since", "request-id-reused") else answer
 
 
 def _was_sent(operator: Writer) -> bool:
@@ -62,7 +71,7 @@ def _was_sent(operator: Writer) -> bool:
 
 
 def _digest(answer: Json) -> str:
-    """Leaves out what differs between two dry runs of the same work: indexes, and new ids."""
+    """Leaves out what differs between two dry runs of the same work: order, indexes, new ids."""
     archived_id = {new: old for old, new in answer.get("idMap", {}).items()}
     overwritten = [
         (
@@ -75,7 +84,8 @@ def _digest(answer: Json) -> str:
         else (change["kind"], change.get("property"))
         for change in answer.get("changes") or ()
     ]
-    return hashlib.sha256(json.dumps([answer["ok"], overwritten]).encode()).hexdigest()[:16]
+    text = json.dumps([answer["ok"], sorted(map(json.dumps, overwritten))])
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _after(app: AppInfo, tx_id: str) -> str:

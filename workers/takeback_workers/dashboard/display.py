@@ -83,7 +83,7 @@ def age(milliseconds: int) -> str:
 
 def clock(milliseconds: int) -> str:
     """To the second, with the date unless it is today."""
-    return _in_utc(milliseconds, "seconds").removeprefix(f"{datetime.now(UTC).date()} ")
+    return in_utc(milliseconds, "seconds").removeprefix(f"{datetime.now(UTC).date()} ")
 
 
 def time_of_day(milliseconds: int) -> str:
@@ -98,11 +98,11 @@ def moment(milliseconds: int) -> Markup:
 
 def exact(milliseconds: int) -> Markup:
     return Markup("<time>{} <small>({})</small></time>").format(
-        _in_utc(milliseconds, "milliseconds"), age(milliseconds)
+        in_utc(milliseconds, "milliseconds"), age(milliseconds)
     )
 
 
-def _in_utc(milliseconds: int, precision: str) -> str:
+def in_utc(milliseconds: int, precision: str) -> str:
     try:
         when = datetime.fromtimestamp(milliseconds / 1000, UTC)
     except (ValueError, OverflowError, OSError):  # An imported archive may claim any time.

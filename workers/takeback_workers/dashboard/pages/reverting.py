@@ -10,9 +10,15 @@ from takeback.results import Json
 from takeback_workers.dashboard.backend import backend
 from takeback_workers.dashboard.confirmation import preview_or_confirm
 from takeback_workers.dashboard.query import given
-from takeback_workers.dashboard.selection import SELECTING, as_arguments, typed_fields
+from takeback_workers.dashboard.selection import (
+    SELECTING,
+    as_arguments,
+    fix_times,
+    typed_fields,
+)
 
 blueprint = Blueprint("reverting", __name__, url_prefix="/apps/<name:app>")
+blueprint.before_request(fix_times)
 
 
 def _on_conflict() -> Json:

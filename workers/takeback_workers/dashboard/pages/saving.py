@@ -7,9 +7,10 @@ from flask.typing import ResponseReturnValue
 
 from takeback_workers.dashboard.backend import backend, succeeded
 from takeback_workers.dashboard.query import given
-from takeback_workers.dashboard.selection import SELECTING, as_arguments, typed_fields
+from takeback_workers.dashboard.selection import SELECTING, as_arguments, fix_times, typed_fields
 
 blueprint = Blueprint("saving", __name__)
+blueprint.before_request(fix_times)
 
 
 @blueprint.route("/apps/<name:app>/save", methods=["GET", "POST"])

@@ -1,6 +1,5 @@
 """An app's past: its timeline, the tree at a point, checkpoints, and restoring."""
 
-from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Any
 
@@ -16,9 +15,10 @@ from takeback_workers.dashboard.confirmation import preview_or_confirm
 from takeback_workers.dashboard.display import clock
 from takeback_workers.dashboard.pages.tree import tree_view
 from takeback_workers.dashboard.query import given, paged
-from takeback_workers.dashboard.selection import point_of
+from takeback_workers.dashboard.selection import fix_times, point_of
 
 blueprint = Blueprint("timeline", __name__, url_prefix="/apps/<name:app>")
+blueprint.before_request(fix_times)
 
 _STEPS, _OPS = 40, 10_000
 _SINCE = {"set": "changed", "patch": "changed", "move": "moved", "remove": "removed"}
@@ -66,7 +66,6 @@ def _past(app: str, point: Json, drawn: Chart) -> dict[str, Any]:
     return {
         **tree_view(mirror),
         "point": point,
-        "at": _typed(point),
         "point_name": _name_of(point),
         "chosen": next((each for each in drawn.columns if _is_at(each, point)), None),
         "difference": difference,
@@ -82,13 +81,6 @@ def _is_at(column: Column, point: Json) -> bool:
     if column.checkpoint:
         return column.checkpoint == point.get("checkpoint")
     return column.revision == point.get("revision")
-
-
-def _typed(point: Json) -> str:
-    """The point as text that will mean the same later, which `10m` does not."""
-    if "time" in point:
-        return datetime.fromtimestamp(point["time"] / 1000, UTC).isoformat(timespec="milliseconds")
-    return f"checkpoint:{point['checkpoint']}" if "checkpoint" in point else str(point["revision"])
 
 
 def _name_of(point: Json) -> str:
