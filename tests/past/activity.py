@@ -11,8 +11,9 @@ VALUES = [0, 1, "a", None, {"k": [1]}, {"k": [], "m": 2}, "long " * 1000]
 class Activity:
     """`trees` has the tree after each revision. Refused calls are part of the game."""
 
-    def __init__(self, world, seed, keeps_locks_while_open=False):
-        self.keeps_locks_while_open = keeps_locks_while_open
+    def __init__(self, world, seed, polite=False):
+        """`polite` writers force nothing, and keep their locks while a transaction is open."""
+        self.polite = polite
         self.world, self.random = world, Random(seed)
         self.writers = [world.a, world.b, world.client.writer(APP, "c", "1")]
         self.trees = {}
@@ -27,7 +28,7 @@ class Activity:
         for _ in range(steps):
             writer = self.random.choice(self.writers)
             answer = writer.call(*self._call())
-            if self.keeps_locks_while_open:
+            if self.polite:
                 writer.step_aside()
             else:
                 writer.release_locks()
@@ -47,7 +48,7 @@ class Activity:
         choose = self.random.choice
         if self.random.random() < 0.7:
             return self._write()
-        force = {"force": self.random.random() < 0.3}
+        force = {"force": self.random.random() < 0.3 and not self.polite}
         writes = (self._write() for _ in range(2))
         return choose(
             [

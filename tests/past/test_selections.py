@@ -1,5 +1,7 @@
 """`revert_work` and `save_work`."""
 
+import pytest
+
 from tests.support.world import APP, TREE
 
 
@@ -104,11 +106,12 @@ def test_what_was_undone_and_redone_since_a_point_is_not_new_work(world):
     assert world.onlooker.revert_work(since=since).transactions == [newer.tx_id]
 
 
-def test_a_revert_and_its_target_are_no_obstacle_to_the_rest(world):
+@pytest.mark.parametrize("force", [False, True])
+def test_a_revert_and_its_target_are_no_obstacle_to_the_rest(world, force):
     world.a.revert_transaction(put(world.a, "p").tx_id)
     other = put(world.a, "q")
     put(world.b, "p", 2)
-    assert world.onlooker.revert_work(agent_id="a").transactions == [other.tx_id]
+    assert world.onlooker.revert_work(agent_id="a", force=force).transactions == [other.tx_id]
     assert world.onlooker.get_instance_properties("one", ["p", "q"]).properties == {"p": 2}
 
 

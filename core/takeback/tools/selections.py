@@ -135,8 +135,8 @@ def revert_work(call: Call, args: RevertWork) -> Flow[Json]:
 
     def plan(earlier_tries: int) -> Flow[Message]:
         selected = yield from _select(call, args, (yield from _locate(call, args)))
-        # Taking a pair back can meet obstacles that are no reason to refuse the rest.
-        tx_ids = _to_take_back(args, selected, spare_pairs=earlier_tries > 0)
+        # Taking a pair back can meet later work. That is no reason to refuse, or to overwrite it.
+        tx_ids = _to_take_back(args, selected, spare_pairs=args.force or earlier_tries > 0)
         tx_ids = tx_ids or _to_take_back(args, selected, spare_pairs=False)
         if not tx_ids:
             message = (
