@@ -145,3 +145,17 @@ def test_authors_of_what_is_gone_do_not_pile_up(server):
             writer.disconnect()
             sizes.append(stored_bytes(server))
     assert sizes[-1] - sizes[0] < 30_000, sizes
+
+
+def test_a_patch_that_would_take_too_many_steps_is_refused(writer):
+    writer.set_instance_properties("one", {"rows": [[[1]]] * 100_000})
+    args = {"id": "one", "patch": [edit("test", "/rows", [[[1.0]]] * 100_000)]}
+    assert writer.call("patch_instance_properties", args)["reason"] == "max-op-payload-bytes"
+
+
+def test_thousands_of_members_come_back_in_their_order(writer):
+    members = {f"k{number}": {} for number in range(6000)}
+    writer.set_instance_properties("one", {"big": members})
+    writer.patch_instance_properties("one", [edit("remove", f"/big/k{n}") for n in range(5000)])
+    assert writer.undo()
+    assert list(writer.get_instance_properties("one", ["big"]).properties["big"]) == list(members)

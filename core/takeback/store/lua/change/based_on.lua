@@ -39,25 +39,15 @@ local function arrival_of(record, base)
   return too_new(record[BORN], base) or too_new(record[ARRIVED], base)
 end
 
-local function starts_with(text, prefix)
-  return find(text .. '\n', prefix .. '\n', 1, true) == 1
-end
-
 -- A change to a property, or to what lies above, at or beneath one `part` of it.
 local function change_within(cell, part, base)
   local mark = change_in(cell, base)
   local parts = not mark and cell and cell[PARTS]
   if not parts then return mark end
-  if part and not part.is_object then
-    local key = part.key
-    while key and not mark do mark, key = change_in(parts[key], base), match(key, '^(.*)\n') end
-    return mark
-  end
-  for key, each in pairs(parts) do
-    if not part or starts_with(key, part.key) or starts_with(part.key, key) then
-      mark = mark or change_in(each, base)
-    end
-  end
+  local key = part and part.key
+  while key and not mark do mark, key = change_in(parts[key], base), match(key, '^(.*)\n') end
+  local beneath = not part and parts or part.is_object and stamps.parts_under(parts, part.key)
+  for _, each in pairs(beneath or NONE) do mark = mark or change_in(each, base) end
   return mark
 end
 

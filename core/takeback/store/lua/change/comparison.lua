@@ -1,4 +1,5 @@
 -- How a subtree differs from the one that an op expects to remove.
+local json = require('tree/json')
 local properties = require('tree/properties')
 local structure = require('tree/structure')
 
@@ -58,12 +59,13 @@ function comparison.properties(id, expected_lines, found_lines)
   local expected, found = properties.split(expected_lines), properties.split(found_lines)
   -- A hosted tree may have more properties than it shows in a subtree.
   local unlisted = request.facts and request.facts.unlisted[id] or NONE
-  for _, name in ipairs(found.names) do
+  local names = json.names(expected)
+  for _, name in ipairs(json.names(found)) do
     if not expected.members[name] then
-      if unlisted[name] then found.members[name] = nil else expected.names[#expected.names + 1] = name end
+      if unlisted[name] then found.members[name] = nil else names[#names + 1] = name end
     end
   end
-  return expected.names, expected.members, found.members
+  return names, expected.members, found.members
 end
 
 return comparison

@@ -96,6 +96,7 @@ function verbs.find()
   local function consider(id)
     if entries.is_entry(id) then return end
     for i = 1, #selector, 2 do
+      json.work = 0 -- a search has no way to say that it is unsure
       if not json.same(properties.get(id, selector[i]), selector[i + 1]) then return end
     end
     if request.parentId and request.parentId ~= stored.parent_of(id) then return end

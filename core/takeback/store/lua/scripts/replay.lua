@@ -82,8 +82,9 @@ end
 local function check_type(op)
   if not op[TYPES] or op[TYPES] == '' then return end
   local archived, found = properties.split(op[TYPES]), properties.split(properties.types(op[ID])).members
-  local differing = archived.names[1]
-  for _, name in ipairs(archived.names) do
+  local names = json.names(archived)
+  local differing = names[1]
+  for _, name in ipairs(names) do
     if found[name] and found[name] ~= archived.members[name] then
       differing = name
       break

@@ -2,10 +2,17 @@
 -- change numbers, nulls and empty containers, so no user's value ever goes through them.
 --
 -- The text is compact, as Python wrote it. An opened value is {items} for a list, or
--- {names, places, members} for an object. Its items and members are text until they are opened too.
+-- {members, after, before, count} for an object, whose names are linked in a ring to keep their
+-- order. Its items and members are text until they are opened too.
 
 local json = {work = 0} -- steps taken in this call, so that a caller can stop before it stalls Redis
 on_call(function() json.work = 0 end)
+
+local MOST_WORK = 500000 -- a fifth of a second or so
+
+function json.is_overworked()
+  return json.work > MOST_WORK
+end
 
 local byte = string.byte
 local QUOTE, BACKSLASH, OPEN_LIST, OPEN_OBJECT = byte('"\\[{', 1, 4)
@@ -58,39 +65,40 @@ function json.is_container(text)
   return byte(text, 1) == OPEN_OBJECT or byte(text, 1) == OPEN_LIST
 end
 
--- Set a member of an opened object, or delete it with nil. A new one comes last.
-function json.put_member(object, name, value)
-  local place = object.places[name]
-  if value == nil and place then
-    object.names[place], object.places[name] = false, nil
-  elseif value ~= nil and not place then
-    place = #object.names + 1
-    object.names[place], object.places[name] = name, place
+local ENDS = '' -- no member has this name, since names are quoted
+
+function json.new_object()
+  return {members = {}, after = {[ENDS] = ENDS}, before = {[ENDS] = ENDS}, count = 0}
+end
+
+-- Set a member of an opened object, or delete it with nil. A new one comes before the member
+-- `follower` if there is one, and otherwise last.
+function json.put_member(object, name, value, follower)
+  local after, before = object.after, object.before
+  if value == nil and after[name] then
+    after[before[name]], before[after[name]] = after[name], before[name]
+    after[name], before[name], object.count = nil, nil, object.count - 1
+  elseif value ~= nil and not after[name] then
+    local next_name = follower and after[follower] and follower or ENDS
+    local previous = before[next_name]
+    after[previous], after[name], before[name], before[next_name] = name, next_name, previous, name
+    object.count = object.count + 1
   end
   object.members[name] = value
 end
 
 -- The name of the member that comes after this one, or nil.
 function json.follower(object, name)
-  for place = object.places[name] + 1, #object.names do
-    json.work = json.work + 1 / 20
-    if object.names[place] then return object.names[place] end
-  end
+  return object.after[name] ~= ENDS and object.after[name] or nil
 end
 
--- Move the last member to just before `follower`, if that exists.
-function json.move_before(object, follower)
-  local names, place = object.names, object.places[follower]
-  if not place then return end
-  table.insert(names, place, table.remove(names))
-  for each = place, #names do
-    if names[each] then object.places[names[each]] = each end
+function json.names(object)
+  local names, after, name = {}, object.after, ENDS
+  for i = 1, object.count do
+    name = after[name]
+    names[i] = name
   end
-  json.work = json.work + (#names - place) / 4
-end
-
-function json.new_object()
-  return {names = {}, places = {}, members = {}}
+  return names
 end
 
 -- One level of a list or an object. Any other value gives nil.
@@ -118,8 +126,8 @@ function json.text(value)
   if type(value) == 'string' then return value end
   local parts = {}
   for i, item in ipairs(value.items or NONE) do parts[i] = json.text(item) end
-  for _, name in ipairs(value.names or NONE) do
-    if name then parts[#parts + 1] = name .. ':' .. json.text(value.members[name]) end
+  for i, name in ipairs(value.members and json.names(value) or NONE) do
+    parts[i] = name .. ':' .. json.text(value.members[name])
   end
   json.work = json.work + #parts
   if value.items then return '[' .. concat(parts, ',') .. ']' end
@@ -131,15 +139,17 @@ local function same_number(a, b)
   return (find(a, '[.eE]') or find(b, '[.eE]')) and tonumber(a) and tonumber(a) == tonumber(b)
 end
 
--- The order of an object's members is no difference. With `by_number`, neither is 1 from 1.0.
+-- The order of an object's members is no difference. With `by_number`, neither is 1 from 1.0. A call
+-- that is overworked looks no further, and takes different text for different values.
 function json.equal(a, b, by_number)
   if a == b then return true end
   if byte(a, 1) ~= byte(b, 1) or not json.is_container(a) then
     return by_number and same_number(a, b) or false
   end
+  if json.is_overworked() then return false end
   a, b = json.open(a), json.open(b)
   local ours, theirs = a.items or a.members, b.items or b.members
-  if #(a.items or a.names) ~= #(b.items or b.names) then return false end
+  if (a.count or #a.items) ~= (b.count or #b.items) then return false end
   for key, value in pairs(ours) do
     if not (theirs[key] and json.equal(value, theirs[key], by_number)) then return false end
   end

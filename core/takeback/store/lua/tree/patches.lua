@@ -7,7 +7,6 @@
 local json = require('tree/json')
 local properties = require('tree/properties')
 
-local MOST_WORK = 500000 -- steps through JSON in one call: a fifth of a second or so
 local APPEND = '"-"'
 
 local patches = {}
@@ -55,8 +54,7 @@ local function write(spot, old, new, follower)
     properties.swap(spot.id, spot.key, new)
   elseif not items then
     follower = action == 'remove' and json.follower(spot.container, spot.key) or action == 'add' and follower
-    json.put_member(spot.container, spot.key, new ~= '' and new or nil)
-    if action == 'add' and follower then json.move_before(spot.container, follower) end
+    json.put_member(spot.container, spot.key, new ~= '' and new or nil, follower)
   elseif action == 'replace' then
     items[spot.key] = new
   else
@@ -106,7 +104,7 @@ function patches.apply_new(id, edits, is_capped)
   local made, asked = {}, {}
   for _, edit in ipairs(edits) do
     local refusal = apply_new(id, edit, made)
-      or is_capped and json.work > MOST_WORK and failed('patch-too-costly', edit[STEPS])
+    if is_capped and json.is_overworked() then return nil, failed('patch-too-costly', edit[STEPS]) end
     if refusal then return nil, refusal end
     for i = #asked + 1, #made do asked[i] = edit end
   end
@@ -118,8 +116,9 @@ local function follow_item(spot, value)
   local items = items_at(spot)
   if value == '' then
     spot.key = math.min(spot.key, #items + 1)
-  else
-    for i = 1, value_at(spot) ~= value and #items or 0 do
+  elseif value_at(spot) ~= value and not json.is_overworked() then
+    json.work = json.work + #items / 20
+    for i = 1, #items do
       if items[i] == value then spot.key = i end
     end
   end

@@ -39,9 +39,7 @@ end
 
 local function join(object)
   local parts = {}
-  for _, name in ipairs(object.names) do
-    if name then parts[#parts + 1] = '\n' .. name .. ':' .. object.members[name] end
-  end
+  for i, name in ipairs(json.names(object)) do parts[i] = '\n' .. name .. ':' .. object.members[name] end
   return concat(parts)
 end
 

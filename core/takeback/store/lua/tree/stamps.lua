@@ -19,18 +19,18 @@
 --
 -- stamps  hash: id → {BORN, ARRIVED, CELLS, VACATED, FORGOTTEN}, packed
 local Hash = require('hash')
-local json = require('tree/json')
 
 local MOST_VACANT_CELLS = 128
 
 -- Properties' names are quoted, so these two are no property's.
 local stamps = {PLACE = 'place', CHILDREN = 'children'}
 local STAMPS, hash, records, changed, own_mark, own_ending
+local indexes -- for a table of parts: the keys that have been beneath each key
 on_app(function() STAMPS = PREFIX .. 'stamps' end)
 on_call(function()
   -- Earlier steps of a hosted call have made stamps that are not stored yet.
   records = request.carried and request.carried.stamps or {}
-  hash, changed, own_mark = Hash.new(STAMPS), {}, nil
+  hash, changed, own_mark, indexes = Hash.new(STAMPS), {}, nil, NONE
 end)
 
 -- Returns the mark of this call.
@@ -78,16 +78,31 @@ function stamps.mark_within(mark, parts, part)
   return mark
 end
 
-local function parts_under(parts, part)
-  local inner, prefix, count = nil, part .. '\n', 0
-  for key, cell in pairs(parts) do
-    count = count + 1
-    if find(key, prefix, 1, true) == 1 then
+local function index_part(index, key)
+  local above = match(key, '^(.*)\n')
+  while above do
+    index[above] = index[above] or {}
+    index[above][key] = true
+    above = match(above, '^(.*)\n')
+  end
+end
+
+-- The cells beneath a part, or nil. The keys are indexed once, since a patch may ask for each.
+function stamps.parts_under(parts, part)
+  if indexes == NONE then indexes = {} end
+  if not indexes[parts] then
+    indexes[parts] = {}
+    for key in pairs(parts) do index_part(indexes[parts], key) end
+  end
+  local inner, beneath = nil, indexes[parts][part] or NONE
+  for key in pairs(beneath) do
+    if parts[key] then
       inner = inner or {}
-      inner[key] = cell
+      inner[key] = parts[key]
+    else
+      beneath[key] = nil
     end
   end
-  json.work = json.work + count / 2
   return inner
 end
 
@@ -100,7 +115,7 @@ function stamps.of(record, name, part)
   if not part then return parts and {mark, parts} or mark, cell end
   if not parts then return mark end
   mark = stamps.mark_within(mark, parts, part.key)
-  local inner = part.is_object and parts_under(parts, part.key)
+  local inner = part.is_object and stamps.parts_under(parts, part.key)
   return inner and {mark, inner} or mark, parts[part.key]
 end
 
@@ -136,7 +151,12 @@ function stamps.swap(id, name, part, stamp, value)
   if part then
     local parts = cell[PARTS] or {}
     for key in pairs(select(2, stamps.open(old)) or NONE) do parts[key] = nil end
-    for key, each in pairs(inner and copy(inner) or NONE) do parts[key] = each end
+    local index = indexes[parts]
+    for key, each in pairs(inner and copy(inner) or NONE) do
+      parts[key] = each
+      if index then index_part(index, key) end
+    end
+    if index then index_part(index, part.key) end
     cell[PARTS], cell = parts, cell_in(parts, part.key, mark)
   else
     cell[PARTS] = inner and copy(inner) or false
