@@ -80,6 +80,7 @@ def fill(client, redis_url):
         "Timeline": "/apps/busy/timeline",
         "Timeline, 100 edits back": f"/apps/busy/timeline?at={small.revision - 100}",
         "Timeline, 5,000 edits back": f"/apps/busy/timeline?at={ENTRIES - 3000}",
+        "Timeline, 50,000 edits back": f"/apps/busy/timeline?at={ENTRIES - 48_000}",
         "Timeline, at a checkpoint": "/apps/busy/timeline?at=recent",
         "Preview of a restore": f"/apps/busy/restore?at={small.revision - 1}&force=1",
         "Preview of taking back an agent": f"/apps/busy/take-back?agent=holder-{WRITERS}",
@@ -107,7 +108,7 @@ def fetch(url):
 
 def measure(name, url):
     first = timed(fetch, url) * 1000
-    median = p50([timed(fetch, url) for _ in range(ROUNDS)]) * 1000
+    median = p50([timed(fetch, url) for _ in range(ROUNDS if first < 1000 else 1)]) * 1000
     return [name, f"{first:.0f}", f"{median:.0f}", verdict(median, TARGET_MS)]
 
 

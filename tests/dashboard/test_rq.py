@@ -1,4 +1,4 @@
-"""rq-dashboard's server side. Its pages are tested in a browser."""
+"""The server's side of the job pages and of rq-dashboard. Both are also tested in a browser."""
 
 import json
 import pickle
@@ -10,6 +10,8 @@ from rq import Queue
 from rq.job import Callback
 from rq.results import Result
 from rq.serializers import PickleSerializer
+
+from tests.dashboard.reading import Page
 
 REGISTRIES = ["queued", "scheduled", "deferred", "started", "finished", "failed", "canceled"]
 called = []
@@ -50,6 +52,8 @@ def visit_everything(site, queue, job):
         response = site.get(f"/rq/0/{url}", follow_redirects=True)
         assert response.status_code == 200, url
         assert "<%=" not in response.text, url
+    assert site.get("/jobs").status_code == 200
+    assert job.id in Page(site.get(f"/jobs/{job.id}")).text
 
 
 def test_a_pickled_job_is_shown_requeued_and_deleted_but_never_loaded(site, queue, tmp_path):
