@@ -3,14 +3,15 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from itertools import dropwhile, filterfalse
+from itertools import compress, dropwhile
+from operator import ne
 from typing import Any
 
 from takeback.model.flat import to_lines
 from takeback.model.ops import Edit, PropertyChange
 from takeback.model.values import dumps
 
-_LINE = re.compile(r'\n("(?:[^"\\]|\\.)*"):([^\n]*)')
+_LINE = re.compile(r'\n("[^"\\]*(?:\\.[^"\\]*)*"):([^\n]*)')
 # Past this many changes, one pass over all the lines is quicker than a splice for each.
 _MOST_SPLICES = 16
 
@@ -100,8 +101,13 @@ def _sorted(text: str) -> str:
 
 def changes_between(before: str, after: str) -> list[PropertyChange]:
     old_lines, new_lines = before.split("\n"), after.split("\n")
-    is_same = set(old_lines).intersection(new_lines).__contains__
-    old = split_lines("\n".join(["", *filterfalse(is_same, old_lines)]))
-    new = split_lines("\n".join(["", *filterfalse(is_same, new_lines)]))
-    changes = ((name, old.get(name, ""), new.get(name, "")) for name in {**new, **old})
-    return [change for change in changes if not same_value(change[1], change[2])]
+    if len(old_lines) == len(new_lines):  # usually only values differ, so few lines need a look
+        differ = list(map(ne, old_lines, new_lines))
+        before = "\n" + "\n".join(compress(old_lines, differ))
+        after = "\n" + "\n".join(compress(new_lines, differ))
+    old = split_lines(before)
+    changes = []
+    for name, new in _LINE.findall(after):
+        if not same_value(value := old.pop(name, ""), new):
+            changes.append((name, value, new))
+    return changes + [(name, value, "") for name, value in old.items()] if old else changes
