@@ -4,6 +4,7 @@ import shutil
 import signal
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from tests import soak
@@ -48,7 +49,8 @@ def main():
         goal = Goal(arguments.seconds, arguments.operations, arguments.faults)
         run(folder.resolve(), goal, arguments.seed, arguments.break_deduplication)
 
-    verdict = check(folder)
+    with ProcessPoolExecutor(2) as pool:
+        verdict = check(folder, pool.map)
     print(f"{verdict.outcomes.total():,} operations in {verdict.seconds:.0f} s:", end=" ")
     print(_listed(verdict.outcomes))
     print(f"{sum(verdict.faults.values())} faults: {_listed(verdict.faults)}")

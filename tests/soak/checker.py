@@ -4,6 +4,7 @@ import json
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import partial
 
 from tests.soak import records
 from tests.soak.authors import Authors, is_obstructed
@@ -44,16 +45,25 @@ class Verdict:
     done_by_tool: Counter = field(default_factory=Counter)
     entries: Counter = field(default_factory=Counter)
 
+    def add(self, other):
+        for kind, findings in other.findings.items():
+            self.findings[kind] += findings
+        self.outcomes += other.outcomes
+        self.done_by_tool += other.done_by_tool
+        self.entries += other.entries
+
     def report(self, kind, text):
         self.findings[kind].append(text)
 
 
-def check(folder):
+def check(folder, map_apps=map):
+    """`map_apps` may be the `map` of a pool of processes."""
     final = json.loads(records.final_path(folder).read_bytes())
     verdict = Verdict(final["seconds"], final["faults"])
     archive_calls = []
-    for app in APPS:
-        archive_calls += _check_app(folder, app, final, verdict)
+    for part, calls in map_apps(partial(_check_app, folder, final), APPS):
+        verdict.add(part)
+        archive_calls += calls
     _check_archives(archive_calls, final["archives"], verdict)
     for key in final["leaked"]:
         verdict.report(LEAK, key)
@@ -63,7 +73,8 @@ def check(folder):
     return verdict
 
 
-def _check_app(folder, app, final, verdict):
+def _check_app(folder, final, app):
+    verdict = Verdict(0, {})
     ledger, calls_of, archive_calls = Ledger(verdict.report), defaultdict(list), []
     writers = [each for each in range(WRITERS) if app_of(each) == app]
     calls_by_agent = {agent_of(each): records.read_history(folder, each) for each in writers}
@@ -104,7 +115,7 @@ def _check_app(folder, app, final, verdict):
         session.close()
     if model.tree() != final["trees"][app]:
         verdict.report(HALF, f"{app}: the journal does not lead to the final tree")
-    return archive_calls
+    return verdict, archive_calls
 
 
 def _count(call, verdict):

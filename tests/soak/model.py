@@ -34,16 +34,16 @@ class Model:
 
     def describe(self, key):
         """A component's path and properties, or None."""
-        return (tuple(self._path(key)), self._properties[key]) if key in self._parent else None
+        return (tuple(self.path(key)), self._properties[key]) if key in self._parent else None
 
     def take_lock(self, change, tenure, at):
         """Returns another writer's tenure that should have kept the change out, if there is one."""
         key, kind = change["id"], change["kind"]
-        guarded = [*self._path(key), *self._descendants(key)] if key in self._parent else [key]
+        guarded = [*self.path(key), *self._descendants(key)] if key in self._parent else [key]
         if kind == "insert":
-            guarded += self._path(change["parentId"])
+            guarded += self.path(change["parentId"])
         elif kind == "move":
-            guarded += self._path(change["after"]["parentId"])
+            guarded += self.path(change["after"]["parentId"])
         holders = [self._holders[each] for each in guarded if each in self._holders]
         self._holders[key] = tenure
         return next((h for h in holders if h.session != tenure.session and at < h.until), None)
@@ -93,8 +93,8 @@ class Model:
         del siblings[index]
         return {"parentId": self._parent[key], "index": index}
 
-    def _path(self, key):
-        return [*self._path(self._parent[key]), key] if key else []
+    def path(self, key):
+        return [*self.path(self._parent[key]), key] if key in self._parent else []
 
     def _descendants(self, key):
         return [each for child in self._items[key] for each in (child, *self._descendants(child))]

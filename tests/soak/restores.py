@@ -1,4 +1,7 @@
-"""A restore must leave its subtree as the journal had it at the checkpoint."""
+"""A restore must leave its subtree as the journal had it at the checkpoint.
+
+A write that lands there while the restore is being worked out may stay, as if it had come after.
+"""
 
 from collections import defaultdict
 
@@ -18,15 +21,25 @@ class Restores:
                     revision = call.answer["revision"]
                 elif call.tool == "restore" and call.outcome != "refused":
                     self._waiting[revision].append((agent, call))
+        self._changed_at = {}
         self._note_subtrees(0)
 
     def follow(self, entry, call):
         """Call it once the journalled tree has the entry's changes."""
         self._note_subtrees(entry.revision)
-        if call and call.tool == "restore":
+        if (
+            call
+            and call.tool == "restore"
+            and self._changed_at.get(call.args["rootId"], 0) < call.at
+        ):
             expected = self._expected.get((entry.agent, call.number))
             if self._journalled.tree(call.args["rootId"]) != expected:
                 self._report(INEXACT, f"{call} did {entry.changes}, which does not give {expected}")
+        for change in entry.changes:
+            places = [change[side] for side in ("before", "after") if change["kind"] == "move"]
+            parents = [each["parentId"] for each in (change, *places) if "parentId" in each]
+            for key in (change["id"], *parents):
+                self._changed_at |= dict.fromkeys(self._journalled.path(key), entry.at)
 
     def _note_subtrees(self, revision):
         for agent, call in self._waiting.pop(revision, ()):

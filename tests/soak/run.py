@@ -22,7 +22,7 @@ from tests.support.servers import RedisServer
 _AS_EMBEDDED = ("save", "appendonly", "maxmemory-policy")
 _LASTING_KEY = re.compile(
     r"takeback:\{(\w+\}:(meta|props|links|order|stamps|positions|journal|index:\d+|host)"
-    r"|\w+\}:(reverted|checkpoints|checkpoint-order|saved|saved-at)|@\w+\}:.*)"
+    r"|\w+\}:(reverted|checkpoints|checkpoint-order|saved|saved-at|copy-props|copy-links)|@\w+\}:.*)"
     r"|takeback:sweep-timer|rq:.*"
 )
 _STALL_SECONDS = 60

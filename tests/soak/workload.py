@@ -91,7 +91,9 @@ class Workload:
         return f"card-{self.random.randrange(CARDS)}"
 
     def _field(self):
-        return f"field-{self._panel()}-{self.random.randrange(FIELDS_PER_PANEL)}"
+        """Often the first of its panel, so that writers overwrite one another."""
+        number = 0 if self.random.random() < 0.3 else self.random.randrange(FIELDS_PER_PANEL)
+        return f"field-{self._panel()}-{number}"
 
     def _value(self):
         return self.random.choice(("on", "off"))
