@@ -129,12 +129,12 @@ def many_archives(client, writer, size):
 
 INPUTS = [
     ("children in one container", wide_tree, 2000, 3),
-    ("levels", deep_tree, 25, 5),
+    ("levels", deep_tree, 25, 3),
     ("properties", many_properties, 2000, 3),
     ("operations in one patch", long_patch, 100, 3),
     ("transactions in a session", long_session, 200, 1),
-    ("mixed ops", many_ops, 100, 5),
-    ("bytes in one value", large_value, 100_000, 5),
+    ("mixed ops", many_ops, 100, 3),
+    ("bytes in one value", large_value, 100_000, 3),
     ("archives", many_archives, 300, 1),
 ]
 

@@ -83,10 +83,21 @@ def large_values(client, writer):
 
 
 def largest_transaction(client, writer):
-    client.create_app(writer.app, tree_of(15))
+    count = client.settings.max_transaction_bytes // 4_001_000
+    client.create_app(writer.app, tree_of(count))
     text = {"text": "x" * 4_000_000}
-    ops = [op("set_instance_properties", id=f"c{n}", properties=text) for n in range(15)]
-    yield "One `apply` of 60 MB", lambda: writer.apply(ops)
+    ops = [op("set_instance_properties", id=f"c{n}", properties=text) for n in range(count)]
+    yield f"One `apply` of {4 * count} MB", lambda: writer.apply(ops)
+    yield "Its undo", writer.undo
+
+
+def reordering(client, writer):
+    size = 9000
+    client.create_app(writer.app, tree_of(size, size))
+    read = writer.get_component_tree("box0", lean=False)
+    turned = {**read.tree, "items": read.tree["items"][::-1]}
+    name = f"`replace_component` that reverses {size:,} children"
+    yield name, lambda: writer.replace_component("box0", turned, read.revision)
     yield "Its undo", writer.undo
 
 
@@ -94,7 +105,7 @@ def large_tree(client, writer):
     tree = tree_of(100_000, 100_000)
     yield "Create an app of 100,000 components", lambda: client.create_app(writer.app, tree)
     yield "Read it", lambda: writer.get_component_tree(lean=False)
-    yield "Search it", lambda: writer.find_instances({"text": "none"})
+    yield "Search it, from the same client", lambda: writer.find_instances({"text": "none"})
     yield "Remove its container", lambda: writer.remove_component("box0")
     yield "Delete the app", lambda: client.delete_app(writer.app)
 
@@ -116,6 +127,7 @@ def inputs(size):
         (WRITE_TARGET, largest_subtree),
         (WRITE_TARGET, large_values),
         (WRITE_TARGET, largest_transaction),
+        (WRITE_TARGET, reordering),
         (LARGE_TREE_TARGET, large_tree),
     ]
 

@@ -136,7 +136,7 @@ def own_time(url, name, contender):
     return measured
 
 
-def run(url, rounds=100):
+def run(url, rounds=60):
     with (
         connect(url) as client,
         asyncio.Runner() as plain,
