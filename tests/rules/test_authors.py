@@ -306,3 +306,11 @@ def test_all_of_an_agents_work_is_taken_back_though_it_had_reverted_a_revert(sce
     assert scene.children() == []
     scene.c.undoes()
     assert scene.children() == ["n"]
+
+
+def test_the_revert_of_an_open_transaction_says_that_it_is_open(scene):
+    scene.build(label("x"))
+    scene.a.does("begin_transaction", name="slow")
+    tx_id = scene.a.sets("x", text="A")["txId"]
+    refusal = scene.b.is_refused("transaction-not-found", "revert_transaction", txId=tx_id)
+    assert "still open" in refusal["message"]

@@ -271,3 +271,19 @@ def test_a_redo_passes_over_a_patch_that_was_undone_beneath_it(scene):
     scene.b.redoes()
     scene.b.undoes()
     assert scene.tree("x") == label("x", **START)
+
+
+@pytest.mark.parametrize("present", [[], [*ROWS, "theirs"]])
+def test_a_replayed_append_goes_to_the_end_of_any_list(scene, present):
+    archive_id = scene.a.saves(scene.a.patches("x", *(edit("add", "/rows/-", n) for n in "yz")))
+    scene.b.sets("x", rows=present)
+    scene.a.does("replay_transaction", archiveId=archive_id)
+    assert scene.value("x", "rows") == [*present, "y", "z"]
+
+
+def test_a_replay_edits_the_item_that_it_added_and_not_another(scene):
+    patch = edit("add", "/rows/-", {}), edit("add", "/rows/3/mine", True)
+    archive_id = scene.a.saves(scene.a.patches("x", *patch))
+    scene.b.sets("x", rows=[*ROWS, {"theirs": True}])
+    scene.a.does("replay_transaction", archiveId=archive_id)
+    assert scene.value("x", "rows") == [*ROWS, {"mine": True}, {"theirs": True}]

@@ -14,6 +14,9 @@ from takeback.model.flat import Nodes
 Path = Sequence[str]
 """Ids from the top of a tree down to a component. It is empty in a fresh op."""
 
+APPENDED = '"-"'
+"""RFC 6902's step to the end of a list."""
+
 PropertyChange = tuple[str, str, str]
 """A property's name, its old value and its new value."""
 
@@ -58,7 +61,8 @@ class Edit(NamedTuple):
     old: str
     new: str
     follower: str = ""
-    """For an object's member that comes or goes, the name of the next one. Empty for the last."""
+    """For an object's member that comes or goes, the name of the next one. Empty for the last.
+    `APPENDED` for a list's item that was added at its end, whatever index that was."""
 
     def inverse(self) -> "Edit":
         return Edit(_OPPOSITE[self.action], self.keys, self.new, self.old, self.follower)

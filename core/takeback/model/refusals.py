@@ -79,6 +79,10 @@ _MESSAGES = {
         "No such transaction is at hand. See list_transactions or list_history for the ids;"
         " one that is open, undone or aborted cannot be saved."
     ),
+    "transaction-still-open": (
+        "{txId} is still open. Its writer can roll it back. Anyone can revert it once it has been"
+        " committed, has timed out, or its writer has been disconnected."
+    ),
     "transaction-trimmed": (
         "No such transaction is in the history. Older history was trimmed, and what is left starts"
         " at {since}. An app keeps journal_max_bytes of it; see `takeback app configure`."
@@ -152,6 +156,7 @@ _REASONS = {
     "patched-value-too-large": "max-op-payload-bytes",
     "patched-value-too-deep": "max-nesting",
     "patch-too-costly": "max-op-payload-bytes",
+    "transaction-still-open": "transaction-not-found",
     "transaction-trimmed": "transaction-not-found",
     "already-reverted": "already-undone",
 }

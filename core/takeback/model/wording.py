@@ -1,12 +1,14 @@
 """How ops are shown to users: as tool calls, as labels, and as before-and-after values."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from takeback.model.flat import properties_of
 from takeback.model.names import writer_of
 from takeback.model.ops import (
+    APPENDED,
     Bare,
     Edit,
     Insert,
@@ -98,10 +100,32 @@ def label_of(op: RecordedOp, max_chars: int, shape: Shape) -> str:
     return label if len(label) <= max_chars else label[: max_chars - 1] + "…"
 
 
+def _with_appends(ops: Sequence[RecordedOp]) -> dict[int, Patch]:
+    """By index, the patches with their appends spelled as such, for a list of any length.
+
+    An append keeps its index where a later edit counts on the indexes in that property.
+    """
+    patches, indexed = {}, set()
+    for number, op in reversed(list(enumerate(ops))):
+        if not isinstance(op, Patch):
+            continue
+        edits = []
+        for edit in reversed(op.edits):
+            keys, is_append = edit.keys, edit.action == "add" and edit.follower == APPENDED
+            if is_append and isinstance(keys[-1], int) and (op.id, keys[0]) not in indexed:
+                keys = [*keys[:-1], APPENDED]
+            if any(isinstance(key, int) for key in keys):
+                indexed.add((op.id, keys[0]))
+            edits.append(edit._replace(keys=keys))
+        patches[number] = replace(op, edits=edits[::-1])
+    return patches
+
+
 def whole_ops(
-    ops: Iterable[RecordedOp], tx_id: str, writer: str, max_label_chars: int, shape: Shape
+    ops: Sequence[RecordedOp], tx_id: str, writer: str, max_label_chars: int, shape: Shape
 ) -> list[Json]:
     """A transaction's ops with their provenance."""
+    patches = _with_appends(ops)
     return [
         json.loads(op.text)
         if isinstance(op, Bare)
@@ -109,7 +133,7 @@ def whole_ops(
             "sequenceId": f"{tx_id}:{number}",
             "originWriter": writer_of(writer),
             "targetSubtreePath": list(op.path),
-            "forward": forward_call(op, shape),
+            "forward": forward_call(patches.get(number - 1, op), shape),
             "reverse": reverse_call(op, shape),
             "label": label_of(op, max_label_chars, shape),
         }

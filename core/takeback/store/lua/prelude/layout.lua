@@ -19,7 +19,8 @@ local OLD_PATH, OLD_INDEX = 4, 9
 local BEFORE, AFTER, SLOT, OLD_SLOT, MEANT, TYPES = 10, 11, 12, 13, 14, 15
 
 -- An edit of a patch. FROM is for RFC 6902's move and copy, which are recorded as adds and removes.
--- A recorded edit has FOLLOWER there: the name of the next member, so that one comes back in place.
+-- A recorded edit has FOLLOWER there: the name of the next member, so that one comes back in place,
+-- or "-" for an item that was appended to a list.
 local ACTION, STEPS, OLD, NEW, FROM, FOLLOWER = 1, 2, 3, 4, 5, 5
 
 -- The head of a transaction. FLIPS lists the transactions whose state a revert changes; see

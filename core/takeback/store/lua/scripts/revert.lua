@@ -6,6 +6,7 @@
 local change = require('change/change')
 local journal = require('journal/journal')
 local lookup = require('journal/lookup')
+local open = require('session/open')
 local ops = require('ops')
 local recorded = require('change/recorded')
 local reverts = require('journal/reverts')
@@ -14,6 +15,15 @@ local sessions = require('session/sessions')
 local job = {needs_states = true}
 local targets -- each {number of its latest entry, tx_id, bytes, flips, the index of its first op}
 
+local MOST_OPEN_SEARCHED = 1000
+
+local function still_open(tx_id)
+  for _, writer in ipairs(call('ZRANGE', open.key, -MOST_OPEN_SEARCHED, -1)) do
+    local state = sessions.live_state(writer)
+    if state and state.open == tx_id then return {reason = 'transaction-still-open', txId = tx_id} end
+  end
+end
+
 local function newest_first()
   local found = {}
   for i, tx_id in ipairs(request.txIds) do
@@ -21,7 +31,7 @@ local function newest_first()
     if not found[i].number then
       local unfinished = sessions.catch_up()
       found[i].number = lookup.latest(tx_id)
-      if not found[i].number then return nil, unfinished or lookup.not_found() end
+      if not found[i].number then return nil, unfinished or still_open(tx_id) or lookup.not_found() end
     end
   end
   table.sort(found, function(a, b) return a.number > b.number end)

@@ -75,7 +75,8 @@ local function add(id, steps, value, made)
   if not spot or items_at(spot) and spot.key > #items_at(spot) + 1 then
     return failed('patch-path-missing', steps)
   end
-  made[#made + 1] = write(spot, items_at(spot) and '' or value_at(spot), value)
+  local in_list = items_at(spot)
+  made[#made + 1] = write(spot, in_list and '' or value_at(spot), value, in_list and steps[#steps] == APPEND and APPEND)
   if spot.property and spot.property.size > limits.max_reverse_payload_bytes then
     return failed('patched-value-too-large', steps)
   end
