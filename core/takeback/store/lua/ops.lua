@@ -8,6 +8,12 @@ local ops = {}
 local DEFAULT_TYPES = {'"ntype"', '"className"'}
 local INVERSE_ACTION = {add = 'remove', remove = 'add', replace = 'replace'}
 
+-- An op with all of its places, which a list must have to be packed as one.
+function ops.new(kind, id, path, data)
+  local no = false
+  return {kind, id, path, data, no, no, no, no, no, no, no, no, no, no, no}
+end
+
 function ops.invert_edits(edits)
   local inverses = {}
   for i = #edits, 1, -1 do
@@ -27,9 +33,9 @@ end
 
 function ops.invert(op)
   local kind, data = op[KIND], op[DATA]
-  local inverse = {kind, op[ID], op[PATH], data, op[SEEN] or false, op[PARENT] or false,
-    op[INDEX] or false, false, op[TOKEN] or false, op[AFTER] or false, op[BEFORE] or false,
-    op[SLOT] or false, false, false, op[TYPES] or false}
+  local inverse = ops.new(kind, op[ID], op[PATH], data)
+  inverse[BEFORE], inverse[AFTER] = op[AFTER] or false, op[BEFORE] or false
+  inverse[SEEN], inverse[TYPES] = op[SEEN] or false, op[TYPES] or false
   if kind == 'set' then
     inverse[DATA] = swap_values(data)
   elseif kind == 'patch' then
@@ -39,7 +45,8 @@ function ops.invert(op)
     inverse[INDEX], inverse[OLD_INDEX] = op[OLD_INDEX], op[INDEX]
     inverse[SLOT], inverse[OLD_SLOT] = op[OLD_SLOT] or false, op[SLOT] or false
   else
-    inverse[KIND] = kind == 'insert' and 'remove' or 'insert'
+    inverse[KIND], inverse[TOKEN] = kind == 'insert' and 'remove' or 'insert', op[TOKEN] or false
+    inverse[PARENT], inverse[SLOT], inverse[INDEX] = op[PARENT], op[SLOT] or false, op[INDEX]
   end
   return inverse
 end
@@ -144,8 +151,12 @@ function ops.outline(list)
   local outlines = {}
   for i = 1, math.min(#list, limits.max_ops_per_transaction) do
     local op = list[i]
-    outlines[i] = op[KIND] == 'bare' and {'bare', op[2], ''} or {op[KIND], op[ID], {}, outline_data(op),
-      false, op[PARENT] or false, op[INDEX] or false, false, op[TOKEN] or false}
+    if op[KIND] == 'bare' then
+      outlines[i] = {'bare', op[2], ''}
+    else
+      outlines[i] = ops.new(op[KIND], op[ID], {}, outline_data(op))
+      outlines[i][PARENT] = op[PARENT] or false
+    end
   end
   return outlines
 end

@@ -35,7 +35,7 @@ local migration = require('migration')
 local obstacles = require('change/obstacles')
 local open = require('session/open')
 local ops = require('ops')
-local run = require('change/primitives')
+local apply_ops = require('change/primitives')
 local sessions = require('session/sessions')
 local stacks = require('session/stacks')
 local stages = require('change/stages')
@@ -91,7 +91,7 @@ local function run_plan(session, plan)
     outcome = {applied = list, components = request.carried.components, left_out = request.carried.leftOut}
   else
     plan.guards = guards_of(plan)
-    local applied, components, left_out = run(list, plan, stamps.begin(journal.next(), plan.tx_id))
+    local applied, components, left_out = apply_ops(list, plan, stamps.begin(journal.next(), plan.tx_id))
     if not applied then return nil, components end
     if request.vetted and request.vetted ~= digest_of(plan, applied) then return nil, {redirect = 'again'} end
     if request.mode == 'commit' then stages.correct(applied) end

@@ -5,13 +5,13 @@
 --           as an aborted transaction, so that it shows and can be reverted
 local hosted = require('tree/hosted')
 local journal = require('journal/journal')
-local run = require('change/primitives')
+local apply_ops = require('change/primitives')
 local stages = require('change/stages')
 local stamps = require('tree/stamps')
 
 local function journal_as_aborted()
   request.facts.imagined = {}
-  local applied, refusal = run(request.ops, {guards = NONE}, stamps.begin(journal.next(), request.txId))
+  local applied, refusal = apply_ops(request.ops, {guards = NONE}, stamps.begin(journal.next(), request.txId))
   if not applied then return refusal end
   stages.correct(applied)
   hosted.flush()
