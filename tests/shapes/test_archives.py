@@ -102,3 +102,34 @@ def test_an_archive_keeps_its_shape_in_a_file(start, client, namespace):
         other = elsewhere.writer("app", "a", "1")
         other.replay_transaction(archive_id)
         assert document_of(other) == document_of(writer)
+
+
+def test_an_archive_fits_every_app_that_started_from_the_same_document(start):
+    card = {"type": "AdaptiveCard", "body": [{"type": "RichTextBlock", "inlines": ["Hello"]}]}
+    writer, twin = start("adaptive-card", card), start("adaptive-card", card, app="twin")
+    stranger = start("adaptive-card", {**card, "version": "1.5"}, app="stranger")
+    writer.create_component(document_of(writer)["body"][0]["id"], {"id": "run", "type": "TextRun"})
+    archive_id = writer.save_work().archive_id
+    twin.replay_transaction(archive_id)
+    assert document_of(twin) == document_of(writer)
+    answer = stranger.call("replay_transaction", {"archiveId": archive_id})
+    assert answer["reason"] == "unresolvable-target"
+
+
+@pytest.mark.parametrize("written", [{}, {"items": []}])
+def test_an_emptied_copy_has_the_lists_that_its_source_was_written_with(start, written):
+    writer, other = start("adaptive-card"), start("adaptive-card", app="copy")
+    writer.create_component("empty", {"id": "box", **written})
+    writer.create_component("box", {"id": "text"}, slot="items")
+    archive_id = writer.save_work().archive_id
+    other.replay_transaction(archive_id)
+    assert document_of(other) == document_of(writer)
+    other.remove_component("text")
+    assert other.get_component_tree("box", lean=False).tree == {"id": "box", **written}
+
+
+def test_a_copied_element_names_its_own_parent(start):
+    writer = start("json-render")
+    config = {"key": "row", "type": "Row", "children": [{"key": "cell", "parentKey": "row"}]}
+    ids = replayed_again(writer, "page", config)
+    assert document_of(writer)["elements"][ids["cell"]]["parentKey"] == ids["row"]

@@ -214,6 +214,7 @@ def test_a_shape_is_stored_as_text(declared):
 
 def test_a_named_shape_is_a_value_of_the_declaration():
     declared = {"children": ["children", "slots/*"], "types": ["type"], "flat": "elements"}
+    declared["references"] = ["for", "target", "store", "*Id", "*Ids", "parentKey"]
     assert shape_of(declared | {"root": "root", "key": "key"}).declared == "json-render"
 
 

@@ -353,7 +353,7 @@ def test_a_replaced_card_changes_only_what_differs(start):
     replaced = writer.replace_component("card", wanted)
     assert document_of(writer) == wanted
     labels = writer.list_transactions().committed[0].labels
-    assert sorted(label.split()[0] for label in labels) == ["create", "move", "remove", "set"]
+    assert sorted(label.split()[0] for label in labels) == ["add", "move", "remove", "set"]
     archive = writer.save_transaction(replaced.tx_id)
     copied = start("adaptive-card", app="copy")
     shared = [
@@ -394,3 +394,16 @@ def test_a_policy_sees_configs_and_slots(url, namespace):
         config = {"id": "later", "component": "Card", "child": {"id": "in"}}
         client.writer("app", "a", "1").create_component("root", config)
     assert [(each["config"], each["slot"]) for each in seen] == [(config, "children")]
+
+
+def test_a_lean_read_lists_slots_in_the_declared_order(start):
+    assert list(start("adaptive-card").get_component_tree().tree)[2:] == ["body", "actions"]
+
+
+def test_a_refused_set_of_a_slot_names_the_tool_that_can_do_it(start):
+    writer = start("adaptive-card")
+    refusal = refused(writer.set_instance_properties, "note", {"fallback": "drop"})
+    assert "replace_component" in refusal.message
+    config = {"type": "Input.Text", "id": "note", "fallback": "drop"}
+    writer.replace_component("note", config, based_on=0)
+    assert writer.get_component_tree("note", lean=False).tree == config

@@ -126,7 +126,7 @@ class FeedReader(Driven):
         entry = entry_of(header, ops, self._store.settings.max_label_chars, self._shape)
         if header.head:
             entry["state"] = _STATE_AFTER.get(header.event, "in-effect")
-        changes = changes_of(ops, self._shape) if changed else []
+        changes = changes_of(ops, self._shape, lossless=True) if changed else []
         change = Change.model_validate({**entry, "cursor": self.cursor, "changes": changes})
         change._ops = list(map(as_seen, tree_ops(ops))) if changed else []
         return change

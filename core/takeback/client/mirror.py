@@ -64,7 +64,7 @@ def tree_of(snapshot: Snapshot) -> Tree:
 
 def ops_of(event: Change, shape: Shape = NEO) -> list[TreeOp]:
     """What the event did to the tree, with the values that a hosted tree read back."""
-    return event._ops or [_op_of(change, shape) for change in event.changes]
+    return event._ops or [_op_of(each.get("stored", each), shape) for each in event.changes]
 
 
 def _nodes_of(config: Json, shape: Shape) -> Nodes:

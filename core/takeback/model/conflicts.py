@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 
 from takeback.errors import Refused
+from takeback.model.entries import component_of
 from takeback.model.names import writer_of
 from takeback.model.values import Json
 
@@ -36,7 +37,7 @@ def conflict_of(obstacle: Json) -> Json:
     writer = obstacle.get("changedBy")
     conflict = {
         "reason": _REASONS.get(obstacle["cause"], obstacle["cause"]),
-        "componentId": obstacle["componentId"],
+        "componentId": component_of(obstacle["componentId"]),
         "property": json.loads(obstacle.get("property", "null")),
         "changedBy": writer_of(writer) if writer else None,
         "changedIn": obstacle.get("changedIn"),

@@ -44,6 +44,7 @@ _MESSAGES = {
     ),
     "no-parent": "{componentId!r} has no parent: it cannot be moved, nor a root removed.",
     "own-ancestor": "parentId: {componentId!r} cannot be moved into itself or a descendant.",
+    "link-cycle": "That would make a cycle: {componentId!r} would be named inside itself.",
     "slot-needed": "slot: say which slot of {componentId!r} is meant. The choices are {slots}.",
     "slot-taken": (
         "slot: {slot!r} of {componentId!r} holds one child, and has one. Remove or move that first."
@@ -141,6 +142,7 @@ _REASONS = {
     "block-has-ended": "no-open-transaction",
     "no-parent": "invalid-arguments",
     "own-ancestor": "invalid-arguments",
+    "link-cycle": "invalid-arguments",
     "slot-needed": "invalid-arguments",
     "slot-taken": "invalid-arguments",
     "slot-in-other-use": "invalid-arguments",

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from takeback.model.entries import ENTRY_VALUE, component_of, is_entry
 from takeback.model.flat import properties_of
+from takeback.model.lines import value_in
 from takeback.model.names import writer_of
 from takeback.model.ops import (
     APPENDED,
@@ -20,10 +22,10 @@ from takeback.model.ops import (
     Set,
     TreeOp,
 )
-from takeback.model.shapes.entries import is_entry
 from takeback.model.shapes.rendering import to_config
 from takeback.model.shapes.shape import Shape
-from takeback.model.values import Json, pointer
+from takeback.model.shapes.slots import steps_of
+from takeback.model.values import Json, pointer, quote_text
 
 
 def _patch_step(edit: Edit) -> Json:
@@ -92,9 +94,12 @@ def label_of(op: RecordedOp, max_chars: int, shape: Shape) -> str:
             label = f"patch {', '.join(paths) or 'nothing'} on {op.id}"
         case Move():
             label = f"move {'a plain entry' if is_entry(op.id) else op.id} to {op.parent}"
+        case _ if is_entry(op.id):
+            entry = value_in(op.nodes[2], quote_text(ENTRY_VALUE))
+            verb, preposition = ("add", "to") if isinstance(op, Insert) else ("remove", "from")
+            label = f"{verb} the entry {entry} {preposition} {op.parent}"
         case _:
             what = f"{shape.type_of(properties_of(op.nodes[2])) or 'component'} {op.id}"
-            what = "a plain entry" if is_entry(op.id) else what
             verb, preposition = ("create", "in") if isinstance(op, Insert) else ("remove", "from")
             label = f"{verb} {what}" + (op.parent and f" {preposition} {op.parent}")
     return label if len(label) <= max_chars else label[: max_chars - 1] + "…"
@@ -146,8 +151,41 @@ def _sides(before: str, after: str) -> dict[str, Any]:
     return {side: json.loads(text) for side, text in texts.items() if text}
 
 
-def changes_of(ops: Iterable[RecordedOp], shape: Shape) -> list[Json]:
-    """Applied ops as before-and-after values. A side that is absent is left out."""
+def changes_of(ops: Iterable[RecordedOp], shape: Shape, *, lossless: bool = False) -> list[Json]:
+    """Applied ops as before-and-after values. A side that is absent is left out.
+
+    An entry is no component, so its change is shown as a patch of its parent. A `lossless` one also
+    has the change to its node, as `stored`, for a mirror to apply.
+    """
+    return [
+        _as_patch(change, shape) | ({"stored": change} if lossless else {})
+        if is_entry(change["id"])
+        else change
+        for change in _node_changes(ops, shape)
+    ]
+
+
+def _as_patch(change: Json, shape: Shape) -> Json:
+    def path_to(place: Json) -> str:
+        slot = place.get("slot") or shape.children[0]
+        return f"/{slot}" if shape.holds(slot) == "one" else f"/{slot}/{place['index']}"
+
+    match change["kind"]:
+        case "insert":
+            path, action, sides = path_to(change), "add", {"after": change["after"][ENTRY_VALUE]}
+        case "remove":
+            path, action = path_to(change), "remove"
+            sides = {"before": change["before"][ENTRY_VALUE]}
+        case "move":
+            sides = {side: path_to(change[side]) for side in ("before", "after")}
+            path, action = sides["after"], "move"
+        case _:
+            return change
+    about = {"kind": "patch", "id": component_of(change["id"]), "property": steps_of(path)[1]}
+    return {**about, "path": path, "action": action, **sides}
+
+
+def _node_changes(ops: Iterable[RecordedOp], shape: Shape) -> list[Json]:
     changes: list[Json] = []
     for op in ops:
         match op:

@@ -4,6 +4,7 @@ The catalog of names lies in another cluster slot than any app. A name may be in
 never the other way round: the sweep takes out the names that nothing uses.
 """
 
+import hashlib
 import re
 import time
 from collections import Counter
@@ -38,16 +39,26 @@ _SWEEP_COUNTS = ("retired", "released", "timedOut", "appsDeleted")
 
 def first_nodes(document: Any, shape: Shape, settings: Settings) -> Nodes:
     """A new app's tree. Without a document, it is a root alone."""
-    new_id, room = Compiler(settings, new_nonce(), shape).new_id, settings.max_tree_bytes
     if document is None:
         return ["root", 0, '\n"ntype":"viewport"' if shape.plain else ""]
+    nonce = new_nonce()
+    compiler, room = Compiler(settings, nonce, shape), settings.max_tree_bytes
     try:
         with collector_paused():
-            return flatten_document(document, "tree", settings, room, new_id, shape)
+            nodes = flatten_document(document, "tree", settings, room, compiler.new_id, shape)
     except Refused as refusal:
         if refusal.reason != "max-op-payload-bytes":
             raise
         raise Refused("max-transaction-bytes", "tree is over max_tree_bytes.") from None
+    return _with_repeatable_ids(nodes, nonce) if compiler.made_ids else nodes
+
+
+def _with_repeatable_ids(nodes: Nodes, nonce: str) -> Nodes:
+    """Apps that start from the same document get the same ids, so an archive fits all of them."""
+    content = "\n".join(map(str, nodes)).replace(nonce, "")
+    digest = hashlib.sha256(content.encode(errors="surrogatepass")).hexdigest()[: len(nonce)]
+    nodes[::3] = [node_id.replace(nonce, digest) for node_id in nodes[::3]]
+    return nodes
 
 
 def shape_fields(shape: Shape) -> Message:

@@ -22,6 +22,7 @@ from takeback.model.compiler import Compiler, invalid
 from takeback.model.flat import to_lines
 from takeback.model.ops import Insert, NewOp, Notes, Op, PatchRequest, Remove, Replacement, Set
 from takeback.model.shapes import Shape, shape_of
+from takeback.model.shapes.places import without_slots
 from takeback.model.tree import Tree
 from takeback.model.values import Json, ValueFault, dumps, encode, parse_json, quote_text, size_of
 from takeback.settings import MOST_OPS, Settings
@@ -50,6 +51,7 @@ class _Op(Arguments):
     label: str
     sequence_id: Id
     target_type: dict[str, Any] | None = None
+    added_slots: dict[Id, list[Id]] | None = None
 
 
 class _Ops(Arguments):
@@ -145,6 +147,9 @@ def compile_replay(archive: Json, compiler: ArchiveCompiler) -> list[Compiled]:
     """An archive's ops, each with what it found when it was made, for a replay to compare."""
     checked = _checked(archive)
     forwards = _compile(archive, checked, "forward", compiler)
+    for forward, op in zip(forwards, checked, strict=True):
+        if op.added_slots and isinstance(forward, Insert):
+            forward.nodes = without_slots(forward.nodes, op.added_slots, compiler.shape)
     reverses = _reverses(archive, checked, compiler.settings)
     return list(map(_with_what_it_found, forwards, reverses, (op.target_type for op in checked)))
 

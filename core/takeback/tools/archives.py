@@ -13,8 +13,9 @@ from takeback.model.answers import Answer, Model, ToolCall, WriterId
 from takeback.model.arguments import Arguments, Id, Page, Text
 from takeback.model.flat import properties_of
 from takeback.model.names import writer_of
-from takeback.model.ops import Bare, RecordedOp
+from takeback.model.ops import Bare, Insert, RecordedOp
 from takeback.model.refusals import refuse
+from takeback.model.shapes.places import added_slots
 from takeback.model.values import Json, dumps
 from takeback.model.wording import whole_ops
 from takeback.store.archive_format import check_ops, summary_of
@@ -120,6 +121,8 @@ def _archive_of(call: Call, work: Work, name: str | None, receipt: Message) -> J
     for archived, op in zip(ops, made, strict=True):
         if not isinstance(op, Bare) and op.notes and op.notes.types:
             archived["targetType"] = properties_of(op.notes.types)
+        if isinstance(op, Insert) and not call.shape.plain and (added := added_slots(op.nodes)):
+            archived["addedSlots"] = added
     archive = {
         "archiveId": receipt["archiveId"],
         "name": name or head.name,

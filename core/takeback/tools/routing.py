@@ -7,6 +7,7 @@ from takeback.errors import Refused
 from takeback.hosting import mailbox
 from takeback.model.conflicts import conflict_of, conflicts_of
 from takeback.model.names import LASTING_PREFIX
+from takeback.model.ops import Patch, Set
 from takeback.model.refusals import as_reply, refusal_from
 from takeback.model.shapes import stored_shape
 from takeback.model.values import Json
@@ -168,7 +169,8 @@ def _previewed(reply: Message) -> list[Json]:
     changes = []
     for index, op in enumerate(ops):
         for each in changes_of([op], shape):
-            if found := destroyed.get(index, {}).get(each.get("property")):
+            name = each.get("property") if isinstance(op, Set | Patch) else None
+            if found := destroyed.get(index, {}).get(name):
                 each |= {"changedBy": found["changedBy"], "changedIn": found["changedIn"]}
             changes.append(each)
     return changes

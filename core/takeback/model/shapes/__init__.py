@@ -5,7 +5,7 @@ addresses it; ops, changes and archives use that. Its *document* is what the use
 flat shape lists the components side by side. In most shapes the two are the same.
 """
 
-from takeback.model.shapes.entries import is_entry
+from takeback.model.entries import is_entry
 from takeback.model.shapes.parsing import flatten, flatten_document
 from takeback.model.shapes.rendering import shown_properties, to_config, to_document, to_outline
 from takeback.model.shapes.shape import NAMED_SHAPES, NEO, Shape, shape_of, stored_shape

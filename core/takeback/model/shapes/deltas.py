@@ -4,9 +4,9 @@ import json
 from functools import reduce
 from typing import Any
 
+from takeback.model.entries import ENTRY_VALUE, is_entry
 from takeback.model.flat import Nodes, triples
 from takeback.model.ops import Insert, Move, Patch, Remove, Set, TreeOp
-from takeback.model.shapes.entries import ENTRY_VALUE, is_entry
 from takeback.model.shapes.rendering import may_be_hidden, to_document
 from takeback.model.shapes.shape import UNATTACHED, WRITTEN_ID, Shape
 from takeback.model.shapes.slots import as_step, fill, steps_of

@@ -5,10 +5,10 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from takeback.errors import Refused
+from takeback.model.entries import ENTRY_VALUE, SECOND_REFERENCE, is_entry
 from takeback.model.flat import Nodes, properties_of, triples
 from takeback.model.lines import value_in
 from takeback.model.names import MAX_NAME_CHARS, is_name
-from takeback.model.shapes.entries import ENTRY_VALUE, SECOND_REFERENCE, is_entry
 from takeback.model.shapes.shape import ENVELOPE, UNATTACHED, WRITTEN_ID, Shape
 from takeback.model.shapes.slots import visit_component
 from takeback.model.values import Json, quote_text
@@ -164,7 +164,10 @@ def check_links(nodes: Nodes, where: str, shape: Shape, elsewhere: Collection[st
     for parent, child in _links(nodes):
         if not (child in ids or child in elsewhere or shape.placeholders):
             child = child[:MAX_NAME_CHARS]
-            problem = f"names {child!r} as a child of {parent!r}, but has no such component"
+            problem = (
+                f"names {child!r} as a child of {parent!r}, but has no such component."
+                " Include it, or leave its id out and create or move it there afterwards"
+            )
             raise _fault(where, problem, child)
         links.setdefault(parent, []).append(child)
     _refuse_cycles(links, where)

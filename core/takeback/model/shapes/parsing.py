@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from takeback.errors import Refused
+from takeback.model.entries import ENTRY_PREFIX, ENTRY_VALUE, entry_id, is_entry
 from takeback.model.flat import Nodes
 from takeback.model.names import MAX_NAME_CHARS, is_name
 from takeback.model.refusals import refuse
-from takeback.model.shapes.entries import ENTRY_PREFIX, ENTRY_VALUE, entry_id, is_entry
 from takeback.model.shapes.linking import (
     check_links,
     is_flat_document,
@@ -32,7 +32,11 @@ _ENTRY_ID = re.compile(ENTRY_PREFIX + "[0-9a-f]{12}:")
 def structure_fault(name: str) -> ValueFault:
     if name == "module":
         return not_data("names a class (use ntype or className)")
-    return ValueFault("invalid-arguments", "is the tree's structure, and not a property to set")
+    return ValueFault(
+        "invalid-arguments",
+        "is the tree's structure, and not a property to set. Create, move or remove components,"
+        " or write this one again with replace_component",
+    )
 
 
 def flatten(

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from takeback.model.entries import is_entry
 from takeback.model.flat import Nodes, every_properties, slot_of, triples
-from takeback.model.shapes.entries import is_entry
 from takeback.model.shapes.linking import is_flat_document
 from takeback.model.shapes.shape import ENVELOPE, NAMED_SHAPES, UNATTACHED, Shape
 from takeback.model.shapes.slots import as_step

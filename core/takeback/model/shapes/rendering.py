@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from takeback.model.entries import ENTRY_PREFIX, ENTRY_VALUE, SECOND_REFERENCE, is_entry
 from takeback.model.flat import Nodes, every_properties, properties_of, slot_of, triples
-from takeback.model.shapes.entries import ENTRY_PREFIX, ENTRY_VALUE, SECOND_REFERENCE, is_entry
 from takeback.model.shapes.shape import ENVELOPE, NEO, UNATTACHED, WRITTEN_ID, Shape
 from takeback.model.shapes.slots import LEFT_OUT, fill, visit_component
 from takeback.model.values import Json
@@ -61,10 +61,10 @@ def as_written(component: Json, shape: Shape) -> Json:
 
 
 def shown_properties(properties: Json, shape: Shape) -> Json:
-    """A component's stored properties, less the places that are kept for its id and children."""
+    """A component's stored properties, less what is kept for its id and its children."""
     if shape.plain:
         return properties
-    shown = {name: properties[name] for name in properties if name != shape.id}
+    shown = {name: properties[name] for name in properties if name not in (shape.id, WRITTEN_ID)}
     visit_component(shown, shape.rules, lambda _, held: LEFT_OUT if held in ([], {}) else held)
     return shown
 
@@ -106,8 +106,11 @@ def _assemble(nodes: Nodes, shape: Shape, by_id: bool = False) -> list[Json]:
             parent.setdefault(plain_list, []).append(child)
         else:
             slots.setdefault((id(parent), slot_of(lines)), (parent, []))[1].append(child)
-    for (_, slot), (parent, children) in slots.items():
-        fill(parent, slot, children, shape.holds(slot))
+    # A slot that its parent keeps no place for comes in the declared order: `body`, then `actions`.
+    rank = {slot: number for number, slot in enumerate(shape.slots)}
+    for key in sorted(slots, key=lambda key: rank.get(key[1], len(rank))):
+        parent, children = slots[key]
+        fill(parent, key[1], children, shape.holds(key[1]))
     if not plain_list:
         for component in components:
             drop_empty_singles(component, shape)

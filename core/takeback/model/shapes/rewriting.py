@@ -3,9 +3,9 @@
 import json
 from collections import defaultdict
 
+from takeback.model.entries import ENTRY_VALUE, following_parent, is_entry
 from takeback.model.flat import Nodes, slot_of, to_lines, triples
 from takeback.model.lines import split_lines, value_in, with_values
-from takeback.model.shapes.entries import ENTRY_VALUE, following_parent, is_entry
 from takeback.model.shapes.linking import check_links
 from takeback.model.shapes.shape import ENVELOPE, WRITTEN_ID, Shape
 from takeback.model.shapes.slots import steps_of

@@ -187,7 +187,12 @@ NAMED_SHAPES = {
         shared_ids=True,
     ),
     "json-render": Shape(
-        children=("children", "slots/*"), types=("type",), flat="elements", root="root", key="key"
+        children=("children", "slots/*"),
+        types=("type",),
+        references=(*_USUAL_REFERENCES, "parentKey"),
+        flat="elements",
+        root="root",
+        key="key",
     ),
     "a2ui": Shape(
         children=("children",),

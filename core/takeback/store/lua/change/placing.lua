@@ -7,8 +7,8 @@ local stamps = require('tree/stamps')
 local stored = require('tree/stored')
 
 local placing = {}
-local arrivals
-on_call(function() arrivals = NONE end)
+local arrivals, has_new_entries
+on_call(function() arrivals, has_new_entries = NONE, false end)
 
 local function slot_of(id)
   return (select(2, stored.place_of(id)))
@@ -34,11 +34,49 @@ function placing.admit(op, is_recorded)
   end
   if arrivals == NONE then arrivals = {} end
   arrivals[#arrivals + 1] = {id = id, op_index = obstacles.op_index}
+  for i = 1, op[KIND] == 'insert' and #op[DATA] or 0, 3 do
+    has_new_entries = has_new_entries or entries.is_entry(op[DATA][i])
+  end
   return true
 end
 
--- Slots are checked once all ops have run, so that one call can swap two children. Returns a refusal.
-function placing.check_room(is_recorded)
+-- In a flat document, the id that an entry stands for.
+local function named_by(id)
+  local text = entries.is_entry(id) and match(properties.get(id, '"value"'), '^"(.*)"$')
+  return text and (string.gsub(text, '\\(["\\])', '%1'))
+end
+
+-- A component that is inside itself, by way of the children and the entries beneath `start`.
+-- `is_open` has true for the ids on the way down, and false for those that lead to no cycle.
+local function find_cycle(start, is_open)
+  local pending = {start}
+  while pending[1] do
+    local id = pending[#pending]
+    if is_open[id] == nil then
+      is_open[id] = true
+      local named = named_by(id)
+      for _, child in ipairs(named and {named} or stored.children(id)) do
+        if is_open[child] then return entries.is_entry(child) and id or child end
+        if is_open[child] == nil and stored.parent_of(child) then pending[#pending + 1] = child end
+      end
+    else
+      is_open[id], pending[#pending] = false, nil
+    end
+  end
+end
+
+-- The stored tree has no cycles, but the ids that a flat document keeps as entries can close one.
+local function check_links()
+  if arrivals == NONE or not (has_new_entries or entries.count() > 0) then return nil end
+  local is_open = {}
+  for _, arrival in ipairs(arrivals) do
+    local inside_itself = stored.parent_of(arrival.id) and find_cycle(arrival.id, is_open)
+    if inside_itself then return {reason = 'link-cycle', componentId = inside_itself, opIndex = arrival.op_index} end
+  end
+end
+
+-- Places are checked once all ops have run, so that one call can swap two children. Returns a refusal.
+function placing.check(is_recorded)
   for i = #arrivals, 1, -1 do
     local id, op_index = arrivals[i].id, arrivals[i].op_index
     local parent = stored.parent_of(id)
@@ -51,10 +89,11 @@ function placing.check_room(is_recorded)
         slot = slot_of(id), opIndex = op_index}
     end
   end
+  return app.isFlat and not is_recorded and check_links() or nil
 end
 
 local function is_placeholder(id)
-  local named = entries.is_entry(id) and match(properties.get(id, '"value"'), '^"(.*)"$')
+  local named = named_by(id)
   return named and not stored.parent_of(named)
 end
 

@@ -67,7 +67,7 @@ return function(list, plan, mark)
     end
     if op then applied[#applied + 1] = op else left_out[#left_out + 1] = obstacles.op_index end
   end
-  local refusal = app.shape and placing.check_room(run.is_recorded) or obstacles.refusal()
+  local refusal = app.shape and placing.check(run.is_recorded) or obstacles.refusal()
   if refusal then return nil, refusal end
   return applied, budget.components, left_out
 end

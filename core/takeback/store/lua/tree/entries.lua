@@ -1,4 +1,4 @@
--- List entries that are not components, such as "->". `model/shapes/entries.py` explains them.
+-- List entries that are not components, such as "->". `model/entries.py` explains them.
 -- An entry's id is a prefix, a digest of its value, ':' and its parent's id.
 
 local entries = {}

@@ -31,5 +31,10 @@ def following_parent(node_id: str, renamed: Mapping[str, str]) -> str:
     return f"{prefix}:{digest}:{renamed.get(parent_id, parent_id)}"
 
 
+def component_of(node_id: str) -> str:
+    """The component that a node is, or that has it as an entry."""
+    return node_id.split(":", 2)[-1] if is_entry(node_id) else node_id
+
+
 def is_entry(node_id: str) -> bool:
     return node_id.startswith(ENTRY_PREFIX)

@@ -1,0 +1,94 @@
+"""What a document holds besides components: plain entries, shared ids and ids that are links."""
+
+import json
+
+import pytest
+
+import takeback
+from tests.support.documents import by_id, document_of
+
+
+def patch(component_id, path, action, **sides):
+    about = {"kind": "patch", "id": component_id, "property": path.split("/")[1]}
+    return {**about, "path": path, "action": action, **sides}
+
+
+def test_a_changed_entry_is_shown_as_a_patch_of_its_parent(start, client):
+    writer = start("adaptive-card")
+    rich = writer.get_component_tree("rich", lean=False).tree
+    feed = client.watch("app", timeout=0)
+    events = [next(feed)]
+    writer.replace_component("rich", {**rich, "inlines": ["By ", *rich["inlines"][1:]]}, based_on=0)
+    expected = [
+        patch("rich", "/inlines/0", "remove", before="Due "),
+        patch("rich", "/inlines/0", "add", after="By "),
+    ]
+    assert writer.diff_tree({"revision": 0}).changes == expected
+    (entry,) = writer.call("list_history", {"changes": True})["entries"]
+    assert entry["changes"] == expected
+    assert entry["labels"] == ['remove the entry "Due " from rich', 'add the entry "By " to rich']
+    mirror = takeback.Mirror()
+    for event in [*events, *feed]:
+        passed_on = event.model_dump_json(by_alias=True, exclude_unset=True)
+        mirror.apply(type(event).model_validate_json(passed_on))
+    assert mirror.tree == document_of(writer)
+
+
+def test_a_moved_entry_is_shown_by_its_paths(start):
+    items = [{"id": "a"}, {"id": "b"}]
+    writer = start("neo", {"id": "bar", "items": ["->", *items]})
+    writer.replace_component("bar", {"items": [*items, "->"]}, based_on=0)
+    moved = patch("bar", "/items/2", "move", before="/items/0", after="/items/2")
+    assert writer.diff_tree({"revision": 0}).changes == [moved]
+
+
+def test_a_filled_placeholder_is_shown_as_the_id_that_it_was(start):
+    writer = start("a2ui")
+    writer.create_component("help", {"id": "card", "component": "Card", "child": "soon"})
+    writer.create_component("card", {"id": "soon", "component": "Text"})
+    changes = writer.call("undo", {"dryRun": True})["changes"]
+    assert changes[1] == patch("card", "/child", "add", after="soon")
+    assert "tb-entry" not in json.dumps(changes)
+
+
+def test_a_conflict_over_an_entry_names_its_parent(start, client):
+    writer, other = start("neo", {"id": "bar", "items": ["a"]}), client.writer("app", "b", "1")
+    first = writer.replace_component("bar", {"items": ["b"]}, based_on=0)
+    other.replace_component("bar", {"items": ["c"]}, based_on=first.revision)
+    refusal = writer.call("undo", {})
+    assert refusal["componentId"] == "bar"
+    assert "tb-entry" not in json.dumps(refusal)
+
+
+def test_a_find_shows_components_that_share_an_id_by_their_addresses(start):
+    first, second = start("adaptive-card").find_instances({"type": "Action.Submit"}).instances
+    assert first["id"] == "send" != second["id"]
+    assert second == {"id": second["id"], "type": "Action.Submit", "title": "Decline"}
+
+
+@pytest.mark.parametrize(
+    ("tool", "args"),
+    [
+        ("create_component", {"parentId": "help", "config": {"id": "x", "child": "tabs"}}),
+        ("create_component", {"parentId": "help", "config": {"id": "x", "child": "help"}}),
+        # The root names `later` already, and `pay` names `label`.
+        ("create_component", {"parentId": "spare", "config": {"id": "later", "child": "root"}}),
+        ("move_component", {"componentId": "pay", "parentId": "label"}),
+        ("replace_component", {"id": "help", "config": {"children": ["root"]}, "basedOn": 0}),
+    ],
+)
+def test_no_write_closes_a_cycle_in_a_flat_document(start, tool, args):
+    writer = start("a2ui")
+    before = document_of(writer)
+    refusal = writer.call(tool, args)
+    assert (refusal.get("reason"), "cycle" in refusal["message"]) == ("invalid-arguments", True)
+    assert refusal["componentId"] in {*by_id(before), "x", "later"}
+    assert document_of(writer) == before
+
+
+def test_a_first_link_is_checked_too_and_one_to_a_sibling_is_no_cycle(start):
+    writer = start("a2ui", {"components": [{"id": "root", "children": ["a"]}, {"id": "a"}]})
+    looping = {"parentId": "a", "config": {"id": "x", "child": "root"}}
+    assert writer.call("create_component", looping)["reason"] == "invalid-arguments"
+    writer.create_component("root", {"id": "x", "children": ["a", "a"]})
+    assert by_id(document_of(writer))["x"]["children"] == ["a", "a"]
