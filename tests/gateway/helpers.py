@@ -25,7 +25,7 @@ class Driver:
     def __init__(self, agent, page):
         self.agent = agent
         self.page = page
-        self.identity = {name: agent.info[name] for name in ("agentId", "sessionId")}
+        self.identity = {name: agent.info.get(name) for name in ("agentId", "sessionId")}
         agent.wait_for_app(page.app)
 
     def __call__(self, method, /, **params):
@@ -76,10 +76,11 @@ class Driver:
 class Live:
     """A real page, two agents on it, and a Python client."""
 
-    def __init__(self, stack, link, page, client):
+    def __init__(self, stack, link, page, client, first_agent_id=None):
         self.page = page
         self.client = client
-        self.a, self.b = (Driver(stack.enter_context(Agent(link.url)), page) for _ in range(2))
+        agents = (stack.enter_context(Agent(link.url, each)) for each in (first_agent_id, None))
+        self.a, self.b = (Driver(agent, page) for agent in agents)
 
     def writer(self, app=None):
         return self.client.writer(app or self.page.app, agent_id="python", session_id="s")

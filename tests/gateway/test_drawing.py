@@ -235,3 +235,23 @@ def test_a_removal_on_a_quiet_page_leaves_alone_what_a_person_is_typing(live):
     live.a.remove("old")
     live.lays_out("root", ["form"])
     assert live.page.evaluate("document.activeElement.value") == "hello "
+
+
+def test_a_thousand_moves_in_one_transaction_are_drawn_right(browser, redis_url, namespace, stack):
+    settings = {"redis_url": redis_url, "namespace": namespace}
+    link = stack.enter_context(gateway(**settings))
+    page = stack.enter_context(browser.open(link.url))
+    live = Live(stack, link, page, stack.enter_context(takeback.connect(**settings)))
+    rng, names = random.Random(1), [f"l{number}" for number in range(300)]
+    a = build(live, *map(box, BOXES[1:]), *map(label, names))
+    start = outline(live.tree("root"))
+    moves = [
+        {"componentId": rng.choice(names), "parentId": rng.choice(BOXES), "index": 0}
+        for _ in range(1000)
+    ]
+    assert a("apply", ops=[{"tool": "move_component", "args": each} for each in moves])["ok"]
+    assert outline(live.tree("root")) != start
+    assert_dom_follows(live)
+    a.undo()
+    assert outline(live.tree("root")) == start
+    assert_dom_follows(live)

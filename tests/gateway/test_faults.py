@@ -1,7 +1,6 @@
 """Several gateways, and gateways, Redis servers and pages that go away."""
 
 import signal
-import time
 from contextlib import suppress
 
 import pytest
@@ -133,31 +132,6 @@ def test_undo_works_after_redis_and_then_the_gateway_restart(browser, tmp_path, 
 
 
 @pytest.mark.browser
-def test_a_gateway_killed_in_the_middle_of_an_apply_leaves_none_of_it(browser, settings, stack):
-    link = stack.enter_context(gateway(**settings))
-    page = stack.enter_context(browser.open(link.url))
-    a = Driver(stack.enter_context(Agent(link.url)), page)
-    a.create(box("list", label("first"), label("second")))
-    page.in_app("() => {Neo.get('second').afterSetWidth = () => console.log('reached')}")
-    creates = [{"parentId": "list", "config": label(f"new-{number}")} for number in range(300)]
-    ops = [
-        {"tool": "remove_component", "args": {"componentId": "first"}},
-        {"tool": "set_instance_properties", "args": {"id": "second", "properties": {"width": 9}}},
-        *({"tool": "create_component", "args": args} for args in creates),
-    ]
-    a.agent.send(page.app, "apply", {"ops": ops})
-    while "reached" not in repr(a.agent.receive()):
-        pass
-    link.kill()
-
-    stack.enter_context(gateway(port=link.port, **settings))
-    back = Driver(stack.enter_context(Agent(link.url, a.agent.id)), page)
-    assert back.get("second", "width") is None
-    wait_for(lambda: page.children("list") == ["first", "second"])
-    assert len(back("list_transactions")["committed"]) == 1
-
-
-@pytest.mark.browser
 def test_a_lost_agents_locks_go_and_its_stack_stays(browser, settings, stack):
     link = stack.enter_context(gateway(**settings))
     page = stack.enter_context(browser.open(link.url))
@@ -191,19 +165,27 @@ def test_sessions_last_while_connected_and_a_closed_page_leaves_no_keys(browser,
 
 
 @pytest.mark.browser
-def test_an_edit_made_while_redis_stalls_is_not_lost(browser, tmp_path, stack):
+def test_an_edit_made_between_the_check_and_the_write_is_not_lost(browser, tmp_path, stack):
     redis = stack.enter_context(RedisServer(tmp_path))
     link = stack.enter_context(gateway(redis_url=redis.url))
     page = stack.enter_context(browser.open(link.url))
     a = Driver(stack.enter_context(Agent(link.url)), page)
-    hook = "id => {Neo.get(id).beforeGetText = text => (globalThis.wasRead = true) && text}"
-    page.in_app(hook, BUTTON)
+    a.set(BUTTON, text="first")
+    a.release()
+    page.hold_up("survey", after=True)
+    undo = a.agent.send(page.app, "undo", {"requestId": "not in a burst"})
+    page.wait_until_held_up()
     with redis.paused():
-        params = {"id": BUTTON, "properties": {"text": "agent"}}
-        request = a.agent.send(page.app, "set_instance_properties", params)
-        wait_for(lambda: page.in_app("globalThis.wasRead"))
+        page.go_on()
         page.in_app("id => {Neo.get(id).text = 'person'}", BUTTON)
-        time.sleep(0.3)  # the stall itself
+    assert a.agent.reply(undo)["code"] == "changed-since"
+
+    page.hold_up("apply")
+    params = {"id": BUTTON, "properties": {"text": "agent"}}
+    request = a.agent.send(page.app, "set_instance_properties", params)
+    page.wait_until_held_up()
+    page.in_app("id => {Neo.get(id).text = 'person, again'}", BUTTON)
+    page.go_on()
     a.agent.reply(request)
     a.undo()
-    assert a.get(BUTTON, "text") == "person"
+    wait_for(lambda: page.text(BUTTON) == "person, againBadge")

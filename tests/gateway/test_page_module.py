@@ -90,7 +90,7 @@ class DirectLink:
         self.app = page.app
         self._page = page
 
-    async def call(self, method, params):
+    async def call(self, method, params, timeout=None):
         script = "([method, params]) => Neo.ai.Client.handleRequest(method, JSON.parse(params))"
         return self._page.in_app(script, [method, json.dumps(params)])
 

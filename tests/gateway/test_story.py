@@ -206,7 +206,7 @@ def test_the_how_tos_commands(live, shared_settings, stack):
     worker = stack.enter_context(subprocess.Popen(**command(shared_settings, "worker")))
     stack.callback(worker.terminate)
     page = (Path(__file__).parents[2] / "docs/how-to/neo.md").read_text(encoding="utf-8")
-    lines = re.findall(r"^ +\$ takeback (.*)", page, re.MULTILINE)
+    lines = re.findall(r"^ *\$ takeback (.*)", page, re.MULTILINE)
     with live.a.transaction("banner") as tx_id:
         live.a.create(label("banner"))
     names = {"APP": live.page.app, "TX_ID": tx_id}
@@ -214,14 +214,16 @@ def test_the_how_tos_commands(live, shared_settings, stack):
     def follow(line):
         return run(shared_settings, *(names.get(word, word) for word in line.split()))
 
-    listing, history, save, _, replay, undo = lines
+    listing, history, save, replay, undo, recover = lines
     assert live.page.app in follow(listing)
     assert tx_id in follow(history)
     names["ARCHIVE_ID"] = re.search(r"ar-\w+", follow(save))[0]
     live.page.reload()
     live.a.agent.wait_for_app(live.page.app)
-    names["NEW_APP"] = live.page.app
+    names["APP_NAME"] = live.client.describe_app(live.page.app).app_name
     follow(replay)
     live.shows("banner", "banner")
     follow(undo)
     live.shows("banner", None)
+    follow(f"{recover} --from APP")
+    live.shows("banner", "banner")

@@ -103,7 +103,10 @@ class BatchAttempt(Attempt):
             burst.writer is not None
             and self._deadline is None
             and request.get("id") == request["nonce"]
-            and request.keys() <= _PLAIN_FIELDS
+            and not any(
+                request[name] is not None and request[name] is not False
+                for name in request.keys() - _PLAIN_FIELDS
+            )
         )
         if self._wires is None:
             if may_hurry and self._script == "undo" and (reply := await self._undo_by_guess()):
@@ -245,15 +248,15 @@ async def settle_latest_batch(host: Leaseholder, target: AtomicTarget) -> None:
     note = await target.latest_note()
     if note is None or note["epoch"] != host.epoch:  # else the app has been deleted since
         return
-    verdict = await host.script("salvage", {"attempt": note["attempt"]})
+    batch = {"attempt": note["attempt"], "writer": note["writer"]}
+    verdict = await host.script("salvage", batch)
     if "isRecorded" not in verdict:
         raise Unavailable(f"The host of {host.app!r} has lost its lease.")
     if verdict["isRecorded"] or (stranded := await target.take_back()) is None:
         return
     steps, reader = stranded["steps"], host.reader
     request = {
-        "attempt": note["attempt"],
-        "writer": note["writer"],
+        **batch,
         "txId": f"tx-{new_nonce()}",
         "ops": encode_ops(op_of(step, reader) for step in steps),
         "facts": reader.facts_from(stranded["found"]),

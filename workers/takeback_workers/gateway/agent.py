@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Awaitable
+from functools import partial
 from typing import Any, Protocol
 
 from websockets import CloseCode, ConnectionClosed
@@ -38,9 +39,13 @@ PAGE_READS = ("get_", "find_", "query_", "inspect_", "list_", "check_", "verify_
 CLEAN_CLOSES = (CloseCode.NORMAL_CLOSURE, CloseCode.GOING_AWAY, CloseCode.NO_STATUS_RCVD)
 
 
-class PassThrough(Protocol):
-    async def __call__(self, app: str, method: str, params: Any, sender: Json) -> Awaitable[Json]:
+class Pages(Protocol):
+    async def pass_through(
+        self, app: str, method: str, params: Any, sender: Json
+    ) -> Awaitable[Json]:
         """Returns once later calls cannot overtake this one, with the reply's body to wait for."""
+
+    def just_created(self, app: str, instance_id: str) -> Json | None: ...
 
 
 class Agent:
@@ -51,7 +56,7 @@ class Agent:
         connection: ServerConnection,
         client: AsyncClient,
         directory: Directory,
-        pass_through: PassThrough,
+        pages: Pages,
     ) -> None:
         self.who = who
         self.connection = connection
@@ -59,7 +64,7 @@ class Agent:
         self._scope = scope
         self._client = client
         self._directory = directory
-        self._pass_through = pass_through
+        self._pages = pages
         self._longest_backlog = client.settings.max_frame_bytes
         self._lanes: dict[str, tuple[asyncio.Lock, AsyncWriter]] = {}
         self._calls: set[asyncio.Task[None]] = set()
@@ -133,6 +138,14 @@ class Agent:
         if message.get("id") is not None:
             self.tell(encode(app_message(app, {"jsonrpc": "2.0", "id": message["id"], **body})))
 
+    async def _ask_page(self, app: str, method: str, params: Json) -> Json:
+        """Its result. A write has happened by then, so a failure must not read as a refusal."""
+        try:
+            reply = await (await self._pages.pass_through(app, method, params, self.identity))
+        except Unavailable:
+            return {}
+        return reply["result"] if isinstance(reply.get("result"), dict) else {}
+
     async def _run(self, target: str, method: Any, params: Any) -> Json:
         params = {} if params is None else params
         if not (isinstance(method, str) and isinstance(params, dict)):
@@ -148,28 +161,22 @@ class Agent:
             self._lanes[app] = asyncio.Lock(), self._writer(app)
         lane, writer = self._lanes[app]
 
-        async def ask_page(method: str, params: Json) -> Json:
-            try:
-                return await (await self._pass_through(app, method, params, self.identity))
-            except Unavailable:
-                return {}
+        page = stock.PageReads(partial(self._ask_page, app), partial(self._pages.just_created, app))
 
         # The lane keeps one agent's calls to one page in order. Waiting happens outside it.
         async with lane:
             if method in OWN_TOOLS:
-                tool, args = await stock.request(app, method, params, ask_page)
+                tool, args = await stock.request(app, method, params, page)
                 call: Awaitable[Json] = writer.call(tool, args, request_id=params.get("requestId"))
                 if tool == "call_method" and not stock.is_recorded(args):
                     call = asyncio.ensure_future(call)
                     await asyncio.wait([call], timeout=PATIENCE_WITH_A_METHOD)
                 elif tool != "get_job":
-                    return await stock.reply(method, params, await call, ask_page)
+                    return await stock.reply(method, params, await call, page)
             else:
-                call = await self._pass_through(app, method, params, self.identity)
+                call = await self._pages.pass_through(app, method, params, self.identity)
         answer = await call
-        return (
-            await stock.reply(method, params, answer, ask_page) if method in OWN_TOOLS else answer
-        )
+        return await stock.reply(method, params, answer, page) if method in OWN_TOOLS else answer
 
 
 def _unwrap(frame: str | bytes) -> tuple[str, Json]:

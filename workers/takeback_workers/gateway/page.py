@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import secrets
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
@@ -14,7 +15,7 @@ from takeback.aio import AsyncClient, Host
 from takeback.errors import Refused, Unavailable
 from takeback_workers.gateway.access import Denied, PageCaller
 from takeback_workers.gateway.directory import Event
-from takeback_workers.neo.frames import Json, close, decode
+from takeback_workers.neo.frames import Json, close, decode, encode, post
 from takeback_workers.neo.link import Link
 from takeback_workers.neo.module import Module
 from takeback_workers.neo.target import PageTarget
@@ -23,6 +24,7 @@ log = logging.getLogger("takeback.gateway")
 
 MOST_EARLY_NOTICES = 1000
 PAUSE_BEFORE_RETRY = 0.5
+PATIENCE_FOR_A_PROOF = 1
 REPLY_BODY = ("result", "error")
 
 
@@ -41,6 +43,7 @@ class Page:
         self._link = Link(self.app, connection, client.settings.call_timeout)
         self._target = PageTarget(Module(self._link, client.settings.page_module_url))
         self._early_notices: deque[Json] = deque(maxlen=MOST_EARLY_NOTICES)
+        self._challenges: dict[str, asyncio.Event] = {}
         self._announced = False
         self._leaving = asyncio.Event()
         self.host: Host | None = None
@@ -66,20 +69,34 @@ class Page:
         """A further connection with this page's id. Raises `Denied` unless it is the page's own.
 
         After an outage Neo.mjs dials twice. It listens on both sockets, answers on the newer, and
-        dials again whenever either closes. The proof is an answer to what the first was asked.
+        dials again whenever either closes. The proof is an answer on one connection to what was
+        asked on the other. Either may be the newer, since they can overtake each other.
         """
-        proven = asyncio.Event()
+        proven, challenge = asyncio.Event(), secrets.token_hex(16)
+        self._challenges[challenge] = proven
+        post(
+            connection,
+            encode({"jsonrpc": "2.0", "id": challenge, "method": "get_window_info", "params": {}}),
+        )
         probe = self._link.send("get_window_info", {})
         listening = asyncio.create_task(self._listen_once_proven(connection, proven))
         gone = asyncio.create_task(self.gone.wait())
         try:
             await asyncio.wait([probe])
-            if not proven.is_set():
-                raise Denied("A page with this id is connected.")
+            try:
+                await asyncio.wait_for(proven.wait(), PATIENCE_FOR_A_PROOF)
+            except TimeoutError:
+                raise Denied("A page with this id is connected.") from None
             await asyncio.wait([listening, gone], return_when=asyncio.FIRST_COMPLETED)
         finally:
+            del self._challenges[challenge]
             listening.cancel()
             gone.cancel()
+
+    def just_created(self, instance_id: str) -> Json | None:
+        """Its `toJSON`, if that came with the latest write."""
+        created = self._target.latest_created
+        return created if created.get("id") == instance_id else None
 
     def leave(self) -> None:
         """Finish the call in flight, give up the lease, and let the page find another gateway."""
@@ -112,6 +129,8 @@ class Page:
     def _receive(self, message: Json) -> None:
         if "method" not in message:
             self._link.settle(message)
+            if isinstance(message.get("id"), str) and message["id"] in self._challenges:
+                self._challenges[message["id"]].set()
         elif isinstance(message["method"], str):
             # With an id, an agent would take it for the reply to a call of its own.
             message.pop("id", None)

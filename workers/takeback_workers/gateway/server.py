@@ -139,9 +139,7 @@ class Gateway:
         who = caller.agent_id, await self._session_for(caller)
         if self._stopping.is_set():
             return
-        agent = Agent(
-            who, caller.scope, connection, self._client, self._directory, self._pass_through
-        )
+        agent = Agent(who, caller.scope, connection, self._client, self._directory, self)
         agent.tell(encode(BRIDGE_INFO | agent.identity))
         self._agents[who] = agent
         try:
@@ -187,7 +185,10 @@ class Gateway:
             if agent.who not in self._directory.agents:
                 await agent.end("release_locks")
 
-    async def _pass_through(
+    def just_created(self, app: str, instance_id: str) -> Json | None:
+        return self._pages[app].just_created(instance_id) if app in self._pages else None
+
+    async def pass_through(
         self, app: str, method: str, params: Any, sender: Json
     ) -> Awaitable[Json]:
         entry = self._directory.pages.get(app)

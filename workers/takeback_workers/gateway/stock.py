@@ -1,7 +1,7 @@
 """Takeback's answers, in the shapes that the stock Neural Link gives."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from takeback_workers.neo.frames import INTERNAL_ERROR, Json, failure
 
@@ -26,10 +26,17 @@ PLAIN_REASONS = {
     *("name-required", "transaction-already-open", "archive-not-found"),
 }
 
-AskPage = Callable[[str, Json], Awaitable[Json]]
+
+class PageReads(NamedTuple):
+    ask: Callable[[str, Json], Awaitable[Json]]
+    just_created: Callable[[str], Json | None]
+
+    async def property(self, instance_id: str, name: str) -> Any:
+        read = await self.ask("get_instance_properties", {"id": instance_id, "properties": [name]})
+        return read.get("properties", {}).get(name)
 
 
-async def request(app: str, method: str, params: Json, ask_page: AskPage) -> tuple[str, Json]:
+async def request(app: str, method: str, params: Json, page: PageReads) -> tuple[str, Json]:
     """The tool and arguments that do what a stock call means."""
     args = {name: value for name, value in params.items() if name not in NOT_ARGUMENTS}
     based_on = {"basedOn": params["basedOn"]} if "basedOn" in params else {}
@@ -46,7 +53,7 @@ async def request(app: str, method: str, params: Json, ask_page: AskPage) -> tup
             place = {name: to[name] for name in ("parentId", "index") if name in to}
             return "move_component", {"componentId": to.get("id"), **place, **based_on}
         case "call_method", {"id": str(id_), "method": "add", "args": [dict(record)]} if (
-            "undoKind" not in params and await _is_store(id_, ask_page)
+            "undoKind" not in params and await page.property(id_, "isStore")
         ):
             args["args"] = [[record]]  # the same to a store, and not a create to Takeback
     return method, args
@@ -60,18 +67,13 @@ def is_recorded(call: Json) -> bool:
     return False
 
 
-async def _is_store(instance_id: str, ask_page: AskPage) -> bool:
-    read = await ask_page("get_instance_properties", {"id": instance_id, "properties": ["isStore"]})
-    return bool(_result(read).get("properties", {}).get("isStore"))
-
-
-async def reply(tool: str, args: Json, answer: Json, ask_page: AskPage) -> Json:
+async def reply(tool: str, args: Json, answer: Json, page: PageReads) -> Json:
     """The body of the JSON-RPC reply."""
     if tool in WRITES or tool in UNRECORDED or tool == "modify_state_provider":
         if not answer["ok"]:
             subject = next(filter(None, map(args.get, SUBJECTS)), "the page")
             return failure(INTERNAL_ERROR, f"Write denied for {subject}: {_cause(answer)}", answer)
-        return {"result": await _written(tool, args, answer, ask_page)}
+        return {"result": await _written(tool, args, answer, page)}
     if not answer["ok"] and tool in DENIED_PREFIXES and answer["reason"] not in PLAIN_REASONS:
         denied = f"{DENIED_PREFIXES[tool]}-denied: {_cause(answer)}"
         answer = answer | {"reason": denied, "code": answer["reason"]}
@@ -80,17 +82,17 @@ async def reply(tool: str, args: Json, answer: Json, ask_page: AskPage) -> Json:
     return {"result": answer}
 
 
-async def _written(tool: str, args: Json, answer: Json, ask_page: AskPage) -> Json:
+async def _written(tool: str, args: Json, answer: Json, page: PageReads) -> Json:
     if tool in ("set_instance_properties", "modify_state_provider"):
         return {"success": True}
     if tool in UNRECORDED:
         result = answer["result"]
         return (result if isinstance(result, dict) else {"result": result}) | {"undoable": False}
     if tool == "create_instance":
-        created = {"id": answer["id"]}
-        read = await ask_page("get_instance_properties", created | {"properties": ["className"]})
+        created = page.just_created(answer["id"]) or {}
+        class_name = created.get("className") or await page.property(answer["id"], "className")
         parent = {"parentId": args["parentId"]} if args.get("parentId") else {}
-        return {**created, **_result(read).get("properties", {}), **parent}
+        return {"id": answer["id"], "className": class_name, **parent}
     if not answer.get("undoable", True):
         return {"result": answer["result"], "undoable": False}
     if args["method"] == "moveComponent":
@@ -100,14 +102,10 @@ async def _written(tool: str, args: Json, answer: Json, ask_page: AskPage) -> Js
     if "id" not in answer:  # a change to a store's records, or to a provider's data
         return {"result": answer.get("result"), "undoable": True}
     params = {"rootId": answer["id"], "depth": 1, "lean": False}
-    child = _result(await ask_page("get_component_tree", params)).get("tree")
+    child = page.just_created(answer["id"]) or (await page.ask("get_component_tree", params)).get(
+        "tree"
+    )
     return {"result": child or {"id": answer["id"]}}
-
-
-def _result(reply: Json) -> dict[str, Any]:
-    """The write has happened, so failing to describe it must not read as a refusal."""
-    result = reply.get("result")
-    return result if isinstance(result, dict) else {}
 
 
 def _cause(refusal: Json) -> str:

@@ -55,12 +55,11 @@ def _check_nesting(value: Json) -> None:
     raise ValueError("it is nested too deeply")
 
 
-def post(connection: ServerConnection, *frames: str) -> None:
-    """Send in one system call, without waiting for the reader."""
+def post(connection: ServerConnection, frame: str) -> None:
+    """Send without waiting for the reader."""
     protocol = connection.protocol
     if protocol.state is State.OPEN and not connection.transport.is_closing():
-        for frame in frames:
-            protocol.send_text(frame.encode())
+        protocol.send_text(frame.encode())
         connection.transport.write(b"".join(protocol.data_to_send()))
 
 

@@ -25,15 +25,14 @@ class Link:
         # page knows these ids, which is how it proves that a second connection is its own.
         self._ids = itertools.count(1 + secrets.randbelow(2**52))
         self._pending: dict[int, tuple[asyncio.Future[Json], asyncio.TimerHandle]] = {}
-        self._unsent: list[str] = []
         self._closed = False
 
-    def send(self, method: str, params: Any, sender: Json | None = None) -> asyncio.Future[Json]:
+    def send(
+        self, method: str, params: Any, sender: Json | None = None, timeout: float | None = None
+    ) -> asyncio.Future[Json]:
         """The future gets the whole reply, or `Unavailable`.
 
-        Requests made with no `await` between them leave in one write, so that a gateway that dies
-        does not leave half of them done. The page neither locks nor records a request that names
-        no `sender`.
+        The page neither locks nor records a request that names no `sender`.
         """
         if self._closed:
             raise Unavailable(f"Page {self.app} has disconnected.")
@@ -41,16 +40,20 @@ class Link:
         frame = {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
         if sender:
             frame = {"type": "agent_message", **sender, "message": frame}
-        self._unsent.append(encode(frame))
-        if len(self._unsent) == 1:
-            self._loop.call_soon(self._flush)
+        post(self._connection, encode(frame))
         reply: asyncio.Future[Json] = self._loop.create_future()
-        timer = self._loop.call_later(self._timeout, self._fail, request_id, "did not answer")
+        timer = self._loop.call_later(
+            timeout or self._timeout, self._fail, request_id, "did not answer"
+        )
         self._pending[request_id] = reply, timer
         return reply
 
-    async def call(self, method: str, params: Json) -> Any:
-        return result_of(await self.send(method, params))
+    async def call(self, method: str, params: Json, timeout: float | None = None) -> Any:
+        reply = await self.send(method, params, timeout=timeout)
+        if "error" in reply:
+            error = reply["error"]
+            raise PageError(str(error.get("message") if isinstance(error, dict) else error))
+        return reply.get("result")
 
     def awaits(self, reply: Json) -> bool:
         return isinstance(reply.get("id"), int) and reply["id"] in self._pending
@@ -67,20 +70,9 @@ class Link:
         for request_id in list(self._pending):
             self._fail(request_id, "disconnected before it answered")
 
-    def _flush(self) -> None:
-        post(self._connection, *self._unsent)
-        self._unsent.clear()
-
     def _fail(self, request_id: int, cause: str) -> None:
         future, timer = self._pending.pop(request_id)
         timer.cancel()
         if not future.done():
             future.set_exception(Unavailable(f"Page {self.app} {cause}."))
-            future.exception()  # of several pipelined requests, only the first is awaited
-
-
-def result_of(reply: Json) -> Any:
-    if "error" in reply:
-        error = reply["error"]
-        raise PageError(str(error.get("message") if isinstance(error, dict) else error))
-    return reply.get("result")
+            future.exception()  # its caller may have left

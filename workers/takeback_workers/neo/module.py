@@ -13,6 +13,8 @@ from takeback_workers.neo.source import FILE_NAME, page_module
 log = logging.getLogger("takeback.gateway")
 
 TESTED_NEO_VERSION = "13.1.0"
+# A page that is still dialling after an outage drops some answers, so it is soon asked again.
+SECONDS_FOR_A_GREETING, SECONDS_TO_LOAD = 3, 10
 
 
 class Module:
@@ -53,7 +55,9 @@ class Module:
             raise Refused("page-not-supported", problem)
         host = secrets.token_hex(8)
         params = {"verb": "resume", "host": host, "tokens": self._kept_tokens}
-        note: Json | None = _value_of(await self._link.call("takeback", params))
+        note: Json | None = _value_of(
+            await self._link.call("takeback", params, SECONDS_FOR_A_GREETING)
+        )
         self._host = host
         return note
 
@@ -93,7 +97,8 @@ class Module:
 
     async def _call_worker(self, method: str, **argument: str) -> Any:
         params = {"id": self._link.app, "method": method, "args": [argument]}
-        return (await self._link.call("call_method", params)).get("result")
+        seconds = SECONDS_TO_LOAD if method == "loadModule" else SECONDS_FOR_A_GREETING
+        return (await self._link.call("call_method", params, seconds)).get("result")
 
 
 def _unsupported(cause: str) -> str:

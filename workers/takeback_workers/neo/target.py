@@ -14,6 +14,8 @@ class PageTarget(AtomicTarget):
     def __init__(self, module: Module) -> None:
         self._module = module
         self._latest_note: dict[str, str] | None = None
+        self.latest_created: Json = {}
+        """The `toJSON` of the instance that the latest batch has made, if that is all it did."""
 
     async def survey(self, question: Question) -> Survey:
         found: Survey = await self._module.ask("survey", question=question)
@@ -40,7 +42,9 @@ class PageTarget(AtomicTarget):
         return plans
 
     async def apply(self, batch: Batch) -> Applied | None:
-        applied: Applied | None = await self._module.ask("apply", **batch)
+        answer = await self._module.ask("apply", **batch)
+        self.latest_created = (answer or {}).pop("created", {})
+        applied: Applied | None = answer
         return applied
 
     async def latest_note(self) -> dict[str, str] | None:

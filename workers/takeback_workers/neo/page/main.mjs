@@ -80,6 +80,18 @@ function survey({ wanted, containers, leaving, withSubtrees, withReach }) {
   };
 }
 
+/**
+ * The gateway answers a create with this, and would else have to ask for it.
+ * @param {Instance} instance
+ */
+function asTheStockToolsShowIt(instance) {
+  try {
+    return JSON.parse(JSON.stringify(instance));
+  } catch {
+    return { id: instance.id, className: instance.className }; // it has been created even so
+  }
+}
+
 /** @type {Record<string, (params: any) => unknown>} What the host can ask. */
 const VERBS = {
   survey({ question }) {
@@ -117,7 +129,9 @@ const VERBS = {
         throw error;
       }
       const { outcomes } = latestBatch;
-      return ifUnchanged ? { outcomes } : { outcomes, found };
+      const isCreate = steps.length === 1 && steps[0].kind === "insert";
+      const created = isCreate ? asTheStockToolsShowIt(mustFind(steps[0].id)) : undefined;
+      return { outcomes, created, found: ifUnchanged ? undefined : found };
     }),
 
   takeBack() {

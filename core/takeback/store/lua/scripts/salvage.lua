@@ -1,7 +1,7 @@
 -- Settle the latest batch of an atomic tree, for the host with `fence`. See `change/stages.lua`.
 --
--- attempt   the batch. Answers `isRecorded`; if not, no late commit can record it any more
--- ops, facts, corrections, writer, txId   the tree could not take it back. It goes into the journal
+-- attempt, writer   the batch. Answers `isRecorded`; if not, no late commit can record it any more
+-- ops, facts, corrections, txId   the tree could not take it back. It goes into the journal
 --           as an aborted transaction, so that it shows and can be reverted
 local hosted = require('tree/hosted')
 local journal = require('journal/journal')
