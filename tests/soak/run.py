@@ -39,7 +39,8 @@ class Goal(NamedTuple):
 
 def run(folder, goal, seed, break_deduplication=False, say=print):
     options = [word for name in _AS_EMBEDDED for word in (f"--{name}", EMBEDDED_OPTIONS[name])]
-    options += ["--appendfsync", "everysec"]  # a kill loses nothing that the kernel has
+    # Unlike `everysec`, this gives the kernel each write before its answer, so a kill loses none.
+    options += ["--appendfsync", "no"]
     # Long enough to ride out a restart of Redis with all its data, short enough to wait for.
     session_ttl = 20 if goal.seconds > 60 or goal.operations > 200_000 else 5
     with ExitStack() as stack:
