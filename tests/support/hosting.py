@@ -35,12 +35,12 @@ def event_loop_thread():
 
 
 @contextmanager
-def hosting(url, app, target, policy=None, transient=False, **settings):
+def hosting(url, app, target, policy=None, transient=False, app_name=None, **settings):
     stack = AsyncExitStack()
 
     async def start():
         client = await stack.enter_async_context(takeback.aio.connect(url, **settings))
-        host = client.host(app, target, policy=policy, transient=transient)
+        host = client.host(app, target, policy=policy, transient=transient, app_name=app_name)
         return await stack.enter_async_context(host)
 
     with event_loop_thread() as run:

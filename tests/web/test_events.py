@@ -3,7 +3,7 @@
 import json
 import random
 import socket
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 import jsonpatch
 import pytest
@@ -162,6 +162,75 @@ def test_a_hosted_trees_direct_edits_show_when_a_reader_connects(node, settings,
             reader.take_until("Added")
             assert reader.document == read(writer)
             reader.close()
+
+
+def host(settings, app, tree, app_name=None):
+    target, place = HostedTree(tree), {"namespace": settings["namespace"]}
+    return target, hosting(settings["redis_url"], app, target, None, True, app_name, **place)
+
+
+def edit_by_hand(target, tree):
+    """As a person would: the tree changes, and the journal does not."""
+    target.__dict__.update(HostedTree(tree).__dict__)
+
+
+def labels(*ids):
+    return {"id": "root", "items": [{"id": each, "ntype": "label"} for each in ids]}
+
+
+def test_a_hosted_trees_reader_resumes_only_if_nobody_has_edited_it_by_hand(
+    node, second_node, settings, real_client
+):
+    target, hosted = host(settings, "resumed", labels("a", "b"))
+    writer, reader = real_client.writer("resumed", "a", "s"), Reader("resumed")
+    with hosted, closing(reader):
+        reader.connect(node).take()
+        reader.close()
+        writer.set_instance_properties("a", {"text": "One"})
+        assert reader.connect(second_node).take()["type"] == "STATE_DELTA"
+        reader.close()
+        edit_by_hand(target, labels("new", "a", "b"))
+        with node.events(ANN, app="resumed") as events:
+            next(events)
+            writer.set_instance_properties("a", {"text": "Two"})
+            reader.connect(node).take_until("Two")
+        assert reader.document == read(writer)
+
+
+def test_a_change_that_fits_a_hosted_trees_document_only_in_part_is_not_lost(
+    node, settings, real_client
+):
+    target, hosted = host(settings, "in-part", labels("a"))
+    writer, reader = real_client.writer("in-part", "a", "s"), Reader("in-part")
+    with hosted, closing(reader):
+        reader.connect(node).take()
+        edit_by_hand(target, labels("a", "new"))
+        writer.apply(
+            [
+                {"tool": "set_instance_properties", "args": {"id": "a", "properties": {"n": 1}}},
+                {"tool": "remove_component", "args": {"componentId": "new"}},
+            ]
+        )
+        reader.take()
+        assert reader.document == read(writer)
+
+
+def test_a_stream_and_a_ticket_for_a_pages_name_follow_it_through_a_reload(
+    node, settings, real_client
+):
+    tenant = bearer("ann", apps=["Shop"])
+    with ExitStack() as stack:
+        with host(settings, "before", labels("a"), "Shop")[1]:
+            ticket = node.http.post(f"{node.url}/events/tickets?app=Shop", headers=tenant).json()
+            by_name = stack.enter_context(node.events(tenant, app="Shop"))
+            last_id, _ = next(by_name)
+        with host(settings, "after", labels("b"), "Shop")[1]:
+            assert next(by_name)[1]["snapshot"] == labels("b")
+            real_client.writer("Shop", "a", "s").remove_component("b")
+            assert next(by_name)[1]["type"] == "STATE_DELTA"
+            resume = {"Last-Event-ID": last_id}
+            with node.events(resume, app="Shop", ticket=ticket["ticket"]) as events:
+                assert next(events)[1]["snapshot"]["id"] == "root"
 
 
 def test_a_deleted_app_ends_its_streams(node, real_client, app):

@@ -44,7 +44,8 @@ class Events:
 
     async def issue_ticket(self, request: Request) -> str:
         caller = await caller_of(request, self._authenticate)
-        return await self._tickets.issue(caller, (await self._app_for(caller, request)).name)
+        name, _ = await self._app_for(caller, request)
+        return await self._tickets.issue(caller, name)
 
     async def stream(self, request: Request) -> ASGIApp:
         return partial(self._serve, request)
@@ -55,9 +56,11 @@ class Events:
         for channel in self._channels.values():
             channel.close()
 
-    async def _app_for(self, caller: Caller, request: Request) -> AppInfo:
-        app = require_name(request.query_params.get("app"), "app")
-        return await self._client.describe_app(app, scope=caller.scope)
+    async def _app_for(self, caller: Caller, request: Request) -> tuple[str, AppInfo]:
+        """With the name to follow: a page's `appName` only if the scope covers all that have it."""
+        name = require_name(request.query_params.get("app"), "app")
+        app = await self._client.describe_app(name, scope=caller.scope)
+        return name if caller.scope.covers(name) else app.name, app
 
     async def _serve(
         self, request: Request, connection: Connection, receive: Receive, send: Send
@@ -68,8 +71,8 @@ class Events:
                 self._tickets.redeem(ticket) if ticket else caller_of(request, self._authenticate)
             )
             caller = await signed_in
-            app = await self._app_for(caller, request)
-            with self._place_in(app.name) as (channel, watcher):
+            name, app = await self._app_for(caller, request)
+            with self._place_in(name) as (channel, watcher):
                 watcher.push(_RECONNECT_SOON)
                 await channel.join(watcher, app, request.headers.get("last-event-id"))
                 await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
