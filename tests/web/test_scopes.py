@@ -144,6 +144,15 @@ def test_a_read_only_token_writes_nothing(scene):
     assert stored_of_the_victim(scene) == before
 
 
+def test_to_a_read_only_token_too_another_tenants_app_is_a_missing_one(scene):
+    onlooker = bearer("ann", apps=["acme-*"], read_only=True)
+    for tool, arguments in every_call(scene):
+        theirs, missing = (
+            scene.node.post(tool, onlooker, app=app, **arguments) for app in (VICTIM, MISSING)
+        )
+        assert theirs.text.replace(VICTIM, MISSING) == missing.text, tool
+
+
 @pytest.fixture(scope="module")
 def link(scene):
     with neo.gateway(**scene.settings, token_public_key=PUBLIC_KEY) as link:

@@ -36,6 +36,16 @@ def _unknown_tool(name: Any) -> Refused:
     return Refused("unknown-tool", f"There is no tool {shown!r}. {hint}")
 
 
+def _hold_to_scope(call: Call, tool: Tool) -> Flow[None]:
+    """The rest needs stored data: the engine checks `subtree`, archives and jobs their app."""
+    # Only a method's call is bound to a component. Other admin tools delete what all share.
+    reaches_past_subtree = tool.tier == "admin" and tool.name != "call_method"
+    if reaches_past_subtree or (call.scope.read_only and tool.tier != "read"):
+        if tool.needs_app:  # An app that is missing answers as one outside the scope does.
+            yield from call.store.ask("app", call.keyspace, {"verb": "describe"})
+        raise call.scope.refusal(tool.name)
+
+
 class Dispatcher(Driven, Generic[J]):
     _job_type: type[J]
 
@@ -87,16 +97,15 @@ class Dispatcher(Driven, Generic[J]):
             keyspace, scope, page = self._keyspace, self.scope, None
             if tool.needs_app and not self._in_scope:
                 page = yield from pages.find(self._store, self.app, scope)
-            self._hold_to_scope(tool)
             while True:
                 if page:
                     keyspace = self._store.keyspace(page.app)
                 call = Call(self._store, keyspace, self._token, name, args, request_id, nonce)
                 call.within, call.scope, call.lock_wait = self._block, scope, self.lock_wait
                 call.seen = seen
-                if page:
-                    call.reach_page(*page)
                 try:
+                    if scope.limits_writes:
+                        yield from _hold_to_scope(call, tool)
                     return (yield from tool.flow(call, checked))
                 except ShapeChanged:
                     pass  # the next call is made with the shape that the store has just learnt
@@ -110,14 +119,6 @@ class Dispatcher(Driven, Generic[J]):
             raise
         except Unavailable as outage:
             raise Unavailable(str(outage), request_id) from outage
-
-    def _hold_to_scope(self, tool: Tool) -> None:
-        """The rest needs stored data: the engine checks `subtree`, archives and jobs their app."""
-        if self.scope.read_only and tool.tier != "read":
-            raise self.scope.refusal(tool.name)
-        # Only a method's call is bound to a component. Other admin tools delete what all share.
-        if self.scope.subtree and tool.tier == "admin" and tool.name != "call_method":
-            raise self.scope.refusal(tool.name)
 
     def _typed(self, result: type[A], tool: str, args: Json, request_id: str | None) -> Flow[A]:
         """What every typed method does. An argument that is None was left out."""

@@ -121,6 +121,7 @@ class JobQueue:
         based_on: int | None = None,
         release_locks: bool = False,
         scope: Scope = UNLIMITED,
+        app_name: str | None = None,
         answer: dict[str, Any] | None = None,
     ) -> None:
         """Queue the replay, unless it is there already. With `answer`, store it as finished.
@@ -144,6 +145,7 @@ class JobQueue:
             REPLAY_JOB,
             kwargs=who_and_what | options,
             job_id=job_id,
+            meta={"appName": app_name} if app_name else None,
             description=describe_replay(**who_and_what),
             result_ttl=self.result_ttl,
             failure_ttl=self.result_ttl,
@@ -171,7 +173,7 @@ class JobQueue:
         """The job's state as soon as it has ended, or after `wait` seconds. None: no such job."""
         if not JOB_ID_PATTERN.fullmatch(job_id):
             return None
-        if scope.apps is not None and not scope.covers(self._resending(lambda: self._app(job_id))):
+        if scope.apps is not None and not self._resending(lambda: self._is_in(scope, job_id)):
             return None
         deadline = time.monotonic() + wait
         state, newest = self._resending(lambda: self._read(job_id))
@@ -182,13 +184,14 @@ class JobQueue:
     def overview(self) -> QueueOverview:
         return self._resending(self._count)
 
-    def _app(self, job_id: str) -> str | None:
+    def _is_in(self, scope: Scope, job_id: str) -> bool:
         try:
-            arguments = Job.fetch(job_id, self._redis, JSONSerializer).kwargs
+            job = Job.fetch(job_id, self._redis, JSONSerializer)
+            arguments = job.kwargs
         except (NoSuchJobError, DeserializationError):
-            return None
+            return False
         app = arguments.get("app") if isinstance(arguments, dict) else None
-        return app if isinstance(app, str) else None
+        return isinstance(app, str) and scope.covers(app, job.meta.get("appName"))
 
     def _enqueue_safely(self, job: Job) -> None:
         """Return once a replica has the job, so that a failover cannot drop it."""

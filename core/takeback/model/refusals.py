@@ -30,7 +30,10 @@ _MESSAGES = {
         " Pass force to overwrite it."
     ),
     "future-revision": "basedOn: the app is only at revision {revision}. Read it again.",
-    "out-of-scope": "Your scope allows writes only in {subtree!r}, and {componentId!r} is not.",
+    "out-of-scope": (
+        "Your scope allows writes only in {subtree!r}, and this write to {componentId!r} would"
+        " change something outside it."
+    ),
     "patch-path-missing": "Nothing is at {path!r}, or at its parent. Read the property again.",
     "patch-test-failed": "The patch's test of {path!r} failed. Read the property again.",
     "patched-value-too-large": (
@@ -57,6 +60,7 @@ _MESSAGES = {
         "The tree of {app!r} lives in Redis. It cannot be hosted, and its only methods are"
         " add [config] and destroy [true]."
     ),
+    "other-app-name": "{app!r} was first hosted under another appName. Use a new id.",
     "not-transient": "{app!r} is a lasting app, so a transient host cannot take it over.",
     "bare-transaction": (
         "This transaction was recorded through the bare stacks, so only they can take it back."
@@ -146,6 +150,7 @@ _REASONS = {
     "slot-needed": "invalid-arguments",
     "slot-taken": "invalid-arguments",
     "slot-in-other-use": "invalid-arguments",
+    "other-app-name": "invalid-arguments",
     "not-transient": "invalid-arguments",
     "not-hosted": "invalid-arguments",
     "bare-transaction": "invalid-arguments",

@@ -33,11 +33,14 @@ class Scope:
                 raise Refused("invalid-arguments", "apps must be a list of patterns.", field="apps")
             object.__setattr__(self, "apps", patterns)
 
-    def covers(self, app: str | None) -> bool:
-        """What belongs to no app is covered only by a scope that names no apps."""
+    def covers(self, *names: str | None) -> bool:
+        """Whether it covers an app by its id or, for a page, by its `appName`.
+
+        What belongs to no app is covered only by a scope that names no apps.
+        """
         if self.apps is None:
             return True
-        return app is not None and any(fnmatchcase(app, pattern) for pattern in self.apps)
+        return any(name and fnmatchcase(name, each) for name in names for each in self.apps)
 
     @property
     def limits_writes(self) -> bool:
@@ -46,12 +49,6 @@ class Scope:
     def only(self, app: str) -> "Scope":
         """Narrowed to the app of exactly this name."""
         return replace(self, apps=[glob.escape(app)] if self.covers(app) else [])
-
-    def with_alias(self, alias: str, app: str) -> "Scope":
-        """What covers a page's `appName` covers the page, whose id is new after every reload."""
-        if self.apps is None or self.covers(app) or not self.covers(alias):
-            return self
-        return replace(self, apps=[*self.apps, glob.escape(app)])
 
     def refusal(self, what: str) -> Refused:
         """For a write that is not allowed, whatever it would touch."""

@@ -38,7 +38,7 @@ _FIRST_FIELDS = (
     "committedAt",
     "archivedAt",
 )
-_LATER_FIELDS = ("app", "meta", "planned", "shape")
+_LATER_FIELDS = ("app", "appName", "meta", "planned", "shape")
 """Those that format 2 added. A `planned` archive may have more than max_ops_per_transaction ops."""
 
 Compiled = NewOp | Replacement
@@ -72,6 +72,7 @@ class _Archive(Arguments):
     committed_at: _Count
     archived_at: _Count
     app: Id | None = None
+    app_name: Id | None = None
     meta: dict[str, Any] | None = None
     planned: bool | None = None
     shape: str | dict[str, Any] | None = None
@@ -199,6 +200,7 @@ def to_stored(archive: Json) -> Message:
         "format": _version_of(archive),
         "archivedAt": archive["archivedAt"],
         "app": archive.get("app"),
+        "appName": archive.get("appName"),
         "summary": dumps(summary),
         "ops": dumps(archive["ops"]),
         "digest": hashlib.sha256(content.encode()).hexdigest(),

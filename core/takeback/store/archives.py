@@ -62,17 +62,18 @@ def _indexes_of(store: Store, scope: Scope) -> Flow[list[bytes]]:
     if scope.apps is None:
         return [prefix + b"index"]
     owners = yield Command((b"ZRANGE", prefix + b"owners", b"0", b"-1"), prefix + b"owners")
-    own = [prefix + b"index:" + app for app in owners if scope.covers(app.decode())]
-    return [prefix + b"shared", *own]
+    own = [each for each in owners if scope.covers(*map(bytes.decode, each.split(b"\xff")))]
+    return [prefix + b"shared", *(prefix + b"index:" + each for each in own)]
 
 
 def _shown(stored: Message, scope: Scope) -> Json | None:
     """None if the scope may not see it. A shared one does not give away another tenant's app."""
     archive: Json = json.loads(stored["summary"])
-    if not scope.covers(archive.get("app")):
+    if not scope.covers(archive.get("app"), archive.get("appName")):
         if not stored["shared"]:
             return None
         archive.pop("app", None)
+        archive.pop("appName", None)
     archive["replayCount"] = stored["replays"]
     if stored["shared"]:
         archive["shared"] = True

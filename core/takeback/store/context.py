@@ -122,7 +122,6 @@ class Call:
     """One tool call. `nonce` is new each time, and names what the call creates."""
 
     __slots__ = (
-        "app_in_scope",
         "args",
         "id",
         "keyspace",
@@ -156,8 +155,6 @@ class Call:
         self.nonce = nonce
         self.scope = UNLIMITED
         self.seen: dict[str, int] | None = None
-        self.app_in_scope = keyspace.name
-        """The name under which the caller's scope covers the app. Its archives belong to that."""
         self.lock_wait = 0.0
         self.shape_text = store.shape_of.get(keyspace.name, "")
         self.within: str | None = None
@@ -182,10 +179,11 @@ class Call:
         if self.shape_text != guess:
             raise ShapeChanged
 
-    def reach_page(self, app_name: str, app: str) -> None:
-        """A scope that covers a page's name goes on covering its archives after a reload."""
-        if not self.scope.covers(app):
-            self.scope, self.app_in_scope = self.scope.with_alias(app_name, app), app_name
+    def app_name(self) -> Flow[str | None]:
+        """A page's `appName`. Scopes go on covering its archives and jobs by it after a reload."""
+        app = yield from self.store.ask("app", self.keyspace, {"verb": "describe"})
+        name: str | None = app.get("appName")
+        return name
 
     def signed(self, request: Message) -> Message:
         """Add the writer, the request id and a digest of the arguments, to recognise a resend by.

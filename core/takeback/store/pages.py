@@ -22,9 +22,6 @@ class Page(NamedTuple):
     app_name: str
     app: str
 
-    def is_in(self, scope: Scope) -> bool:
-        return scope.covers(self.app) or scope.covers(self.app_name)
-
 
 def announce(store: Store, page: Page, is_live: bool) -> Flow[None]:
     verb = "list_page" if is_live else "unlist_page"
@@ -33,7 +30,7 @@ def announce(store: Store, page: Page, is_live: bool) -> Flow[None]:
 
 def live_pages(store: Store, scope: Scope) -> Flow[list[Page]]:
     reply = yield from store.ask("catalog", store.catalog, {"verb": "pages"})
-    return [page for each in reply["pages"] if (page := Page(*each)).is_in(scope)]
+    return [Page(*names) for names in reply["pages"] if scope.covers(*names)]
 
 
 def find(store: Store, name: str, scope: Scope) -> Flow[Page]:

@@ -45,6 +45,7 @@ class ArchiveSummary(Model):
     archived_at: int
     replay_count: int = 0
     app: str | None = None
+    app_name: str | None = None
     shared: bool = False
     meta: Json | None = None
     shape: str | Json = "neo"
@@ -94,7 +95,9 @@ def save(call: Call, name: str | None, find: Callable[[], Flow[Work]]) -> Flow[J
             )
         except Refused:
             archive = False
-        archive = archive or _archive_of(call, (yield from find()), name, receipt)
+        if not archive:
+            archive = _archive_of(call, (yield from find()), name, receipt)
+            archive["appName"] = yield from call.app_name()
         yield from store_archives(call.store, [archive])
         receipt = yield from call.remember({"summary": dumps(summary_of(archive))}, final=True)
     return {"ok": True, "saved": True, **json.loads(receipt["summary"])}
@@ -131,7 +134,7 @@ def _archive_of(call: Call, work: Work, name: str | None, receipt: Message) -> J
         "originWriter": writer_of(work.writer),
         "committedAt": head.committed_at,
         "archivedAt": receipt["now"],
-        "app": call.app_in_scope,
+        "app": call.keyspace.name,
         "meta": head.meta and json.loads(head.meta),
         "planned": len(ops) > settings.max_ops_per_transaction or None,
         "shape": None if call.shape.plain else call.shape.declared,
@@ -192,7 +195,7 @@ def delete_archive(call: Call, args: OneArchive) -> Flow[Json]:
     store = call.store
     request = {"verb": "stamp", "id": args.archive_id}
     found = yield from store.ask("archive", store.archives, request)
-    is_own = call.scope.covers(found["app"] or None)
+    is_own = call.scope.covers(found["app"], found["appName"])
     if found["shared"] and not is_own:
         raise Refused(
             "out-of-scope", "This archive is shared with you, but is not yours to delete."

@@ -71,10 +71,11 @@ class Agent:
 
     def may_hear(self, frame: Json) -> bool:
         """News of a page is for those who may reach it. Another agent may be another tenant's."""
-        app = frame.get("appWorkerId")
-        if "appName" in frame and app:
-            self._scope = self._scope.with_alias(frame["appName"], app)
-        return frame.get("agentId") == self.who[0] or self._scope.covers(app)
+        return frame.get("agentId") == self.who[0] or self._may_reach(frame.get("appWorkerId"))
+
+    def _may_reach(self, app: str | None) -> bool:
+        page = self._directory.pages.get(app or "")
+        return self._scope.covers(app, page.name if page else None)
 
     def tell(self, frame: str) -> None:
         if self.connection.transport.get_write_buffer_size() > self._longest_backlog:
@@ -151,7 +152,7 @@ class Agent:
         if not (isinstance(method, str) and isinstance(params, dict)):
             return failure(INVALID_REQUEST, "method must be a string, and params an object.")
         app = self._directory.page_named(target)
-        if app is None or not self._scope.covers(app):
+        if app is None or not self._may_reach(app):
             return failure(UNREACHABLE, f"Target App [{target}] not found")
         is_confined = method in OWN_TOOLS and method not in stock.UNRECORDED
         if self._scope.limits_writes and not (is_confined or method.startswith(PAGE_READS)):

@@ -44,8 +44,9 @@ class Directory:
                 self.pages[app] = PageEntry(gateway, name)
                 self._tell_agents(_connected(app, name))
             case ["page-gone", app] if self._holds(gateway, app):
-                del self.pages[app]
+                # While it is still listed, since its name decides who may hear of it.
                 self._tell_agents({"type": "app_disconnected", "appWorkerId": app})
+                del self.pages[app]
             case ["notice", app, message] if self._holds(gateway, app):
                 self.pages[app].note(message)
                 self._tell_agents(app_message(app, message))

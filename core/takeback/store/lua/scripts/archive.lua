@@ -1,12 +1,12 @@
 -- Archives. They outlive their app, and share one slot so that they and their indexes change together.
 --
 -- archive:<id>  hash: format, summary (JSON), ops (JSON), their digest, replays, its member of the
---               index, its app, whether it is shared, and a stamp of when it was stored, so that a
---               late delete spares an import
+--               index, its app and a page's appName, whether it is shared, and a stamp of when it was
+--               stored, so that a late delete spares an import
 -- index         lexical set of archivedAt (15 digits) and id
 -- shared        the same, of the archives that every scope may see
--- index:<app>   the same, of that app's archives that are not shared
--- owners        the apps that have such an index
+-- index:<owner> the same, of that owner's archives that are not shared
+-- owners        those with such an index: an app's id, and for a page also SEP and its appName
 -- counted:<id>  the latest replays, so that a resent one is counted once
 --
 -- verb   store (archives: {id, format, archivedAt, summary, ops, digest, replays}): all of them, or none if one
@@ -34,7 +34,8 @@ end
 
 -- Put an archive into the index in which scopes find it, or take it out.
 local function list_for_scopes(key, is_listed)
-  local member, owner, shared = unpack(call('HMGET', key, 'member', 'app', 'shared'))
+  local member, id, name, shared = unpack(call('HMGET', key, 'member', 'app', 'appName', 'shared'))
+  local owner = id and name and id .. SEP .. name or id
   local index = shared == '1' and PREFIX .. 'shared' or owner and PREFIX .. 'index:' .. owner
   if not index then return end
   if is_listed then call('ZADD', index, '0', member) else call('ZREM', index, member) end
@@ -63,6 +64,7 @@ function verbs.store()
       'ops', archive.ops, 'digest', archive.digest, 'replays', archive.replays, 'member', member,
       'stamp', concat(call('TIME'), '.'))
     if archive.app then call('HSET', key, 'app', archive.app) end
+    if archive.appName then call('HSET', key, 'appName', archive.appName) end
     call('ZADD', ARCHIVE_INDEX, '0', member)
     list_for_scopes(key, true)
   end
@@ -74,8 +76,8 @@ function verbs.get()
 end
 
 function verbs.stamp()
-  local row = call('HMGET', PREFIX .. 'archive:' .. request.id, 'stamp', 'app', 'shared')
-  return {stamp = row[1], app = row[2], shared = row[3] == '1'}
+  local row = call('HMGET', PREFIX .. 'archive:' .. request.id, 'stamp', 'app', 'appName', 'shared')
+  return {stamp = row[1], app = row[2], appName = row[3], shared = row[4] == '1'}
 end
 
 function verbs.summaries()

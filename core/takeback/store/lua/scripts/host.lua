@@ -48,12 +48,15 @@ function verbs.lease()
   if request.transient and call('HEXISTS', META, 'goneAt') == 0 then
     return {reason = 'not-transient'}
   end
+  -- Scopes cover a page by its name, so another name would hand its history to another tenant.
+  local first_name = call('HGET', META, 'firstName') or request.appName or ''
+  if request.appName and request.appName ~= first_name then return {reason = 'other-app-name'} end
   local holder = call('GET', HOST)
   local fence = holder == request.fence and holder or request.next
   if holder and holder ~= fence then return {redirect = 'taken'} end
   proceed_when_full()
   call('SET', HOST, fence, 'PX', limits.host_lease_ttl)
-  if request.transient then call('HSET', META, 'goneAt', now + limits.session_ttl) end
+  if request.transient then call('HSET', META, 'goneAt', now + limits.session_ttl, 'firstName', first_name) end
   if request.appName then call('HSET', META, 'appName', request.appName, 'keptUntil', now + request.keptFor) end
   return {fence = fence, epoch = app.epoch}
 end
