@@ -4,6 +4,7 @@ This needs a package index and uv, so it is no part of `make test`.
 """
 
 import os
+import re
 import shlex
 import socket
 import subprocess
@@ -22,6 +23,8 @@ STORY = f"""
 --version
 demo
 app create shop
+app configure shop --locks transaction
+checkpoint create start --app shop
 call set_instance_properties {SET} --app shop
 app list
 app show shop
@@ -29,15 +32,33 @@ app relist
 history --app shop
 undo --app shop
 redo --app shop
+diff start --app shop
+archive save --all --app shop
 archive list
+archive show ARCHIVE
+archive share ARCHIVE
 archive export
+archive import archives.json
+revert --last 1 --app shop
+replay ARCHIVE --app shop
+restore start --app shop
+checkpoint list --app shop
+checkpoint delete start --app shop --yes
+archive delete ARCHIVE --yes
 tools
+page-module
 sweep
 worker --burst
 status
 app delete shop --yes
 """
-PAGES = {"dashboard": "/metrics", "api": "/openapi.json", "gateway": None, "mcp --http": None}
+PAGES = {
+    "dashboard --port": "/metrics",
+    "api --port": "/openapi.json",
+    "gateway --port": None,
+    "mcp --http --port": None,
+    "serve --gateway-port 0 --dashboard-port": "/healthz",
+}
 
 
 class Environment:
@@ -66,7 +87,7 @@ class Environment:
 
     def serve(self, line, page):
         port = free_port()
-        command = self._command(f"{line} --port {port}")
+        command = self._command(f"{line} {port}")
         with subprocess.Popen(command, **self._options) as server:
             try:
                 wait_for(lambda: server.poll() is not None or listens(port), timeout=30)
@@ -90,7 +111,7 @@ def base_install(folder, source):
         line = environment.run(command, code=2).stderr.partition("Install it with: ")[2]
         subprocess.run([*UV, *shlex.split(line)[1:]], check=True)
     try:
-        environment.serve("dashboard", "/")
+        environment.serve("dashboard --port", "/")
         environment.run("mcp")
     finally:
         environment.run("stop --force")
@@ -100,8 +121,13 @@ def lowest_base(folder):
     """Apart from the extras, which raise some of the bounds."""
     environment = Environment(folder, "--resolution", "lowest-direct", ROOT)
     try:
+        archive_id = ""
         for line in STORY.strip().splitlines():
-            environment.run(line)
+            printed = environment.run(line.replace("ARCHIVE", archive_id)).stdout
+            if line.startswith("archive save"):
+                archive_id = re.search(r"ar-\w+", printed)[0]
+            elif line == "archive export":
+                (folder / "archives.json").write_text(printed)
     finally:
         environment.run("stop --force")
 
