@@ -69,6 +69,7 @@ class Environment:
         subprocess.run([*UV, "pip", "install", *python, *requirements], check=True)
         self.variables = {k: v for k, v in os.environ.items() if not k.startswith("TAKEBACK_")}
         self.variables["TAKEBACK_DATA_DIR"] = str(folder / "data")
+        self.variables["TAKEBACK_API_PORT"] = "0"
         self._options = {
             "cwd": folder,
             "env": self.variables,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from unittest import mock
 
@@ -80,6 +81,15 @@ def test_a_server_with_the_acl_keeps_everything(tmp_path, cli, end):
             takeback.connect(server.url)
 
 
+def retry_seconds(url):
+    with takeback.connect(url, config=CONFIG / "takeback.toml") as client:
+        return client.transport.retry_seconds
+
+
+def seconds_in(file, option):
+    return int(re.search(rf"{option} (\d+)", (CONFIG / file).read_text())[1]) / 1000
+
+
 def test_a_cluster_keeps_everything(tmp_path):
     with RedisCluster(tmp_path) as cluster:
         before = fill(cluster.url)
@@ -87,6 +97,7 @@ def test_a_cluster_keeps_everything(tmp_path):
             server.restart()
         cluster.wait_until_up()
         assert contents(cluster.url) == before
+        assert retry_seconds(cluster.url) > 3 * seconds_in("cluster.conf", "cluster-node-timeout")
 
 
 def test_a_sentinel_group_keeps_everything(tmp_path):
@@ -97,6 +108,8 @@ def test_a_sentinel_group_keeps_everything(tmp_path):
         for server in group.servers:
             server.start()
         assert contents(group.url, config=CONFIG / "takeback.toml") == before
+        silence = seconds_in("sentinel.conf", "down-after-milliseconds takeback")
+        assert retry_seconds(group.url) > 3 * silence
 
 
 def test_the_steps_that_recover_an_aof_written_under_the_first_acl(tmp_path, cli):

@@ -22,13 +22,15 @@ from tests.support.waiting import wait_for
 from tests.transport.commands import calls
 from tests.transport.load import APPS, Load
 
+# Longer than the default, because on a busy machine an election can take several rounds.
+PATIENT = {"patient": True, "retry_timeout": 60}
 SHOP = "takeback:{shop}:meta"
 
 
 def test_load_goes_on_through_a_migration_and_a_primarys_death(tmp_path):
     with (
         RedisCluster(tmp_path, replicas=1) as cluster,
-        Load(cluster.url, patient=True) as load,
+        Load(cluster.url, **PATIENT) as load,
     ):
         assert len({cluster.primary_of(f"{{{app}}}") for app in APPS}) > 1
         with cluster.migrating(SHOP):
@@ -41,7 +43,7 @@ def test_load_goes_on_through_a_migration_and_a_primarys_death(tmp_path):
 
 
 def test_load_goes_on_through_a_sentinel_failover(tmp_path):
-    with SentinelGroup(tmp_path) as group, Load(group.url, patient=True) as load:
+    with SentinelGroup(tmp_path) as group, Load(group.url, **PATIENT) as load:
         queue = load.client.transport.queue_connection()
         queue.set("before", 1)
         group.sentinels[0].kill()
@@ -186,7 +188,6 @@ def test_at_maxmemory_writes_are_refused_whole_and_the_rest_works(server):
             "move_component": {"componentId": "banner", "parentId": "root", "index": 1},
             "remove_component": remove,
             "apply": {"ops": [{"tool": "remove_component", "args": remove}]},
-            "undo": {},
             "redo": {},
             "save_transaction": {"txId": tx_id},
             "replay_transaction": {"archiveId": archive_id},
@@ -200,12 +201,14 @@ def test_at_maxmemory_writes_are_refused_whole_and_the_rest_works(server):
 
         assert writer.get_archive(archive_id).archive.ops
         assert writer.list_history().entries
-        wait_for(lambda: client.sweep().retired)
+        wait_for(lambda: client.sweep().apps and client.describe_app("shop").sessions == 1)
         assert leaver.disconnect().swept
         writer.delete_archive(archive_id)
         assert client.delete_app("spare")
         with takeback.connect(server.url) as newcomer:
             assert newcomer.list_apps() == ["shop"]
+
+        assert writer.undo()
 
         server.client().config_set("maxmemory", 0)
         assert writer.redo()
