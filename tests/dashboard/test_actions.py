@@ -3,6 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from takeback import Unavailable
+from takeback.model.tree import Tree
 from tests.dashboard.reading import Page
 from tests.support.hosting import HostedTree, hosting
 from tests.support.waiting import wait_for
@@ -191,3 +192,64 @@ def test_a_patch_and_a_move_are_shown_in_every_view(site, agent):
     assert "label moved in root" in Page(site.get("/apps/app/timeline?at=0")).text
     assert site.post(Page(site.get(f"/apps/app/revert/{tx_id}")).action).status_code == 303
     assert agent.get_instance_properties("label", ["opts"]).properties == {"opts": {"color": "red"}}
+
+
+def test_a_restore_offers_force_only_once_it_is_refused(site, real_client, agent):
+    def preview():
+        return Page(site.get(Page(site.get("/apps/app/timeline?at=0")).link("Restore…")))
+
+    write(real_client.writer("app", "operator", "dashboard"), "own")
+    assert "force" not in preview().text
+    assert site.post(preview().action).status_code == 303
+    write(agent, "new")
+    assert preview().action is None
+    assert site.post(Page(site.get(preview().link("Preview with force"))).action).status_code == 303
+    assert text(agent) == "old"
+
+
+def test_a_restore_lists_an_added_subtree_once(site, agent):
+    agent.create_component("root", {"id": "form", "items": [{"id": f"f{n}"} for n in range(30)]})
+    write(agent, "new")
+    preview = Page(site.get("/apps/app/restore?at=0&force=1"))
+    assert preview.text.count("form added to root") == 1
+    assert 'agent s1 label text "new" See that change' in preview.text
+
+
+def test_long_later_work_names_every_agent_at_once_and_says_if_it_is_cut(site, real_client, agent):
+    names = [f"p{number}" for number in range(120)]
+    tx_id = agent.set_instance_properties("label", dict.fromkeys(names, 1)).tx_id
+    agent.release_locks()
+    for name, changed in (("many", names[:60] + names[61:]), ("one", names[60:61])):
+        later = real_client.writer("app", name, "s1")
+        later.set_instance_properties("label", dict.fromkeys(changed, 2))
+        later.release_locks()
+    refused = Page(site.get(f"/apps/app/revert/{tx_id}"))
+    assert "There may be more than this" in refused.text
+    assert "destroys many 119 one 1 " in Page(site.get(refused.link("Preview with force"))).text
+
+
+def test_an_agent_s_name_pasted_with_a_space_is_taken_back(site, agent):
+    write(agent, "wrong")
+    site.post(Page(site.get("/apps/app/take-back?agent=agent+", follow_redirects=True)).action)
+    assert text(agent) == "old"
+
+
+def test_a_past_point_takes_the_journal_back_once(site, agent, monkeypatch):
+    write(agent, "new")
+    folds, take_back = [], Tree.take_back
+    monkeypatch.setattr(Tree, "take_back", lambda *args: folds.append(take_back(*args)))
+    assert 'label text "old" "new"' in Page(site.get("/apps/app/timeline?at=0")).text
+    assert len(folds) == 1
+
+
+def test_a_live_page_is_shown_and_found_by_its_name(site, real_client, redis_url, namespace):
+    with hosting(redis_url, "4f2a", HostedTree(TREE), app_name="<b>Shop", namespace=namespace):
+        agent = real_client.writer("4f2a", "agent", "s1")
+        saved = agent.save_transaction(write(agent, "new"))
+        assert Page(site.get("/?q=shop")).link("<b>Shop") == "/apps/4f2a"
+        assert Page(site.get("/apps/4f2a")).text.startswith("<b>Shop · Tree")
+        assert "<b>Shop · 4f2a" in Page(site.get(f"/archives/{saved.archive_id}")).text
+
+
+def test_an_import_s_notice_survives_a_shortened_address(site):
+    assert "Imported 2 archives." in Page(site.get("/archives?imported=2")).text

@@ -46,6 +46,9 @@ def test_reads_of_the_past_take_the_options_of_the_present(world, point):
     world.a.create_component("root", {"id": "new"})
     assert reads(at=point) == before
     assert world.client.mirror_at(APP, point).tree == TREE
+    mirror, changes = world.client.look_back(APP, point)
+    assert mirror.tree == TREE
+    assert changes == world.client.writer(APP, "reader", "s").diff_tree(point).changes != []
     answer = world.refused(
         reader, "get_component_tree", {"rootId": "new", "at": point}, reason="unresolvable-target"
     )

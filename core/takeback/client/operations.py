@@ -43,6 +43,13 @@ def policy_name(policy: str | None) -> str | None:
     return None if policy is None else require_name(policy, "policy")
 
 
+def _mirror_then(timeline: Timeline) -> Flow[Mirror]:
+    mirror = Mirror()
+    mirror.components = yield from timeline.tree_at(timeline.moments["point"])
+    mirror.shape = timeline.shape
+    return mirror
+
+
 def _app_info(name: str, described: Json) -> r.AppInfo:
     shape = stored_shape(described.get("shape")).declared
     return r.AppInfo.model_validate({**described, "name": name, "shape": shape})
@@ -130,16 +137,24 @@ class ClientOperations(Driven, Generic[W, S, F]):
     @operation
     def mirror_at(self, app: str, point: Json) -> Flow[Mirror]:
         """A `Mirror` of the app as it was at a point, such as `{"checkpoint": "start"}`."""
+        timeline = yield from self._timeline(app, point)
+        return (yield from _mirror_then(timeline))
+
+    @operation
+    def look_back(self, app: str, point: Json) -> Flow[tuple[Mirror, list[Json]]]:
+        """`mirror_at` and the changes of `diff_tree` since then, from one reading of the past."""
+        timeline = yield from self._timeline(app, point)
+        present = yield from timeline.present()
+        mirror = yield from _mirror_then(timeline)
+        return mirror, timeline.changes_between(mirror.components, present)
+
+    def _timeline(self, app: str, point: Json) -> Flow[Timeline]:
         try:
             checked = Point.model_validate(point)
         except ValidationError as error:
             raise refusal_for(error, "point") from None
         call = Call(self._store, self._store.keyspace(app), "", "", {}, "", "")
-        timeline = yield from Timeline.open(call, {"point": checked})
-        mirror = Mirror()
-        mirror.shape = call.shape
-        mirror.components = yield from timeline.tree_at(timeline.moments["point"])
-        return mirror
+        return Timeline.open(call, {"point": checked})
 
     @operation
     def create_app(

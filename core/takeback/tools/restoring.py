@@ -19,7 +19,6 @@ from takeback.model.points import Point
 from takeback.model.refusals import refuse
 from takeback.model.tree import Tree
 from takeback.model.values import Json
-from takeback.model.wording import changes_of
 from takeback.store.codec import encode_ops
 from takeback.store.context import Call
 from takeback.store.flow import Flow
@@ -67,10 +66,9 @@ def diff_tree(call: Call, args: DiffTree) -> Flow[Json]:
         target = _with_subtree_of(after, before, args.root_id)
     except Mismatch:  # it came inside a new parent, which is then the change
         target = grafted(before, after, _outermost_missing(before, after, args.root_id))
-    changes = changes_of(diff(before, target, timeline.to_rebuild(before, target)), call.shape)
     return {
         "ok": True,
-        "changes": changes,
+        "changes": timeline.changes_between(before, target),
         "revision": until.revision if until else timeline.revision,
     }
 

@@ -15,8 +15,10 @@ from takeback.model.lines import only, value_in
 from takeback.model.ops import Insert, Move, Set, SubtreeOp, TreeOp, as_seen
 from takeback.model.points import Point
 from takeback.model.refusals import refusal_from
+from takeback.model.shapes import Shape
 from takeback.model.tree import Tree
-from takeback.model.values import quote_text
+from takeback.model.values import Json, quote_text
+from takeback.model.wording import changes_of
 from takeback.store.checkpoints import Saved, read_saved
 from takeback.store.components import Components
 from takeback.store.context import Call
@@ -55,6 +57,10 @@ class Timeline:
         self._changes: dict[int, list[Entry]] = {}
         self._saved: dict[int, Saved] = {}
         self._unlisted: list[tuple[str, str]] = []
+
+    @property
+    def shape(self) -> Shape:
+        return self._call.shape
 
     @classmethod
     def locate(cls, call: Call, points: Points, with_tree: bool = False) -> Flow[Self]:
@@ -241,6 +247,9 @@ class Timeline:
     def to_rebuild(self, source: Tree, target: Tree) -> list[str]:
         """In Redis a type is a property like any other. A live component cannot change its own."""
         return retyped(source, target) if self.hosted else []
+
+    def changes_between(self, source: Tree, target: Tree) -> list[Json]:
+        return changes_of(diff(source, target, self.to_rebuild(source, target)), self.shape)
 
 
 def _crosses_edge(op: TreeOp, subtree_id: str) -> bool:

@@ -57,6 +57,7 @@ def test_a_live_neo_page_is_shown_reverted_and_restored(page, client, scene):
         expect(page.locator("#done")).to_be_visible()
         write("Again")
         follow(page, "Restore…")
+        follow(page, "Preview with force")
         press(page, "Restore 1 change by force")
         wait_for(lambda: live.text(neo.BUTTON) == before)
 

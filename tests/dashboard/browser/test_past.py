@@ -64,6 +64,8 @@ def test_a_checkpoint_is_created_and_the_tree_restored_to_it(page, client):
 
     page.goto("/apps/app/timeline")
     follow(page, "Restore…")
+    expect(page.locator("#preview")).to_contain_text("Later work in the way")
+    follow(page, "Preview with force")
     expect(page.locator(".later-work")).to_contain_text("a s1")
     app.set("b", "c0", text="unseen")
     press(page, "Restore 2 changes by force")
@@ -92,6 +94,7 @@ def test_a_subtree_is_restored_alone(page, client):
     node(page, "box").click()
     expect(page.locator("#properties h2")).to_have_text("box")
     follow(page, "Restore this subtree…")
+    follow(page, "Preview with force")
     confirm(page, "Restore 1 change by force")
     assert (app.tree("c0")["text"], app.texts()["outside"]) == ("old", "new")
 

@@ -1,6 +1,6 @@
 """A list of changes in the order, and at the length, that a page shows it."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,17 +23,16 @@ class Change:
     def subtree(self, rows: int) -> Row:
         return outline(self._top, leading_to(self._top, self.marked) if self.marked else (), rows)
 
-    def involves(self, component_id: str) -> bool:
-        """As the one that is changed, as a parent, or somewhere inside a subtree."""
+    def involves(self, ids: Set[str]) -> bool:
+        """Whether one of them is changed, is the parent, or is somewhere inside the subtree."""
         fields = self.fields
         match fields["kind"]:
-            case _ if fields["id"] == component_id:
+            case _ if fields["id"] in ids:
                 return True
             case "move":
-                return component_id in (fields["before"]["parentId"], fields["after"]["parentId"])
+                return fields["before"]["parentId"] in ids or fields["after"]["parentId"] in ids
             case "insert" | "remove":
-                is_parent = component_id == fields["parentId"]
-                return is_parent or bool(leading_to(self._top, {component_id}))
+                return fields["parentId"] in ids or bool(leading_to(self._top, ids))
         return False
 
     @cached_property
@@ -58,7 +57,7 @@ def sought_first(
         listed.sort(key=lambda change: change.fields.get("property") != name)
     if component_id:
         listed.sort(
-            key=lambda each: (each.fields["id"] != component_id, not each.involves(component_id))
+            key=lambda each: (each.fields["id"] != component_id, not each.involves({component_id}))
         )
     return listed
 

@@ -21,7 +21,7 @@ from takeback import Refused, Writer
 from takeback.results import AppInfo, Json
 from takeback_workers.dashboard.backend import backend
 from takeback_workers.dashboard.changes import later_work_first
-from takeback_workers.dashboard.later_work import later_work
+from takeback_workers.dashboard.later_work import agents_behind, later_work
 from takeback_workers.dashboard.query import given
 from takeback_workers.operators import write_and_step_aside
 
@@ -35,9 +35,14 @@ def preview_or_confirm(
     if answer and answer["ok"]:
         return redirect(_after(app, answer["txId"]), HTTPStatus.SEE_OTHER)
     answer = answer or operator.call(tool, {**args, "dryRun": True})
-    later = later_work(app, answer.get("conflicts") or answer.get("skipped") or [])
+    obstacles = answer.get("conflicts") or answer.get("skipped") or []
+    later = later_work(app, obstacles)
     marked = [id for each in later.rows for id in each.component_ids]
-    shown |= {"later": later, "changes": later_work_first(answer.get("changes") or [], app, marked)}
+    shown |= {
+        "later": later,
+        "later_agents": agents_behind(obstacles),
+        "changes": later_work_first(answer.get("changes") or [], app, marked),
+    }
     page = render_template(template, app=app, answer=answer, seen=_digest(answer), **shown)
     return page, HTTPStatus.CONFLICT if request.method == "POST" else HTTPStatus.OK
 

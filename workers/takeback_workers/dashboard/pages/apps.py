@@ -5,6 +5,7 @@ import shlex
 from flask import Blueprint, render_template
 
 from takeback import Settings
+from takeback.results import AppInfo
 from takeback_workers.dashboard.backend import backend
 from takeback_workers.dashboard.query import given, paged
 from takeback_workers.status import read_status
@@ -18,7 +19,7 @@ def index() -> str:
     client = backend().client()
     names = client.list_apps()
     wanted = (given("q") or "").strip().casefold()
-    page = paged([name for name in names if wanted in name.casefold()])
+    page = paged(_matching(client.describe_apps(), wanted) if wanted else names)
     return render_template(
         "apps.html",
         status=read_status(client),
@@ -28,6 +29,15 @@ def index() -> str:
         page=page,
         create_command=_create_command(client.settings),
     )
+
+
+def _matching(apps: list[AppInfo], wanted: str) -> list[str]:
+    """A live page is found by its id and by the name that it gave itself."""
+    return [
+        app.name
+        for app in apps
+        if wanted in app.name.casefold() or wanted in (app.app_name or "").casefold()
+    ]
 
 
 def _create_command(settings: Settings) -> str:

@@ -72,7 +72,12 @@ def export(archive_id: str | None = None) -> Response:
 def show(archive_id: str) -> str:
     archive = backend().onlooker().get_archive(archive_id).archive
     apps = backend().client().list_apps()
-    return render_template("archive.html", archive=archive, apps=apps, ops=paged(archive.ops))
+    # Live pages come first, and their ids alone would tell the operator nothing.
+    app_names = {
+        app.name: app.app_name for app in backend().client().describe_apps(apps[:PAGE_SIZE])
+    }
+    shown = {"apps": apps, "app_names": app_names, "ops": paged(archive.ops)}
+    return render_template("archive.html", archive=archive, **shown)
 
 
 @blueprint.post("/archives/<name:archive_id>/share")

@@ -2,14 +2,14 @@
 
 from http import HTTPStatus
 
-from flask import Blueprint, render_template
+from flask import Blueprint, redirect, render_template
 from flask.typing import ResponseReturnValue
 
 from takeback import Refused
 from takeback.results import Json
 from takeback_workers.dashboard.backend import backend
 from takeback_workers.dashboard.confirmation import preview_or_confirm
-from takeback_workers.dashboard.query import given
+from takeback_workers.dashboard.query import given, here
 from takeback_workers.dashboard.selection import (
     SELECTING,
     as_arguments,
@@ -35,6 +35,8 @@ def revert(app: str, tx_id: str) -> ResponseReturnValue:
 @blueprint.route("/take-back", methods=["GET", "POST"])
 def take_back(app: str) -> ResponseReturnValue:
     info, agents = backend().client().describe_app(app), backend().client().list_agents(app)
+    if (typed := given("agent")) and typed not in agents and typed.strip() in agents:
+        return redirect(here(agent=typed.strip()))
     try:
         selection = as_arguments(typed_fields(SELECTING))
     except Refused as refusal:

@@ -61,8 +61,7 @@ def _chart(app: AppInfo, checkpoints: list[Checkpoint]) -> tuple[Chart, str | No
 
 
 def _past(app: str, point: Json, drawn: Chart) -> dict[str, Any]:
-    mirror = backend().client().mirror_at(app, point)
-    difference = backend().onlooker(app).diff_tree(point)
+    mirror, difference = backend().client().look_back(app, point)
     return {
         **tree_view(mirror),
         "point": point,
@@ -71,7 +70,7 @@ def _past(app: str, point: Json, drawn: Chart) -> dict[str, Any]:
         "difference": difference,
         "marks": {
             change["id"]: f"{_SINCE[change['kind']]} since"
-            for change in difference.changes
+            for change in difference
             if change["kind"] in _SINCE
         },
     }
