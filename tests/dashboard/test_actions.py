@@ -253,3 +253,13 @@ def test_a_live_page_is_shown_and_found_by_its_name(site, real_client, redis_url
 
 def test_an_import_s_notice_survives_a_shortened_address(site):
     assert "Imported 2 archives." in Page(site.get("/archives?imported=2")).text
+
+
+@pytest.mark.parametrize("point", ["0", "clean"])
+@pytest.mark.parametrize("names", [("ann", "bob"), ("bob", "ann", "bob")])
+def test_a_restore_names_the_writer_whose_value_it_destroys(site, real_client, agent, point, names):
+    agent.create_checkpoint("clean")
+    for number, name in enumerate(names, 1):
+        write(real_client.writer("app", name, "s1"), f"take {number}")
+    preview = Page(site.get(f"/apps/app/restore?at={point}&force=1"))
+    assert f'destroys bob s1 label text "take {len(names)}"' in preview.text

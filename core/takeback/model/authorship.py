@@ -38,13 +38,15 @@ def aspects_of(op: TreeOp) -> Iterator[tuple[str, str]]:
 
 
 class Work:
-    """By component and aspect, the latest change of each writer."""
+    """By component and aspect, the latest change of each writer, oldest first."""
 
     def __init__(self) -> None:
         self._authors: dict[str, dict[str, dict[str, Author]]] = {}
 
     def note(self, component_id: str, aspect: str, author: Author) -> None:
-        self._authors.setdefault(component_id, {}).setdefault(aspect, {})[author.writer] = author
+        authors = self._authors.setdefault(component_id, {}).setdefault(aspect, {})
+        authors.pop(author.writer, None)
+        authors[author.writer] = author
 
     def note_ops(self, ops: Iterable[TreeOp], author: Author) -> None:
         for op in ops:
@@ -67,7 +69,8 @@ class Work:
                 changed = self._authors.get(component_id, {})
                 # A component that comes or goes takes all of its aspects with it.
                 for each in changed if aspect == EXISTENCE else (aspect, EXISTENCE):
-                    for writer, author in changed.get(each, {}).items():
+                    # The latest writer is named, since it is their work that is there to lose.
+                    for writer, author in reversed(changed.get(each, {}).items()):
                         if is_other(writer):
                             named = each if aspect == EXISTENCE else aspect
                             obstacle = Obstacle(index, component_id, named, author)
