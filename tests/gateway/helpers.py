@@ -31,6 +31,14 @@ class Driver:
     def __call__(self, method, /, **params):
         return self.agent.call(self.page.app, method, params)
 
+    def verdict(self, tool, args):
+        """Takeback's reason for refusing the call, or None."""
+        try:
+            answer = self(tool, **args)
+        except RpcError as error:
+            return error.data["reason"]
+        return answer.get("code", answer.get("reason"))
+
     def create(self, config, parent=CONTAINER):
         kind = "create_component"
         return self("call_method", id=parent, method="add", args=[config], undoKind=kind)["result"]
