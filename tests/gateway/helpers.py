@@ -15,7 +15,7 @@ from websockets.sync.client import connect
 from tests.support.neo import CONTAINER, Agent, RpcError
 from tests.support.waiting import wait_for
 
-PATIENCE = 30
+PATIENCE = 20
 TWO_WAY = "examples/stateProvider/twoWay"
 
 

@@ -199,3 +199,22 @@ def test_a_grid_that_was_worked_on_can_still_be_undone_and_leaves_no_store(grid)
         a("inspect_store", storeId=store_id)
     a("disconnect")
     wait_for(lambda: not grid.live.alive(store_id))
+
+
+@pytest.mark.parametrize("kind", ["revision", "checkpoint"])
+def test_a_restore_covers_a_stores_records(grid, kind):
+    a, store = grid.a, grid.store
+    revision = a("create_checkpoint", name=kind)["revision"]
+    a.call(store, "remove", "rwaters")
+    a.call(store, "add", ADA)
+    a.call(store, "items.0.set", {"firstname": "Toby"})
+    a.set(store, sorters=BY_NAME)
+    changed = ["Ada", "Bastian", "Gerard", "Jozef", "Nils", "Toby"]
+    grid.shows(changed)
+    answer = a("restore", to={kind: revision if kind == "revision" else kind})
+    assert answer["ok"], answer
+    grid.shows(PEOPLE)
+    a.undo()
+    grid.shows(changed)
+    a.redo()
+    grid.shows(PEOPLE)

@@ -184,3 +184,43 @@ def test_a_slow_method_holds_nobody_up(form, through_redis):
     assert [each.result()["result"] for each in answers] == ["at last"] * len(answers)
     assert live.page.in_app("calls") == 1
     live.writer().disconnect()
+
+
+def test_going_back_covers_a_providers_data(form):
+    a = form.a
+    point = {"revision": a("get_component_tree", depth=1)["revision"]}
+    form.modify(a, firstname="Ada")
+    form.modify(a, firstname="Augusta", lastname="King")
+    changed = {each["property"] for each in a("diff_tree", since=point)["changes"]}
+    assert changed == {"data/user/details/firstname", "data/user/details/lastname"}
+    archive_id = a("save_work", since=point)["archiveId"]
+    assert a("revert_work", since=point)["ok"]
+    form.shows()
+    assert a("replay_transaction", archiveId=archive_id)["ok"]
+    form.shows("Augusta", "King")
+    assert a("restore", to=point)["ok"]
+    form.shows()
+
+    a("create_checkpoint", name="start")
+    form.modify(a, firstname="Ada")
+    form.live.page.type(form.last, "Typed")
+    form.shows("Ada", "Typed")
+    assert a("restore", to={"checkpoint": "start"}, force=True)["ok"]
+    form.shows()
+    a.undo()
+    form.shows("Ada", "Typed")
+    a.redo()
+    form.shows()
+
+
+def test_one_value_written_through_its_field_and_its_provider_is_undone(form):
+    a = form.a
+    with a.transaction("twice"):
+        a.set(form.first, value="Ada")
+        form.modify(a, firstname="Augusta")
+    for _ in range(2):
+        a.undo()
+        form.shows()
+        a.redo()
+        form.shows("Augusta")
+    a.undo()

@@ -227,3 +227,28 @@ def test_the_how_tos_commands(live, shared_settings, stack):
     live.shows("banner", None)
     follow(f"{recover} --from APP")
     live.shows("banner", "banner")
+
+
+def test_revisions_and_the_past_through_the_gateway(live):
+    a, b = live.a, live.b
+    a.create(box("panel", label("title") | {"opts": {"size": 1}}))
+    a.release()
+    seen = a("get_component_tree", depth=1)["revision"]
+    assert a("create_checkpoint", name="built")["revision"] == seen
+    b.set("title", text="theirs")
+    b.release()
+    write = {"id": "title", "properties": {"text": "mine"}}
+    with denied("changed-since"):
+        a("set_instance_properties", **write, basedOn=seen)
+    assert a("set_instance_properties", **write, basedOn=seen + 1)["revision"] > seen
+    patch = [{"op": "replace", "path": "/opts/size", "value": 2}]
+    assert a("patch_instance_properties", id="title", patch=patch)["ok"]
+    config = box("panel", label("subtitle"), label("title", "mine") | {"opts": {"size": 2}})
+    now = a("get_component_tree", depth=1)["revision"]
+    assert a("replace_component", id="panel", config=config, basedOn=now)["ok"]
+    live.shows("panel", "subtitlemine")
+    then = a("get_instance_properties", id="title", properties=["text"], at={"revision": seen})
+    assert then["properties"] == {"text": "title"}
+    assert a("restore", to={"checkpoint": "built"}, force=True)["ok"]
+    live.shows("panel", "title")
+    assert a.get("title", "opts") == {"size": 1}

@@ -16,11 +16,10 @@ from takeback.errors import Refused, Unavailable
 from takeback.hosting.atomic_target import Applied, AtomicTarget, Batch, Step
 from takeback.hosting.attempt import Attempt, Leaseholder
 from takeback.hosting.facts import question_for
-from takeback.hosting.steps import corrections_of, inverse_of, op_of, step_of
+from takeback.hosting.steps import corrections_of, expectation_of, inverse_of, op_of, step_of
 from takeback.hosting.target import Question
 from takeback.model.names import new_nonce
-from takeback.model.ops import Method, NewOp, Op, PatchRequest, Remove, with_ids
-from takeback.model.shapes import to_config
+from takeback.model.ops import Method, NewOp, Op, PatchRequest, Remove, Set, with_ids
 from takeback.settings import Settings
 from takeback.store.codec import decode_ops, encode_ops
 from takeback.store.scripts import Message
@@ -173,21 +172,22 @@ class BatchAttempt(Attempt):
         request = self._request
         question = question_for([with_ids(op, request.get("idMap", {})) for op in ops])
         is_blind = (is_blind or request.get("force", False)) and _GUARDS.isdisjoint(request)
+        is_new = self._wires is not None
         for tries in range(_MOST_TRIES):
             found = await self._target.survey(question)
             facts = self._reader.facts_from(found)
-            # At first, a remove that follows other ops is compared by the tree, which alone knows
-            # their side effects. If it differs there, the script must say how.
+            # Only the tree knows the side effects of one op on the next, so at first it compares
+            # what those may change. If something differs there, the script must say how.
+            defers = not (tries or is_new or any(map(request.get, ("skip", "force", "dry"))))
             request["judgesAll"] = tries > 0 or request.get("skip", False)
+            request["defersValues"] = defers and len(ops) > 1 and bool(facts["reaches"])
             rehearsed = await self._ask(mode="rehearse", ops=self._wires, facts=facts)
             if "applied" not in rehearsed or request.get("dry"):
                 return rehearsed
-            is_new = self._wires is not None
             steps = [step_of(op, is_new) for op in decode_ops(rehearsed["applied"])]
-            if not (is_new or request["judgesAll"] or request.get("force")):
-                for op, step in zip(ops, steps, strict=True):
-                    if isinstance(op, Remove):
-                        step["expect"] = to_config(op.seen or op.nodes)
+            for op, step in zip(ops, steps, strict=True) if defers else ():
+                if isinstance(op, Remove) or (isinstance(op, Set) and request["defersValues"]):
+                    step["expect"] = expectation_of(op)
             must_match = not is_blind or any(isinstance(op, PatchRequest) for op in ops)
             if applied := await self._apply(steps, question, must_match):
                 applied.setdefault("found", found)

@@ -42,6 +42,15 @@ def step_of(op: Op, is_new: bool = True) -> Step:
     return _set_step(op.id, triples(op.seen) if isinstance(op, Patch) else ())
 
 
+def expectation_of(op: Set | Remove) -> dict[str, Any]:
+    """What a recorded op must find, for `Step.expect`."""
+    if isinstance(op, Remove):
+        return to_config(op.seen or op.nodes)
+    texts = op.seen or [old for _, old, _ in op.changes]
+    named = zip(op.changes, texts, strict=True)
+    return {json.loads(name): json.loads(text) for (name, _, _), text in named if text}
+
+
 def op_of(step: Step, reader: Reader) -> NewOp:
     """The new op that does what a step does."""
     if step["kind"] == "set":

@@ -174,6 +174,15 @@ class Timeline:
         for top in dict.fromkeys(op.path[0] for op in ops if op.path[0] not in tree):
             if found := (yield from self._read_subtree(top)):
                 tree.apply_what_fits([Insert(top, found["nodes"])])
+        # Nor does it list a component's parts, such as its store. They count as parentless here.
+        came_or_went = {each for op in ops if isinstance(op, SubtreeOp) for each in op.nodes[::3]}
+        for part in dict.fromkeys(op.id for op in ops if isinstance(op, Set)):
+            if (
+                part not in tree
+                and part not in came_or_went
+                and (yield from self._read_subtree(part))
+            ):
+                tree.apply(Insert(part, [part, 0, ""]))
         sets = (op for op in ops if isinstance(op, Set) and op.id in tree)
         written = {(op.id, name): new for op in sets for name, _, new in op.changes}
         absent: dict[str, list[str]] = {}

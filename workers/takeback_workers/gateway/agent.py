@@ -164,9 +164,13 @@ class Agent:
 
         page = stock.PageReads(partial(self._ask_page, app), partial(self._pages.just_created, app))
 
+        is_own = method in OWN_TOOLS or (
+            method in stock.READ_BY_THE_PAGE and params.keys() & stock.TAKEBACKS_READ_ARGUMENTS
+        )
+        revision = None
         # The lane keeps one agent's calls to one page in order. Waiting happens outside it.
         async with lane:
-            if method in OWN_TOOLS:
+            if is_own:
                 tool, args = await stock.request(app, method, params, page)
                 call: Awaitable[Json] = writer.call(tool, args, request_id=params.get("requestId"))
                 if tool == "call_method" and not stock.is_recorded(args):
@@ -175,9 +179,14 @@ class Agent:
                 elif tool != "get_job":
                     return await stock.reply(method, params, await call, page)
             else:
+                if method == "get_component_tree":  # first, so that it is never newer than the tree
+                    with contextlib.suppress(TakebackError):
+                        revision = (await self._client.describe_app(app)).revision
                 call = await self._pages.pass_through(app, method, params, self.identity)
         answer = await call
-        return await stock.reply(method, params, answer, page) if method in OWN_TOOLS else answer
+        if revision is not None and isinstance(answer.get("result"), dict):
+            answer["result"]["revision"] = revision
+        return await stock.reply(method, params, answer, page) if is_own else answer
 
 
 def _unwrap(frame: str | bytes) -> tuple[str, Json]:

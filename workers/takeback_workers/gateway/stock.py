@@ -7,6 +7,8 @@ from takeback_workers.neo.frames import INTERNAL_ERROR, Json, failure
 
 # The page has its own of these, richer than Takeback's, and they change nothing.
 READ_BY_THE_PAGE = {"get_component_tree", "get_instance_properties", "find_instances"}
+# With one of these arguments, only Takeback's tool of that name can answer.
+TAKEBACKS_READ_ARGUMENTS = {"at", "authors", "nested", "limit", "cursor"}
 WRITES = {"set_instance_properties", "create_instance", "call_method"}
 # The page's own tools that change it. They run as methods of its app worker, which respect locks.
 UNRECORDED = {
@@ -73,7 +75,9 @@ async def reply(tool: str, args: Json, answer: Json, page: PageReads) -> Json:
         if not answer["ok"]:
             subject = next(filter(None, map(args.get, SUBJECTS)), "the page")
             return failure(INTERNAL_ERROR, f"Write denied for {subject}: {_cause(answer)}", answer)
-        return {"result": await _written(tool, args, answer, page)}
+        # An agent that works with revisions needs the next one. Others get the stock answer.
+        revision = {"revision": answer.get("revision")} if "basedOn" in args else {}
+        return {"result": await _written(tool, args, answer, page) | revision}
     if not answer["ok"] and tool in DENIED_PREFIXES and answer["reason"] not in PLAIN_REASONS:
         denied = f"{DENIED_PREFIXES[tool]}-denied: {_cause(answer)}"
         answer = answer | {"reason": denied, "code": answer["reason"]}

@@ -1,10 +1,10 @@
 // Check, write and read back a list of steps in one turn of the event loop: all of them, or none.
 
 import { describe, watch } from "./describe.mjs";
-import { betweenUpdates, willChange } from "./drawing.mjs";
+import { betweenUpdates, willChange, willRedraw } from "./drawing.mjs";
 import { checkWritable, readProperties, writeProperties } from "./properties.mjs";
 import { insert, move, remove } from "./structure.mjs";
-import { childrenOf, mustFind, mustFindContainer, pathOf, placeOf } from "./tree.mjs";
+import { childrenOf, mustFind, mustFindContainer, pathOf, placeOf, usersOf } from "./tree.mjs";
 import { isSame, mapValues, Refusal } from "./values.mjs";
 
 /** From this many steps on, one update of a container is cheaper than one for each child. */
@@ -23,6 +23,12 @@ function clamp(parent, index, leaving = 0) {
   return Math.min(index ?? Infinity, childrenOf(parent).length - leaving);
 }
 
+/** @param {Instance} instance @returns {Instance[]} */
+function showingRecords(instance) {
+  if (instance.isStore) return usersOf(instance);
+  return instance.isAbstractComponent && instance.store?.isStore ? [instance] : [];
+}
+
 /**
  * Each performs a step. As soon as there is something to take back, it adds the step that does so.
  * @type {{[K in Step["kind"]]: (step: Extract<Step, {kind: K}>, inverse: Step[]) => Outcome}}
@@ -35,6 +41,7 @@ const PERFORM = {
     const before = readProperties(instance, names);
     expectSame(before, expect);
     if (names.includes("hidden")) willChange(instance.parent);
+    for (const each of showingRecords(instance)) willRedraw(each);
     watch(instance, names);
     /** @type {SetStep} */
     const back = {

@@ -4,9 +4,8 @@
 // it holds each config that differs from its class's default, and nothing that changes by itself:
 // not what Neo.mjs derives or binds, and not what follows the focus, the scrolling or the theme.
 
-import { holdsInstance, liveValue } from "./properties.mjs";
-import { readRecords } from "./records.mjs";
-import { ownState } from "./state.mjs";
+import { holdsInstance, liveValue, PARTS_WITH_DATA } from "./properties.mjs";
+import { storeConfig } from "./records.mjs";
 import { BASELINE, childrenOf, GIVEN, holderOf } from "./tree.mjs";
 import { dataOf, isInstance, isPlain, isSame, without } from "./values.mjs";
 
@@ -39,7 +38,6 @@ export const VOLATILE = new Set(
 );
 /** No class declares these: a layout or a container reads them from its children. */
 const FOR_THE_PARENT = ["flex", "dock", "header"];
-const MOST_RECORDS_OF_A_PAGES_STORE = 1000;
 
 /** @type {WeakMap<object, Map<string, unknown>>} */
 const watchedByClass = new WeakMap();
@@ -88,26 +86,6 @@ function isUsual(instance, name, value) {
 }
 
 /**
- * A store's class, model and records, unless it loads those by itself.
- * @param {Instance} store @param {number} mostRecords
- */
-function storeConfig(store, mostRecords) {
-  const { className, keyProperty, model } = store;
-  /** @type {Values} */
-  const config = { className, keyProperty };
-  if (model) {
-    const isGeneric = model.className === "Neo.data.Model";
-    const { fields } = model;
-    config.model = isGeneric
-      ? { fields, keyProperty: model.keyProperty }
-      : { className: model.className };
-  }
-  const loads = store.url || store.api || store.pipeline?.connection;
-  if (!loads && (store.allItems ?? store).count <= mostRecords) config.data = readRecords(store);
-  return dataOf(config);
-}
-
-/**
  * One instance, without its children.
  * @param {Instance} instance @param {boolean} [withDefaults]
  */
@@ -118,7 +96,7 @@ export function describeInstance(instance, withDefaults = false) {
   const givenNames = Object.keys(given);
   const undeclared = givenNames.filter((name) => !VOLATILE.has(name) && !watched.has(name));
   const shown = without(given, [...undeclared, ...watched.keys()]);
-  const { bind, store, stateProvider } = instance;
+  const { bind } = instance;
 
   for (const name of [...watched.keys(), ...undeclared, ...Object.keys(baseline)]) {
     const live = liveValue(instance, name);
@@ -133,19 +111,10 @@ export function describeInstance(instance, withDefaults = false) {
     }
   }
 
-  if (instance.isStore) {
-    Object.assign(shown, storeConfig(instance, Infinity));
-  } else if (store?.isStore && !bind?.store) {
-    const mostRecords = "store" in given ? Infinity : MOST_RECORDS_OF_A_PAGES_STORE;
-    shown.store = { ...(isPlain(given.store) && given.store), ...storeConfig(store, mostRecords) };
-  }
-  if (isInstance(stateProvider)) {
-    const { className } = stateProvider;
-    shown.stateProvider = {
-      ...given.stateProvider,
-      className,
-      data: dataOf(ownState(stateProvider)),
-    };
+  if (instance.isStore) Object.assign(shown, storeConfig(instance, Infinity));
+  for (const name of PARTS_WITH_DATA) {
+    const part = isInstance(instance[name]) && liveValue(instance, name);
+    if (isPlain(part)) shown[name] = part;
   }
   return { ...identityOf(instance), ...without(shown, NEVER_SHOWN) };
 }

@@ -29,6 +29,8 @@ export function pause(milliseconds) {
 /** What has changed in one window since it was last drawn. */
 class Undrawn {
   /** @type {Set<Instance>} */ containers = new Set();
+  /** @type {Set<Instance>} To be drawn whole, with their children as they are. */ redrawn =
+    new Set();
   /** @type {Set<Instance>} */ roots = new Set();
   /** @type {Set<Instance>} */ heldBack = new Set();
   /** @type {Set<string>} Elements that have been moved. */ movers = new Set();
@@ -61,7 +63,7 @@ class Undrawn {
       containers = this.#rearrange();
     } finally {
       undrawn.delete(this.windowId);
-      this.#update(containers);
+      this.#update([...containers, ...this.redrawn].filter((each) => !each.isDestroyed));
     }
   }
 
@@ -163,6 +165,14 @@ export function willChange(container, mover) {
   if (mover) changes.movers.add(mover.vdom.id);
   changes.containers.add(container);
   for (const each of lineOf(container)) if (isRoot(each)) changes.roots.add(each);
+}
+
+/**
+ * For a grid or a list, which loses one of two updates that follow each other closely.
+ * @param {Instance} component
+ */
+export function willRedraw(component) {
+  if (component.mounted) undrawnAround(component).redrawn.add(component);
 }
 
 /**

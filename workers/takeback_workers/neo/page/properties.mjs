@@ -3,14 +3,33 @@
 import {
   readRecord,
   readRecords,
+  storeConfig,
   writeFilters,
   writeRecord,
   writeRecords,
   writeSorters,
 } from "./records.mjs";
-import { boundTo, isProvider, providerOf, readState, stateName, writeState } from "./state.mjs";
+import {
+  boundTo,
+  isProvider,
+  ownState,
+  providerOf,
+  readState,
+  stateName,
+  writeState,
+} from "./state.mjs";
 import { BASELINE, GIVEN, KEPT, usersOf } from "./tree.mjs";
-import { decode, encode, isInstance, isPlain, mapValues, Refusal, without } from "./values.mjs";
+import {
+  dataOf,
+  decode,
+  encode,
+  isInstance,
+  isPlain,
+  isSame,
+  mapValues,
+  Refusal,
+  without,
+} from "./values.mjs";
 
 /**
  * How one kind of property is read and written, where plain access would not do.
@@ -31,6 +50,8 @@ export const WIRING = [
   ...["appName", "windowId", "parentId", "parentIndex", "parent", "module", "originalConfig"],
   ...["isConfiguring", "isConstructed", "isDestroyed", "remote"],
 ];
+export const PARTS_WITH_DATA = ["store", "stateProvider"];
+const MOST_RECORDS_OF_A_PAGES_STORE = 1000;
 /** Neo.mjs toggles these as the pointer, the focus and other properties change. */
 const PASSING_CLASS =
   /^neo-(disabled|draggable|focus|has-content|hovered|invalid|is-dirty|is-touched|not-valid|theme-|uses-shared-tooltip)/;
@@ -87,8 +108,52 @@ const style = {
     isPlain(value ?? {}) ? { ...mapValues(component[name] ?? {}, () => null), ...value } : value,
 };
 
+/**
+ * A part that reads as its config, with its `data`. Only that can be written, as a restore does.
+ * @param {(component: Instance) => Values | undefined} configOf
+ * @param {(part: Instance, data: any) => void} writeData
+ * @returns {Access}
+ */
+function partWithData(configOf, writeData) {
+  return {
+    read: (component, name) => configOf(component) ?? component[name],
+    write(component, value, name) {
+      const config = configOf(component);
+      const isAlike =
+        config?.data && value?.data && isSame(without(value, ["data"]), without(config, ["data"]));
+      if (!isAlike) throw notRestorable(component, name);
+      writeData(component[name], value.data);
+    },
+  };
+}
+
+/** @param {Instance} instance @param {string} name */
+function notRestorable(instance, name) {
+  return new Refusal(
+    "op-not-serializable",
+    `properties.${name}: on ${instance.id} this holds listeners or an instance, which an undo` +
+      " could not bring back. To set it unrecorded, use call_method with method 'set'.",
+  );
+}
+
 /** @type {Record<string, Access>} */
 const OF_COMPONENTS = {
+  store: partWithData(({ store, bind, [GIVEN]: given }) => {
+    if (!store?.isStore || bind?.store) return undefined;
+    const mostRecords = given?.store ? Infinity : MOST_RECORDS_OF_A_PAGES_STORE;
+    return { ...(isPlain(given?.store) && given.store), ...storeConfig(store, mostRecords) };
+  }, writeRecords),
+  stateProvider: partWithData(
+    ({ stateProvider: provider, [GIVEN]: given }) => {
+      if (!provider) return undefined;
+      return {
+        ...given?.stateProvider,
+        className: provider.className,
+        data: dataOf(ownState(provider)),
+      };
+    },
+    (provider, data) => provider.setData(data),
+  ),
   style,
   wrapperStyle: style,
   cls: {
@@ -209,13 +274,8 @@ export function checkWritable(instance, names) {
     if (isDotted || STRUCTURAL.has(name.replace(/^_+/, ""))) {
       throw new Refusal("invalid-arguments", `properties.${name}: a page cannot have this set.`);
     }
-    if (WIRED.has(name) || holdsInstance(liveValue(instance, name))) {
-      throw new Refusal(
-        "op-not-serializable",
-        `properties.${name}: on ${instance.id} this holds listeners or an instance, which an undo` +
-          " could not bring back. To set it unrecorded, use call_method with method 'set'.",
-      );
-    }
+    if (WIRED.has(name) || holdsInstance(liveValue(instance, name)))
+      throw notRestorable(instance, name);
   }
 }
 
@@ -267,6 +327,7 @@ export function reachedBy(instance, names) {
       names.filter((name) => accessTo(instance, name)),
     );
   return names.flatMap((name) => {
+    if (PARTS_WITH_DATA.includes(name) && isInstance(instance[name])) return [instance[name]];
     const { key, twoWay } = instance.bind?.[name] ?? {};
     const nearest = twoWay && typeof key === "string" && instance.getStateProvider();
     return nearest ? [providerOf(nearest, key), ...boundTo(nearest, [stateName(key)])] : [];

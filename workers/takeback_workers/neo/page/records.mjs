@@ -2,7 +2,7 @@
 //
 // So two agents' edits to one store undo independently, and cost what they change.
 
-import { isPlain, keysIn, mapValues, Refusal } from "./values.mjs";
+import { dataOf, isPlain, keysIn, mapValues, Refusal } from "./values.mjs";
 
 /**
  * @type {WeakMap<Instance, unknown[]>} The keys in the order that holds without sorters, which
@@ -152,4 +152,24 @@ export function writeFilters(store, filters) {
   store.filter();
   putInOrder(store, order);
   store.doSort();
+}
+
+/**
+ * A store's class, model and records, unless it loads those by itself.
+ * @param {Instance} store @param {number} mostRecords
+ */
+export function storeConfig(store, mostRecords) {
+  const { className, keyProperty, model } = store;
+  /** @type {Values} */
+  const config = { className, keyProperty };
+  if (model) {
+    const isGeneric = model.className === "Neo.data.Model";
+    const { fields } = model;
+    config.model = isGeneric
+      ? { fields, keyProperty: model.keyProperty }
+      : { className: model.className };
+  }
+  const loads = store.url || store.api || store.pipeline?.connection;
+  if (!loads && (store.allItems ?? store).count <= mostRecords) config.data = readRecords(store);
+  return dataOf(config);
 }

@@ -87,6 +87,8 @@ function guard.set(op, number, found)
   if not mark then mark, is_unwound = judge(record, name, nil, before[number + 1] or '', found) end
   -- In a rehearsal, a hosted component that is not built yet does not have its defaults.
   if found == '' and request.facts and request.facts.imagined[id] then found = expected end
+  -- Where an earlier op may change this value along with its own, only the tree can compare it.
+  if request.defersValues and obstacles.op_index > 0 then found = expected end
   check_property(id, name, mark, is_unwound, expected, found)
 end
 
