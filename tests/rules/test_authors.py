@@ -220,6 +220,17 @@ def test_a_refusal_lists_every_obstacle(scene, built_on):
     assert "force" in refusal["message"]
 
 
+def test_a_refusal_lists_work_on_a_component_that_another_writer_added(world):
+    world.a.create_component("right", {"id": "panel"})
+    world.a.release_locks()
+    world.b.create_component("panel", {"id": "child"})
+    world.b.release_locks()
+    world.onlooker.set_instance_properties("child", {"x": 1})
+    world.onlooker.release_locks()
+    refusal = world.refused(world.a, "undo", reason="changed-since")
+    assert obstacles(refusal) == {("panel", "items", "b"), ("child", "x", "onlooker")}
+
+
 def test_a_forced_dry_run_marks_the_changes_that_destroy_later_work(scene, built_on):
     changes = scene.a.undoes(force=True, dryRun=True)["changes"]
     marks = {(c["id"], c.get("property")): c.get("changedBy", {}).get("agentId") for c in changes}

@@ -185,6 +185,15 @@ local function check_member(id, left, expected_lines, found_lines, root_id)
   if mark then note(parent, '"items"', mark) end
 end
 
+-- A component that others have put into the subtree takes all the work on it along.
+local function check_newcomer(id)
+  local record = stamps.record_of(id)
+  for name in pairs(record[CELLS]) do
+    local mark = name ~= PLACE and name ~= CHILDREN and difference(record[BORN], (stamps.of(record, name)))
+    if mark then note(id, name, mark) end
+  end
+end
+
 -- `compares_values` is false where a hosted tree's values cannot be known yet.
 function guard.remove(op, nodes, compares_values)
   local id, before = op[ID], op[BEFORE] or {false, '', NONE}
@@ -202,9 +211,16 @@ function guard.remove(op, nodes, compares_values)
   end
 
   stamps.load(structure.ids_of(nodes))
+  local known = {}
   comparison.subtrees(compares_values and (op[SEEN] or op[DATA]) or nodes, nodes,
     function(container, child) note(container, '"items"', who_misplaced(container, child, left)) end,
-    function(each, expected, found) check_member(each, left(each), expected, found, id) end)
+    function(each, expected, found)
+      known[each] = true
+      check_member(each, left(each), expected, found, id)
+    end)
+  for i = 4, #nodes, 3 do
+    if not known[nodes[i]] then check_newcomer(nodes[i]) end
+  end
 end
 
 -- The guard, for the redo of `tx_id` if that is given.
