@@ -47,7 +47,8 @@ def test_a_dead_agents_work_is_listed_and_revertible_with_no_sweep(world, timer)
     tx_id = world.a.begin_transaction("never ends").tx_id
     world.a.set_instance_properties("one", {"x": 1})
     dying = world.connect(**{timer: 0.2, "lock_ttl": 0.2}).writer(APP, "a", "1")
-    dying.remove_component("two")
+    (world.a if timer == "session_ttl" else dying).remove_component("two")
+    dying.heartbeat()
     wait_for(lambda: not world.client.list_transactions(APP, "a", "1").open)
     entries = world.b.list_history(agent_id="a").entries
     assert {(each.tx_id, each.state) for each in entries if each.tx_id} == {(tx_id, "in-effect")}

@@ -3,12 +3,12 @@
 from collections import deque
 
 from tests.soak.plan import TREE
-from tests.support.model import (
+from tests.support.model import Model
+from tests.support.model_parts import (
     ABSENT,
     IN_EFFECT,
     OPEN,
     Impossible,
-    Model,
     Transaction,
     cells_of,
 )

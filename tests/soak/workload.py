@@ -5,7 +5,7 @@ from collections import deque
 from itertools import accumulate
 
 from tests.soak.plan import CARDS, FIELDS_PER_PANEL, PANELS, WRITERS, agent_of
-from tests.support.model import KEYS
+from tests.support.model_parts import KEYS
 
 _FORCEABLE = (
     *("undo", "redo", "rollback_transaction", "revert_transaction"),

@@ -18,6 +18,8 @@ from tests.support.world import APP, TREE
 
 CENTURY = 100 * 365 * 86_400
 AUTHORED, AUTHORED_HOSTED = "authored", "authored-hosted"
+SHAPED, SHAPE = "shaped", {"children": ["blocks", "elements"]}
+DOCUMENT = {"id": "page", "blocks": [{"id": "title"}, "->"], "elements": [{"id": "button"}]}
 META = {"turn": 1}
 WHO = {"agentId": "bare", "sessionId": "1"}
 BARE_OP = {
@@ -78,6 +80,18 @@ def act_with_authors(client, app):
     return {"mistake": mistake["txId"], "archiveId": a.saves(patched), "tree": scene.tree()}
 
 
+def act_with_slots(client):
+    client.create_app(SHAPED, DOCUMENT, shape=SHAPE)
+    writer = client.writer(SHAPED, "a", "1")
+    writer.create_checkpoint("start")
+    with writer.transaction("between slots") as tx:
+        writer.move_component("title", "page", slot="elements")
+        writer.create_component("page", {"id": "row", "elements": [{"id": "ok"}]}, slot="blocks")
+    writer.remove_component("button")
+    archive_id = writer.save_transaction(tx.tx_id).archive_id
+    return {"archiveId": archive_id, "document": writer.get_component_tree(lean=False).tree}
+
+
 def observe(client):
     a, b = client.writer(APP, "a", "1"), client.writer(APP, "b é", "1")
     return {
@@ -97,6 +111,7 @@ if __name__ == "__main__":
             client.create_app(AUTHORED, TREE)
             with hosting(server.url, AUTHORED_HOSTED, HostedTree(TREE)):
                 known |= {app: act_with_authors(client, app) for app in (AUTHORED, AUTHORED_HOSTED)}
+            known[SHAPED] = act_with_slots(client)
             observed = observe(client)
         commands = dump(server)
     with (Path(__file__).parent / f"format-{FORMAT}.json").open("x") as file:

@@ -12,7 +12,9 @@ from tests.stored.record import (
     AUTHORED,
     AUTHORED_HOSTED,
     BARE_OP,
+    DOCUMENT,
     META,
+    SHAPED,
     WHO,
     lasting_client,
     observe,
@@ -91,3 +93,20 @@ def test_stored_authors_places_and_checkpoints_go_on_working(tmp_path, version, 
         assert (
             scene.look("get_component_tree", at={"checkpoint": "start"}, lean=False)["tree"] == TREE
         )
+
+
+@pytest.mark.parametrize("version", range(2, FORMAT + 1))
+def test_a_stored_shape_goes_on_working(tmp_path, version):
+    with opened(version, tmp_path) as (stored, _, client):
+        writer, known = client.writer(SHAPED, "a", "1"), stored[SHAPED]
+
+        def document(**point):
+            return writer.get_component_tree(lean=False, **point).tree
+
+        assert document() == known["document"]
+        assert document(at={"checkpoint": "start"}) == DOCUMENT
+        assert writer.undo() and writer.undo()
+        assert document() == DOCUMENT
+        writer.replay_transaction(known["archiveId"])
+        writer.remove_component("button")
+        assert document() == known["document"]

@@ -9,7 +9,7 @@ and a mirror that sees only the feed equals the tree.
 import random
 
 import takeback
-from tests.support.model import KEYS, OBJECT, PLACE, Impossible
+from tests.support.model_parts import KEYS, OBJECT, PLACE, Impossible
 from tests.support.sessions_model import Tools
 
 AGENTS, VALUES = "abc", (0, 1)

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from tests.support.model import (
+from tests.support.model import Model
+from tests.support.model_parts import (
     ABSENT,
     IN_EFFECT,
     NOTHING,
     OBJECT,
     OPEN,
     Impossible,
-    Model,
     Transaction,
     cells_of,
 )
