@@ -32,6 +32,7 @@ check: .venv/.installed-dev
 quick-tests: .venv/.installed-dev
 	$(BIN)/python -m generate --check
 	$(PYTEST) --quiet --examples 10 -k "not fakeredis and not cluster" \
+		--ignore tests/shapes/test_model.py --ignore tests/rules/test_interfaces.py \
 		$(addprefix tests/,model shapes store stored rules hosting client)
 
 lint: .venv/.installed-dev
