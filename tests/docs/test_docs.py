@@ -72,6 +72,16 @@ def test_a_wrong_example_is_noticed(reader, example):
         reader.follow(example)
 
 
+def test_the_tutorial_can_be_pasted_into_the_interpreter(reader):
+    """There, an empty line ends a function or a block, which it does not in a file."""
+    blocks = [each for each in examples_of(ROOT / "docs/tutorial.md") if each.language == "python"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    python = reader.start(sys.executable, "-i", **pipes)
+    printed, prompts = python.communicate("\n".join(each.code for each in blocks))
+    assert "Error" not in prompts
+    assert "hours Open 8 to 6" in printed
+
+
 def test_the_readmes_make_commands_exist():
     """`make test` cannot run inside itself, and `tests/cli/test_demo.py` runs the demo."""
     targets = set(re.findall(r"(?m)(?:^|`)make (\w+)", read(ROOT / "README.md")))
