@@ -325,3 +325,14 @@ def test_the_revert_of_an_open_transaction_says_that_it_is_open(scene):
     tx_id = scene.a.sets("x", text="A")["txId"]
     refusal = scene.b.is_refused("transaction-not-found", "revert_transaction", txId=tx_id)
     assert "still open" in refusal["message"]
+
+
+def test_a_revert_that_skips_leaves_what_others_built_on_and_counts_as_reverted(scene, built_on):
+    before = scene.tree()
+    revert = scene.c.reverts(built_on, onConflict="skip")
+    assert {each["componentId"] for each in revert["skipped"]} >= {"x", "y", "title"}
+    assert scene.tree("x") == label("x", text="B")
+    assert scene.children("n") == ["old", "title"]
+    assert state_of(scene, built_on) == ("reverted", revert["txId"])
+    scene.c.undoes()
+    assert (scene.tree(), state_of(scene, built_on)) == (before, ("in-effect", None))

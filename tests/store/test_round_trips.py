@@ -9,6 +9,13 @@ from tests.support.world import APP, TREE
 SET = {"tool": "set_instance_properties", "args": {"id": "one", "properties": {"x": 1}}}
 CALLS = [
     (SET["tool"], SET["args"]),
+    (SET["tool"], {**SET["args"], "basedOn": 0}),
+    (
+        "patch_instance_properties",
+        {"id": "one", "patch": [{"op": "add", "path": "/x", "value": 2}]},
+    ),
+    ("undo", {}),
+    ("redo", {}),
     ("create_component", {"parentId": "right", "config": {"items": [{}]}}),
     ("move_component", {"componentId": "two", "parentId": "right", "index": 0}),
     ("remove_component", {"componentId": "three"}),
