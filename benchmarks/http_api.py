@@ -1,12 +1,13 @@
 """The HTTP API: a set against a route that does nothing, and 1,000 watchers of one app.
 
-One uvicorn process serves the API and the no-op route, and both get the same request over a
-connection that is kept open. The watchers are sockets in this process, and a delay runs from just
-before a write to a watcher's receiving its event.
+The no-op is one more route of the API: it passes the same checks of Host, Origin and token, and
+reads the same request, over a connection that is kept open. The watchers are sockets in this
+process, and a delay runs from just before a write to a watcher's receiving its event.
 """
 
 import asyncio
 import http.client
+import itertools
 import json
 import resource
 import socket
@@ -18,7 +19,7 @@ import httpx2
 import redis
 import uvicorn
 from starlette.responses import JSONResponse
-from starlette.routing import Mount, Route, Router
+from starlette.routing import Route
 
 from benchmarks.measure import (
     connect,
@@ -33,6 +34,7 @@ from benchmarks.measure import (
 )
 from takeback_workers.children import end_with_parent, python_child
 from takeback_workers.web.api import Api
+from takeback_workers.web.guard import caller_of
 from tests.support.web import PUBLIC_KEY, bearer, read_events, variables
 
 WATCHERS, CHANGES = 1000, 40
@@ -52,15 +54,18 @@ def run(url):
 
 
 def _sets(port):
-    arguments = {"app": "tree100", "id": "c1", "properties": {"text": "Hello"}}
+    numbers = itertools.count()
     usual = httpx2.Client(base_url=f"http://127.0.0.1:{port}", headers=HEADERS, trust_env=False)
     lean = http.client.HTTPConnection("127.0.0.1", port)
 
+    def arguments():
+        return {"app": "tree100", "id": "c1", "properties": {"text": f"Hello {next(numbers)}"}}
+
     def with_httpx(path):
-        assert usual.post(path, json=arguments).json()["ok"]
+        assert usual.post(path, json=arguments()).json()["ok"]
 
     def with_http_client(path):
-        lean.request("POST", path, json.dumps(arguments).encode(), HEADERS)
+        lean.request("POST", path, json.dumps(arguments()).encode(), HEADERS)
         assert json.load(lean.getresponse())["ok"]
 
     clients = {"httpx": with_httpx, "http.client": with_http_client}
@@ -141,13 +146,18 @@ def _serving(url, namespace):
             yield listener.getsockname()[1]
 
 
-async def _nothing(request):
-    await request.body()
-    return JSONResponse({"ok": True})
+class _ApiWithNoOp(Api):
+    def __init__(self):
+        super().__init__()
+        self._router.routes.insert(0, Route("/nothing", self._nothing, methods=["POST"]))
+
+    async def _nothing(self, request):
+        await caller_of(request, self._authenticate)
+        await request.body()
+        return JSONResponse({"ok": True})
 
 
 if __name__ == "__main__":
     end_with_parent()
-    site = Router([Route("/nothing", _nothing, methods=["POST"]), Mount("/", Api())])
-    config = uvicorn.Config(site, log_level="warning", timeout_graceful_shutdown=1)
+    config = uvicorn.Config(_ApiWithNoOp(), log_level="warning", timeout_graceful_shutdown=1)
     uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
