@@ -102,6 +102,30 @@ def test_a_write_counts_as_a_read_and_a_long_value_is_shown_too(agent, other):
     assert rows(other) == [None]
 
 
+@pytest.mark.parametrize("tool", ["replay_transaction", "restore", "revert_work"])
+def test_so_does_a_write_that_names_no_component(agent, other, tool):
+    added = other.create_component("root", {"ntype": "container", "items": [{"id": "inner"}]})
+    archive_id = other.save_transaction(added.tx_id).archive_id
+    other.remove_component(added.id)
+    arguments = {
+        "replay_transaction": {"archiveId": archive_id},
+        "restore": {"to": {"revision": added.revision}, "force": True},
+        "revert_work": {"last": 1},
+    }
+    agent(tool, **arguments[tool])
+    other.set_instance_properties("inner", {"text": "Theirs"})
+    mine = {"id": "inner", "properties": {"text": "Mine"}}
+    assert agent.refused("changed-since", "set_instance_properties", **mine)["found"] == "Theirs"
+
+
+def test_an_id_in_a_previewed_value_is_no_sight_of_that_component(agent, other):
+    agent("get_component_tree")
+    other.set_instance_properties("list", {"rows": ["theirs"]})
+    link = {"id": "title", "properties": {"link": {"id": "list"}}}
+    agent("apply", ops=[{"tool": "set_instance_properties", "args": link}], dryRun=True)
+    agent.refused("changed-since", "set_instance_properties", **MINE)
+
+
 def test_only_what_was_seen_and_would_be_overwritten_is_checked(agent, other):
     other.set_instance_properties("title", {"text": "Theirs"})
     agent("get_instance_properties", id="list", properties=["rows"])

@@ -6,14 +6,18 @@ its writes. The engine refuses a write that would overwrite another writer's lat
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+from takeback import TakebackError
 from takeback.aio import AsyncWriter
 from takeback.internal import Shape, Tool
 from takeback.results import Json
 from takeback_workers.mcp_server.memory import SeenRevisions
 
 _WRITES_OF_A_SUBTREE = ("remove_component", "replace_component")
+# Neither the arguments of these nor their answers name the components that they write.
+_UNNAMED_WRITES = ("replay_transaction", "restore", "revert_transaction", "revert_work")
 # These hold a user's own values, in which an `id` is no component's.
 _VALUES = ("properties", "patch", "result", "meta", "found", "expected", "idMap")
 _SECOND_TRY = " You have now seen it, so the same call goes through if you send it again."
@@ -29,6 +33,8 @@ async def guarded_call(
         return answer
     if answer["ok"]:
         shown = _ids_shown(tool.name, args, answer, writer.shape)
+        if tool.name in _UNNAMED_WRITES and answer.get("txId") and not args.get("dryRun"):
+            shown += await _ids_written(writer, answer["txId"])
     elif answer["reason"] == "changed-since":
         conflicts = answer.get("conflicts", [])
         await _add_present_values(writer, conflicts)
@@ -46,10 +52,27 @@ def _ids_shown(tool: str, args: Json, answer: Json, shape: Shape) -> list[str]:
     if "at" in args or tool == "diff_tree":
         return []
     if args.get("dryRun"):
-        return list(_ids_in(answer.get("changes"), shape))
+        return list(_ids_changed(answer.get("changes", []), shape))
     if tool == "find_instances":
         return [each["id"] for each in answer["instances"]]
     return [*_ids_in(args, shape), *_ids_in(answer, shape)]
+
+
+async def _ids_written(writer: AsyncWriter, tx_id: str) -> list[str]:
+    with suppress(TakebackError):  # The write has been answered, and that answer stands.
+        history = await writer.call("list_history", {"txId": tx_id, "changes": True})
+        entries = history.get("entries", ())
+        changes = [each for entry in entries for each in entry.get("changes", ())]
+        return list(_ids_changed(changes, writer.shape))
+    return []
+
+
+def _ids_changed(changes: list[Json], shape: Shape) -> Iterator[str]:
+    """With all that is inside what is created or removed. A property's value holds no component."""
+    for change in changes:
+        yield change["id"]
+        if change["kind"] in ("insert", "remove"):
+            yield from _ids_in([change.get("before"), change.get("after")], shape)
 
 
 async def _ids_at_risk(writer: AsyncWriter, tool: Tool, args: Json) -> list[str]:
@@ -60,7 +83,7 @@ async def _ids_at_risk(writer: AsyncWriter, tool: Tool, args: Json) -> list[str]
     # Without force, whatever takes work back or replays it protects later work by itself.
     if args.get("force") and "dry_run" in tool.arguments.model_fields:
         preview = await writer.call(tool.name, args | {"dryRun": True})
-        return list(_ids_in(preview.get("changes"), writer.shape))
+        return list(_ids_changed(preview.get("changes", []), writer.shape))
     calls = args.get("ops", [{"tool": tool.name, "args": args}])
     targets, reads = [], []
     for call in calls if isinstance(calls, list) else ():
