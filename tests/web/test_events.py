@@ -241,6 +241,11 @@ def test_a_deleted_app_ends_its_streams(node, real_client, app):
     assert node.http.get(f"{node.url}/events?app={app}", headers=ANN).status_code == 404
 
 
+def test_a_head_request_leaves_its_connection_usable(node, app):
+    assert node.http.head(f"{node.url}/events?app={app}", headers=ANN).status_code == 200
+    assert node.http.get(f"{node.url}/healthz").status_code == 200
+
+
 def test_a_stream_ends_with_its_token(node, app):
     with node.events(bearer("ann", lifetime=3), app=app) as events:
         assert [event["type"] for _, event in events] == ["STATE_SNAPSHOT"]

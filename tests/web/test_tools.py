@@ -152,3 +152,16 @@ def test_it_mounts_in_another_app_with_that_ones_authentication(settings, real_c
         assert browser.get("/takeback/openapi.json").json()["servers"] == [{"url": "/takeback"}]
         browser.portal.call(api.__aexit__)
     assert real_client.list_writers(app)[0].writer.agent_id == "ann"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_a_sessions_name_is_the_one_that_was_sent(node, app, writer, encoding):
+    headers = bearer("ann") | {"Takeback-Session": "café".encode(encoding)}
+    node.post("remove_component", headers, app=app, componentId="title")
+    assert writer.list_history().entries[0].writer.session_id == "café"
+
+
+def test_mcp_opens_no_stream_that_would_escape_the_limit_of_streams(node):
+    headers = bearer("ann") | {"Accept": "text/event-stream"}
+    with node.http.stream("GET", f"{node.url}/mcp", headers=headers) as response:
+        assert (response.status_code, response.headers.get("allow")) == (405, "POST")

@@ -74,6 +74,8 @@ class Events:
             name, app = await self._app_for(caller, request)
             with self._place_in(name) as (channel, watcher):
                 watcher.push(_RECONNECT_SOON)
+                if request.method == "HEAD":  # The connection is free once the response has ended.
+                    watcher.end()
                 await channel.join(watcher, app, request.headers.get("last-event-id"))
                 await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
                 async with asyncio.TaskGroup() as tasks:

@@ -1,6 +1,7 @@
 """Who gets in: a request's Host and Origin, CORS, and the caller's credentials."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import lru_cache, partial
 
 from starlette.datastructures import Headers
@@ -53,8 +54,11 @@ async def caller_of(request: Request, authenticate: Authenticate) -> Caller:
 
 
 def identity_of(request: Request, caller: Caller, default_session: str) -> Identity:
-    session_id = require_name(request.headers.get(SESSION_HEADER, default_session), SESSION_HEADER)
-    return Identity(caller.agent_id, session_id, caller.scope)
+    session_id = request.headers.get(SESSION_HEADER, default_session)
+    # Starlette reads a header as Latin-1, which is what a browser sends. Other clients send UTF-8.
+    with suppress(UnicodeDecodeError):
+        session_id = session_id.encode("latin-1").decode()
+    return Identity(caller.agent_id, require_name(session_id, SESSION_HEADER), caller.scope)
 
 
 class HostAndOriginGuard:
