@@ -38,6 +38,18 @@ def planner(client):
     return writer, writer.create_component("root", {"id": "banner"}).tx_id
 
 
+def is_acknowledged(transport, write):
+    try:
+        return transport.send(write) == b"OK"
+    except takeback.Unavailable:
+        return False
+
+
+def assert_waits(transport, write, replica):
+    with replica.paused(), pytest.raises(takeback.Unavailable, match="No replica"):
+        transport.send(write)
+
+
 def test_without_replicas_a_write_is_one_request(connect, server, monkeypatch):
     monkeypatch.setattr(replication, "monotonic", lambda: 1000)
     transport = connect(server.url)
@@ -115,14 +127,40 @@ def test_a_replica_that_joins_later_is_noticed(connect, server, tmp_path):
     write = command("SET", "k", 1, replicate=True)
     transport.send(write)
     with replica_of(server, tmp_path) as replica, replica.paused():
+        wait_for(lambda: not is_acknowledged(transport, write))
 
-        def is_waited_for():
-            try:
-                transport.send(write)
-            except takeback.Unavailable:
-                return True
 
-        wait_for(is_waited_for)
+def test_a_primary_that_was_demoted_and_promoted_again_still_waits(
+    connect, server, replica, monkeypatch
+):
+    """A replica refuses WAIT, which must not be taken for a server that has none."""
+    monkeypatch.setattr(replication, "monotonic", lambda: 1000)
+    transport = connect(server.url, replica_timeout=0.05, retry_timeout=0.1)
+    write = command("SET", "k", 1, replicate=True)
+    assert_waits(transport, write, replica)
+    replica.client().replicaof("NO", "ONE")
+    server.client().replicaof(HOST, replica.port)
+    with pytest.raises(takeback.Unavailable):
+        transport.send(write)
+    # A write that the demotion overtook gets no error of its own, and neither does this read.
+    with pytest.raises(takeback.Unavailable):
+        transport.send(command("GET", "k", replicate=True))
+    server.client().replicaof("NO", "ONE")
+    replica.client().replicaof(HOST, server.port)
+    wait_for_replicas(server, 1)
+    assert_waits(transport, write, replica)
+
+
+def test_a_client_starts_waiting_once_it_is_granted_wait(connect, server, replica, monkeypatch):
+    now = 1000
+    monkeypatch.setattr(replication, "monotonic", lambda: now)
+    transport = connect(server.url, replica_timeout=0.05)
+    write = command("SET", "k", 1, replicate=True)
+    server.client().execute_command("ACL", "SETUSER", "default", "-wait")
+    assert transport.send(write) == b"OK"
+    server.client().execute_command("ACL", "SETUSER", "default", "+wait")
+    now += replication.WAIT_RETRY_INTERVAL
+    assert_waits(transport, write, replica)
 
 
 def test_writes_go_on_once_a_replica_has_stayed_away(connect, server, replica, monkeypatch):
@@ -130,8 +168,7 @@ def test_writes_go_on_once_a_replica_has_stayed_away(connect, server, replica, m
     monkeypatch.setattr(replication, "monotonic", lambda: now)
     write = command("SET", "k", 1, replicate=True)
     transport = connect(server.url, replica_timeout=0.05, retry_timeout=0.1)
-    with replica.paused(), pytest.raises(takeback.Unavailable, match="No replica"):
-        transport.send(write)
+    assert_waits(transport, write, replica)
     replica.kill()
     wait_for(lambda: server.info()["connected_slaves"] == 0)
     with pytest.raises(takeback.Unavailable, match="No replica"):
@@ -139,6 +176,24 @@ def test_writes_go_on_once_a_replica_has_stayed_away(connect, server, replica, m
     now += replication.REPLICA_GRACE
     assert transport.send(write) == b"OK"
     assert takeback.Settings().retry_timeout > replication.REPLICA_GRACE
+
+
+@pytest.mark.parametrize("has_written", [False, True])
+def test_an_idle_client_does_not_write_to_a_primary_that_is_being_replaced(
+    connect, server, replica, monkeypatch, has_written
+):
+    now = 1000
+    monkeypatch.setattr(replication, "monotonic", lambda: now)
+    write = command("SET", "k", 1, replicate=True)
+    transport = connect(server.url, replica_timeout=0.05, retry_timeout=0.1)
+    if has_written:
+        wait_for(lambda: is_acknowledged(transport, write))
+    now += 3600
+    replica.client().replicaof("NO", "ONE")
+    wait_for(lambda: server.info()["connected_slaves"] == 0)
+    assert not is_acknowledged(transport, write)
+    now += replication.REPLICA_GRACE
+    assert is_acknowledged(transport, write)
 
 
 @pytest.mark.parametrize("handshake", [b"REPLCONF rdb-only 1\r\n", b""], ids=["rdb", "follower"])

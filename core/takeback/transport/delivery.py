@@ -131,6 +131,8 @@ class Courier:
                 if server.info.get("cluster_enabled") == "1":
                     self.topology = Cluster([server])
                     continue
+                if replication.count_replicas(server.info):
+                    replication.saw_replica(server)
             if not isinstance(reply, Failure):
                 return
             # PING reports a full disk, but reads still work, and `status` must be able to say so.

@@ -19,6 +19,8 @@ _PASSING_CODES = frozenset(
         "UNBLOCKED",
     )
 )
+# These have only the code ERR. The second comes from a primary that has been demoted.
+_PASSING_ERRORS = ("ERR max number of clients", "ERR WAIT cannot be used with replica")
 # A denial inside a script has no code of its own. The first is Redis 7.0's wording.
 _SCRIPT_DENIALS = ("ERR The user executing the script", "ERR ACL failure in script")
 
@@ -36,7 +38,7 @@ class Failure(Exception):
 
     @property
     def may_pass(self) -> bool:
-        return self.code in _PASSING_CODES or str(self).startswith("ERR max number of clients")
+        return self.code in _PASSING_CODES or str(self).startswith(_PASSING_ERRORS)
 
     def as_error(self, server: Server) -> TakebackError:
         """What to raise for a failure that will not pass."""

@@ -12,8 +12,13 @@ from takeback.transport.topology import Topology
 
 # A primary that has just lost its replicas may be the one that is being replaced, and what it takes
 # now would be dropped. So writes wait this many seconds for a replica to come back. That is longer
-# than a failover takes with the files in config/, and shorter than the default retry_timeout.
+# than a failover takes with the files in config/, and shorter than the default retry_timeout. The
+# time runs from the first unconfirmed write, since an idle client cannot tell when a replica went.
 REPLICA_GRACE = 10
+
+# A server that has turned WAIT down is asked again after this many seconds: `status` advises
+# granting it, and that must not need a restart of every client.
+WAIT_RETRY_INTERVAL = 10
 
 # A server that was found to have no replica is not asked again for this many seconds. A replica
 # that connects meanwhile is still copying the data by then, or has only just finished.
@@ -39,7 +44,7 @@ def expects_replica(server: Server) -> bool:
 
 
 def saw_replica(server: Server) -> None:
-    server.replica_expected_until = monotonic() + REPLICA_GRACE
+    server.replica_expected_until = math.inf
     server.alone_until = 0
 
 
@@ -94,10 +99,12 @@ class Replicated:
 
     def _confirm(self, exchange: Exchange) -> Steps[Outcome]:
         server, requests, blocks = exchange
+        end_of_grace = monotonic() + REPLICA_GRACE
+        server.replica_expected_until = min(server.replica_expected_until, end_of_grace)
         answers = yield Exchange(server, [*requests, *self._confirmation], blocks + self._timeout)
         replies, (barrier, confirmations) = answers[: len(requests)], answers[-2:]
         if lacks_wait(confirmations):
-            server.alone_until = math.inf
+            server.alone_until = monotonic() + WAIT_RETRY_INTERVAL
             return replies, None
         for answer in (barrier, confirmations):
             if isinstance(answer, Failure):
