@@ -3,6 +3,7 @@
 import pytest
 import redis
 
+from tests.past.activity import trim_journal
 from tests.support.world import APP, TREE, World
 
 
@@ -101,3 +102,60 @@ def test_long_values_and_trees_that_are_read_in_slices_come_back(real_client, si
     assert writer.get_component_tree(lean=False, at={"revision": 0}).tree == tree
     assert writer.restore({"checkpoint": "start"}).ops == 3
     assert writer.get_component_tree(lean=False).tree == tree
+
+
+def _set(writer, value):
+    return writer.set_instance_properties("one", {"x": value})
+
+
+def _patch(writer, key):
+    return writer.patch_instance_properties("one", [{"op": "add", "path": key, "value": 1}])
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_obstacle"),
+    [
+        ("set undo", False),
+        ("set set undo undo", False),
+        ("patch undo", False),
+        ("begin set set rollback", False),
+        ("set revert", False),
+        ("set checkpoint undo redo", False),
+        ("set checkpoint revert unrevert", False),
+        ("set set undo", True),
+        ("set undo redo", True),
+        ("set undo set", True),
+        ("set revert unrevert", True),
+        ("set checkpoint undo", True),
+        ("set checkpoint revert", True),
+        ("patch patch-elsewhere undo", True),
+        ("begin set checkpoint set rollback", True),
+    ],
+)
+def test_without_the_journal_only_work_in_effect_needs_force(world, steps, is_obstacle):
+    b, elsewhere = world.b, world.client.writer(APP, "b", "2")
+    operator = world.onlooker
+    actions = {
+        "checkpoint": lambda: operator.create_checkpoint("start"),
+        "begin": lambda: b.begin_transaction("several"),
+        "set": lambda: _set(b, 1),
+        "patch": lambda: _patch(b, "/x/p"),
+        "patch-elsewhere": lambda: _patch(elsewhere, "/x/q"),
+        "undo": b.undo,
+        "redo": b.redo,
+        "rollback": b.rollback_transaction,
+        "revert": lambda: operator.revert_work(last=1),
+        "unrevert": operator.undo,
+    }
+    _set(world.a, {})
+    for step in ("" if "checkpoint" in steps else "checkpoint ").split() + steps.split():
+        for writer in world.a, b, elsewhere, operator:
+            writer.release_locks()
+        actions[step]()
+    for writer in b, operator:
+        writer.release_locks()
+    _set(world.a, "mine")
+    world.a.release_locks()
+    trim_journal(world)
+    answer = world.a.call("restore", {"to": {"checkpoint": "start"}})
+    assert answer.get("reason") == ("changed-since" if is_obstacle else None)

@@ -87,20 +87,16 @@ def test_replacing_the_root_gives_any_other_tree(world, seed):
         assert world.tree() == tree
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_taking_back_all_work_gives_the_first_tree(world, seed):
-    Activity(world, seed, polite=True).run(40).settle()
-    before, start = world.tree(), {"revision": 0}
-    answer = world.onlooker.call("revert_work", {"since": start})
-    if not answer["ok"]:
-        # Some step passed through a component that an undo has since removed or brought back.
-        assert answer["reason"] in ("unresolvable-target", "duplicate-id")
-        assert "undo" in {entry.event for entry in world.a.list_history().entries}
-        assert world.tree() == before
-        world.onlooker.restore(start, force=True)
+@pytest.mark.parametrize(("seed", "polite"), [(2, True), (3, True), (7, False), (17, False)])
+def test_taking_back_all_work_gives_the_first_tree(world, seed, polite):
+    Activity(world, seed, polite).run(40).settle()
+    before = world.tree()
+    world.onlooker.revert_work(since={"revision": 0}, force=not polite)
     assert world.tree() == TREE
     world.onlooker.undo()
     assert world.tree() == before
+    world.onlooker.redo()
+    assert world.tree() == TREE
 
 
 def test_checkpoints_outlast_a_restart(tmp_path):

@@ -68,6 +68,77 @@ def test_last_walks_back_and_undo_walks_forward(world):
         assert world.tree() == tree
 
 
+def test_last_walks_past_a_transaction_that_changed_nothing(world):
+    put(world.a, "x", 1)
+    empty = world.a.replace_component("right", world.tree("right"))
+    assert world.onlooker.revert_work(last=1).transactions == [empty.tx_id]
+    world.onlooker.revert_work(last=1)
+    assert world.tree() == TREE
+
+
+def test_work_that_passed_through_an_undone_component_is_taken_back(world):
+    world.b.create_component("right", {"id": "brief"})
+    world.b.release_locks()
+    moves = [world.a.move_component("one", parent).tx_id for parent in ("brief", "two")]
+    world.a.release_locks()
+    world.b.undo()
+    world.b.release_locks()
+    before = world.tree()
+
+    reverted = world.onlooker.revert_work(agent_id="a")
+    assert (world.tree(), reverted.transactions) == (TREE, moves[::-1])
+    assert world.a.list_history().entries[0].revert_of_all == moves[::-1]
+    world.onlooker.undo()
+    assert world.tree() == before
+    world.onlooker.release_locks()
+    world.b.redo()
+    assert world.children("right") == ["brief"]
+
+
+def test_interleaved_transactions_are_taken_back_in_the_order_of_their_writes(world):
+    world.a.begin_transaction("first to write, last to commit")
+    world.a.remove_component("two")
+    world.a.release_locks()
+    world.b.create_component("right", {"id": "two"})
+    world.b.release_locks()
+    world.a.commit_transaction()
+    world.onlooker.revert_work(since={"revision": 0})
+    assert world.tree() == TREE
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_what_a_forced_undo_overwrote_does_not_bring_the_undone_value_back(world, force):
+    put(world.a, "x", 1)
+    put(world.b, "x", 2)
+    world.a.undo(force=True)
+    world.a.release_locks()
+    world.onlooker.revert_work(since={"revision": 0}, force=force)
+    assert world.tree() == TREE
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "is_refused"),
+    [("removal", True), ("undo", True), ("revert", True), ("older undo", False), ("slip", False)],
+)
+def test_a_revert_based_on_its_dry_run_takes_back_that_or_nothing(world, meanwhile, is_refused):
+    put(world.a, "p")
+    newest = put(world.b, "q", component_id="two")
+    args = {"last": 1, "basedOn": world.onlooker.revert_work(last=1, dry_run=True).revision}
+    {
+        "removal": lambda: world.b.remove_component("three"),
+        "undo": world.b.undo,
+        "revert": lambda: world.a.revert_transaction(newest.tx_id),
+        "older undo": world.a.undo,
+        "slip": lambda: (put(world.a, "r"), world.a.undo()),
+    }[meanwhile]()
+    world.a.release_locks()
+    world.b.release_locks()
+    if is_refused:
+        world.refused(world.onlooker, "revert_work", args, reason="changed-since")
+    else:
+        assert world.onlooker.call("revert_work", args)["transactions"] == [newest.tx_id]
+
+
 def test_work_that_others_built_on_is_refused_skipped_or_forced(world):
     put(world.a, "p")
     put(world.a, "q")

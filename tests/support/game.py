@@ -226,6 +226,8 @@ class Game:
             allowed.update(impossible.args)
         forced, verdict = args.get("force"), model.verdict
         is_stale, may_be_stale = self._staleness(agent, args.get("basedOn"))
+        # Others may have changed what is selected, too.
+        may_be_stale |= tool == "revert_work" and "basedOn" in args
         if is_stale or (verdict.obstacles and not forced):
             allowed.add("changed-since")
         required = bool(allowed)

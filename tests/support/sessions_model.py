@@ -57,13 +57,14 @@ class Tools:
             raise Impossible("transaction-not-found", "transaction-already-open")
         if target.state != IN_EFFECT:
             raise Impossible("already-undone")
-        return self._revert([target])
+        revert, count = self._revert([target])
+        if not count:
+            raise Impossible("empty-transaction")
+        return revert, count
 
     def _revert(self, targets):
         revert = self._push(Transaction(self.model.agent, is_revert=True))
-        if not (count := self.model.revert(revert, targets)) and len(targets) == 1:
-            raise Impossible("empty-transaction")
-        return revert, count
+        return revert, self.model.revert(revert, targets)
 
     def revert_work(self, agent, last):
         own = [each for each in self.history if each.agent == agent]

@@ -17,7 +17,7 @@ class Saved(NamedTuple):
     props: dict[bytes, bytes | None]
     links: dict[bytes, bytes | None]
     marks: list[tuple[bytes, bytes]]
-    """Who has changed what since, whether or not it was taken back again."""
+    """Who has changed what since. A few of these changes may have been taken back again."""
 
     def writers(self) -> set[str]:
         return set(map(text_of, {author.partition(b" ")[0] for _, author in self.marks}))

@@ -27,7 +27,7 @@ class Head(NamedTuple):
     def decode(cls, stored: list[Any]) -> "Head":
         padded: list[Any] = [*stored, False, False, False, False]
         tx_id, name, committed_at, count, source, meta, unrecorded, flips = padded[:8]
-        reverted = [flip[0] for flip in flips or () if flip[2] == tx_id]
+        reverted = [flip[0] for flip in flips or () if flip[1] != flip[2] == tx_id]
         if flips is False and source and "revertOf" in source:  # format 1
             reverted = [source["revertOf"]]
         return cls(

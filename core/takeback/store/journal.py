@@ -21,6 +21,7 @@ _TAKING_BACK = ("undo", "rollback")
 class Entry(NamedTuple):
     """One call that changed the tree."""
 
+    number: int
     event: str
     writer: str
     stored_head: list[Any]
@@ -52,21 +53,23 @@ def read_changes(
         if len(page) <= last - first:
             message = "That part of the history was trimmed while it was read. Ask for a later one."
             raise Refused("history-trimmed", message)
-        entries += _changes_in([fields for _, fields in page])
+        entries += _changes_in(first, [fields for _, fields in page])
     return entries
 
 
 @collector_paused()
-def _changes_in(page: list[list[bytes]]) -> list[Entry]:
+def _changes_in(first: int, page: list[list[bytes]]) -> list[Entry]:
     """The body of an entry that changed the tree is one packed list, so a page unpacks at once."""
     headers = unpack_all(b"".join([fields[1] for fields in page]))
     changed = [
-        (header, fields[3]) for header, fields in zip(headers, page, strict=True) if header[5]
+        (number, header, fields[3])
+        for number, (header, fields) in enumerate(zip(headers, page, strict=True), first)
+        if header[5]
     ]
-    bodies = unpack_all(b"".join([body for _, body in changed]))
+    bodies = unpack_all(b"".join([body for _, _, body in changed]))
     return [
-        Entry(header[0], header[1], header[4], decode_ops(wires))
-        for (header, _), wires in zip(changed, bodies, strict=True)
+        Entry(number, header[0], header[1], header[4], decode_ops(wires))
+        for (number, header, _), wires in zip(changed, bodies, strict=True)
     ]
 
 
@@ -90,10 +93,13 @@ def work_in_effect(entries: Iterable[Entry]) -> Work:
         if reverted and _op_count(reverted) == _op_count(own):
             for each in (tx_id, *targets):
                 standing.pop(each, None)
+    return work_of(entry for own in standing.values() for entry in own)
+
+
+def work_of(entries: Iterable[Entry]) -> Work:
     work = Work()
-    for own in standing.values():
-        for entry in own:
-            work.note_ops(entry.ops, Author(entry.writer, entry.tx_id))
+    for entry in entries:
+        work.note_ops(entry.ops, Author(entry.writer, entry.tx_id))
     return work
 
 

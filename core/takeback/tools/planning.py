@@ -1,8 +1,13 @@
 """Writes that are worked out from a reading of the app, which may move on before they land."""
 
+import json
 from collections.abc import Callable
 
 from takeback.errors import Refused
+from takeback.model.authorship import Work
+from takeback.model.conflicts import refusal_over
+from takeback.model.ops import TreeOp
+from takeback.model.values import Json
 from takeback.store.context import Call
 from takeback.store.flow import Flow
 from takeback.store.scripts import Message
@@ -12,6 +17,7 @@ Planner = Callable[[int], Flow[Message]]
 """Reads the app and returns the request. It is told how many tries came before."""
 
 _TRIES = 5
+_MOST_CONFLICTS = 100
 _PLAN_MAY_BE_STALE = ("changed-since", "unresolvable-target", "duplicate-id", "already-undone")
 
 
@@ -37,3 +43,24 @@ def planned_change(
         raise refusal
     # If the request was applied before, this gives its answer instead.
     return (yield from change(call, script, declined({}, refusal)))
+
+
+def obstacles_to(
+    cause: str, work: Work, ops: list[TreeOp], is_other: Callable[[str], bool]
+) -> list[Json]:
+    """What `ops` would take back of others' `work`, in the form that scripts give obstacles."""
+    return [
+        {
+            "cause": cause,
+            "componentId": component_id,
+            "property": aspect if aspect.startswith('"') else json.dumps("parentId"),
+            "changedBy": author.writer,
+            "changedIn": author.tx_id or None,
+            "opIndex": index,
+        }
+        for index, component_id, aspect, author in work.obstacles(ops, is_other)
+    ]
+
+
+def refusal_for(obstacles: list[Json], revision: int) -> Refused:
+    return refusal_over({"conflicts": obstacles[:_MOST_CONFLICTS], "revision": revision})

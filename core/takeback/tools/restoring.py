@@ -1,15 +1,11 @@
 """Comparing the tree with its past, and making it as it was."""
 
-import json
-from collections.abc import Callable
-
 from pydantic import Field
 
 from takeback.errors import Refused
 from takeback.model.answers import Previewable, Revised, Written
 from takeback.model.arguments import Arguments, BasedOn, DryRun, Id
-from takeback.model.authorship import Author, Work
-from takeback.model.conflicts import refusal_over
+from takeback.model.authorship import Work
 from takeback.model.diff import diff
 from takeback.model.lines import Mismatch
 from takeback.model.merging import grafted
@@ -22,13 +18,13 @@ from takeback.model.values import Json
 from takeback.store.codec import encode_ops
 from takeback.store.context import Call
 from takeback.store.flow import Flow
+from takeback.store.journal import work_of
 from takeback.store.scripts import Message
 from takeback.tools.declaration import tool
-from takeback.tools.planning import planned_change
+from takeback.tools.planning import obstacles_to, planned_change, refusal_for
 from takeback.tools.routing import outcome_of
 from takeback.tools.timeline import Moment, Timeline, absent_then
 
-_MOST_CONFLICTS = 100
 _EXACT_TRIES = 2
 
 
@@ -149,40 +145,18 @@ class _Restoring:
     def _check_others_work(
         self, timeline: Timeline, moment: Moment, work: Work, ops: list[TreeOp]
     ) -> Flow[None]:
-        self.obstacles = _obstacles("others-work", work, ops, self._is_another_agent)
+        self.obstacles = obstacles_to("others-work", work, ops, self._is_another_agent)
         if self.obstacles and moment.checkpoint:
             work = yield from timeline.work_since(moment)
-            self.obstacles = _obstacles("others-work", work, ops, self._is_another_agent)
+            self.obstacles = obstacles_to("others-work", work, ops, self._is_another_agent)
         if self.obstacles and not self._args.force:
-            raise _refusal(self.obstacles, timeline)
+            raise refusal_for(self.obstacles, timeline.revision)
 
     def _check_based_on(self, timeline: Timeline, ops: list[TreeOp]) -> Flow[None]:
         """The script checks what is overwritten. Bringing back a later removal is new too."""
-        based_on, work = self._args.based_on, Work()
+        based_on = self._args.based_on
         if based_on is None or not timeline.reaches(based_on):
             return
-        for entry in (yield from timeline.changes_since(based_on)):
-            work.note_ops(entry.ops, Author(entry.writer, entry.tx_id))
-        if obstacles := _obstacles("changed-after", work, ops, self._call.writer.__ne__):
-            raise _refusal(obstacles, timeline)
-
-
-def _obstacles(
-    cause: str, work: Work, ops: list[TreeOp], is_other: Callable[[str], bool]
-) -> list[Json]:
-    """In the form that scripts give them."""
-    return [
-        {
-            "cause": cause,
-            "componentId": component_id,
-            "property": aspect if aspect.startswith('"') else json.dumps("parentId"),
-            "changedBy": author.writer,
-            "changedIn": author.tx_id or None,
-            "opIndex": index,
-        }
-        for index, component_id, aspect, author in work.obstacles(ops, is_other)
-    ]
-
-
-def _refusal(obstacles: list[Json], timeline: Timeline) -> Refused:
-    return refusal_over({"conflicts": obstacles[:_MOST_CONFLICTS], "revision": timeline.revision})
+        work = work_of((yield from timeline.changes_since(based_on)))
+        if obstacles := obstacles_to("changed-after", work, ops, self._call.writer.__ne__):
+            raise refusal_for(obstacles, timeline.revision)

@@ -1,7 +1,10 @@
 """Taking back, or saving, a selection of transactions in one step."""
 
 import json
+from collections.abc import Container
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from pydantic import Field
 
@@ -20,13 +23,14 @@ from takeback.store.codec import decode_body, holds_bare_ops
 from takeback.store.context import Call
 from takeback.store.flow import Flow
 from takeback.store.heads import Head
-from takeback.store.journal import ENTRIES_PER_PAGE
+from takeback.store.journal import Entry, work_of
 from takeback.store.scripts import Message
 from takeback.tools.archives import Saved, Work, preview_archive, save
 from takeback.tools.declaration import tool
 from takeback.tools.history import Listed, has_meta, parse_cursor, read_entries, revision_range
-from takeback.tools.planning import planned_change
-from takeback.tools.routing import outcome_of
+from takeback.tools.planning import obstacles_to, planned_change, refusal_for
+from takeback.tools.rewinding import entries_of, entries_to_rewind
+from takeback.tools.routing import change, outcome_of
 from takeback.tools.timeline import Timeline
 from takeback.tools.undoing import revert_request
 from takeback.tools.writing import checked_meta
@@ -44,11 +48,13 @@ def _matches(selection: Selection, entry: Listed, head: Head) -> bool:
     return not selection.meta or has_meta(entry.header, selection.meta)
 
 
-def _select(call: Call, selection: Selection, timeline: Timeline) -> Flow[dict[str, Listed]]:
+def _select(
+    call: Call, selection: Selection, timeline: Timeline, revived: Container[str] = ()
+) -> Flow[dict[str, Listed]]:
     """By id, newest first, the matching transactions that are in effect or undone.
 
     One that another of them has reverted is among them too, since the two only cancel out together.
-    Each has its oldest entry in the selection's stretch of time.
+    Each has its oldest entry in the selection's stretch of time. The `revived` count as in effect.
     """
     names = ["a" + escape(selection.agent_id)] if selection.agent_id else []
     request: Message = {"names": names, "limit": _SMALLEST_PAGE, **revision_range(timeline)}
@@ -57,6 +63,8 @@ def _select(call: Call, selection: Selection, timeline: Timeline) -> Flow[dict[s
         page, cursor = yield from read_entries(call, request)
         for entry in page:
             head = entry.header.head
+            if head and head.tx_id in revived and entry.header.event != "undo":
+                entry = entry._replace(state="in-effect")
             if not head or not _matches(selection, entry, head):
                 continue
             if entry.state == "reverted" and entry.reverted_by not in selected:
@@ -131,33 +139,73 @@ def revert_work(call: Call, args: RevertWork) -> Flow[Json]:
         raise invalid(
             "agentId", "give at least one of agentId, sessionId, since, until, meta, last"
         )
-    options, settings = revert_request([], args.force, args.on_conflict), call.store.settings
-
-    def plan(earlier_tries: int) -> Flow[Message]:
-        selected = yield from _select(call, args, (yield from _locate(call, args)))
-        # Taking a pair back can meet later work. That is no reason to refuse, or to overwrite it.
-        tx_ids = _to_take_back(args, selected, spare_pairs=args.force or earlier_tries > 0)
-        tx_ids = tx_ids or _to_take_back(args, selected, spare_pairs=False)
-        if not tx_ids:
-            message = (
-                "No transaction that is in effect matches. See list_history for what there is."
-            )
-            raise Refused("nothing-to-undo", message)
-        if len(tx_ids) > settings.max_components_per_transaction:
-            raise refuse("max-components", settings)
-        what = tx_ids[0] if len(tx_ids) == 1 else f"{len(tx_ids)} transactions"
-        name = f"revert {what}" + (f" by {args.agent_id}" if args.agent_id else "")
-        source = {"revertOf": tx_ids[0]} if len(tx_ids) == 1 else None
-        return {
-            **options,
-            "txIds": tx_ids,
-            "name": name[: settings.max_label_chars],
-            "source": source,
-        }
-
+    plan = partial(_plan_revert, call, args, revert_request([], args.force, args.on_conflict))
     reply = yield from planned_change(call, "revert", plan, args.based_on, args.dry_run)
     taken_back = {"reverted": reply["ops"], "transactions": reply["transactions"]}
     return {"skipped": [], **outcome_of(reply), **taken_back}
+
+
+def _plan_revert(call: Call, args: RevertWork, options: Message, tries: int) -> Flow[Message]:
+    """`options` force or skip. They come last, once no way has been found that needs neither."""
+    timeline = yield from _locate(call, args)
+    selected = yield from _select(call, args, timeline)
+    whole = _to_take_back(args, selected, spare_pairs=False)
+    if not whole:
+        message = "No transaction that is in effect matches. See list_history for what there is."
+        raise Refused("nothing-to-undo", message)
+    yield from _check_based_on(call, args, timeline, whole)
+    if not tries:
+        return _revert_request(call, args, whole)
+    undone = [tx_id for tx_id, entry in selected.items() if entry.state == "undone"]
+    heads = [head for tx_id in whole + undone if (head := selected[tx_id].header.head)]
+    if entries := (yield from entries_to_rewind(timeline, heads)):
+        rewinding = {**_revert_request(call, args, whole), "entries": entries}
+        with suppress(Refused):
+            yield from change(call, "revert", dict(rewinding), dry_run=True)
+            return rewinding
+    # Taking a pair back can meet later work. That is no reason to refuse, or to overwrite it.
+    tx_ids = _to_take_back(args, selected, spare_pairs=True) or whole
+    return {**_revert_request(call, args, tx_ids), **options, "txIds": tx_ids}
+
+
+def _check_based_on(
+    call: Call, args: RevertWork, timeline: Timeline, tx_ids: list[str]
+) -> Flow[None]:
+    """Refuse if others have changed what is selected. The script sees only what it overwrites."""
+    if args.based_on is None or not timeline.reaches(args.based_on):
+        return
+    later = yield from timeline.changes_since(args.based_on)
+    taken, is_other = set(tx_ids), call.writer.__ne__
+    # By the id of each transaction that was in effect then, the entry that has taken it back.
+    gone: dict[str, Entry] = {}
+    for entry in reversed(later):
+        for tx_id in Head.decode(entry.stored_head).reverted_ids:
+            gone[tx_id] = entry
+        if entry.takes_back:
+            gone[entry.tx_id] = entry
+        else:
+            gone.pop(entry.tx_id, None)
+    changes = [entry for entry in later if entry.tx_id in taken]
+    if args.last and gone:  # older work has moved up among the last
+        then = yield from _select(call, args, timeline, revived=gone)
+        changes += (gone[tx_id] for tx_id in then if tx_id in gone and tx_id not in taken)
+    ops = [op for entry in changes for op in entry.ops]
+    if obstacles := obstacles_to("changed-after", work_of(changes), ops, is_other):
+        raise refusal_for(obstacles, timeline.revision)
+
+
+def _revert_request(call: Call, selection: Selection, tx_ids: list[str]) -> Message:
+    settings = call.store.settings
+    if len(tx_ids) > settings.max_components_per_transaction:
+        raise refuse("max-components", settings)
+    what = tx_ids[0] if len(tx_ids) == 1 else f"{len(tx_ids)} transactions"
+    name = f"revert {what}" + (f" by {selection.agent_id}" if selection.agent_id else "")
+    return {
+        **revert_request(tx_ids, False, None),
+        "name": name[: settings.max_label_chars],
+        "source": {"revertOf": tx_ids[0]} if len(tx_ids) == 1 else None,
+        "isSelection": True,
+    }
 
 
 class SaveWork(Selection):
@@ -227,19 +275,7 @@ def _ops_in_order(timeline: Timeline, selected: dict[str, Listed]) -> Flow[list[
     journal's own order gives the same tree again.
     """
     since = timeline.moments["since"].revision if "since" in timeline.moments else 0
-    unseen = {
-        tx_id: entry.header.head.op_count for tx_id, entry in selected.items() if entry.header.head
-    }
-    calls: list[list[TreeOp]] = []
-    upto = timeline.revision
-    while unseen and upto > since and timeline.reaches(upto - 1):
-        after = max(upto - ENTRIES_PER_PAGE, since)
-        for entry in reversed((yield from timeline.read_changes(after, upto))):
-            if entry.tx_id in selected:
-                calls.append(entry.ops)
-            if entry.tx_id in unseen and entry.event not in ("undo", "redo", "rollback"):
-                unseen[entry.tx_id] -= len(entry.ops)
-                if unseen[entry.tx_id] <= 0:
-                    del unseen[entry.tx_id]
-        upto = after
-    return [op for ops in reversed(calls) for op in ops]
+    heads = (entry.header.head for entry in selected.values())
+    op_counts = {head.tx_id: head.op_count for head in heads if head}
+    entries, _ = yield from entries_of(timeline, op_counts, since)
+    return [op for entry in reversed(entries) for op in entry.ops]

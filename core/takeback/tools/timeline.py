@@ -237,7 +237,7 @@ class Timeline:
         return writers | {PERSON.writer} if self.hosted else writers
 
     def work_since(self, moment: Moment, exact: bool = True) -> Flow[Work]:
-        """A checkpoint's own record is quick to read, but also has work that was taken back."""
+        """A checkpoint's own record is quick to read, but may have work that was taken back."""
         if moment.checkpoint and not (exact and self.reaches(moment.revision)):
             return (yield from self._read_saved(moment)).work()
         work = work_in_effect((yield from self.changes_since(moment.revision)))

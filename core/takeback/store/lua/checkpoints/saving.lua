@@ -10,12 +10,19 @@
 --           A row serves the checkpoints after its second number, up to its first
 -- saved-at  hash: field → the first number of its newest row
 --
--- A field starts with p for the props hash or l for links. One that starts with w says that an
--- agent changed an aspect of a component, which a restore must know when the journal is gone.
+-- A field starts with p for the props hash or l for links. Those that start with w are
+-- `checkpoints/authors.lua`'s.
 local saving = {}
 
--- `values_of` is asked only for the fields that need a row.
-local function save(letter, fields, values_of)
+function saving.row(number, earlier, field, value)
+  return string.format('%012d%012d%08d', number, earlier, #field) .. field .. (value and '=' .. value or '')
+end
+
+-- Call this just before a Hash of the tree is flushed.
+function saving.before_flush(letter, hash)
+  if not (app and app.newestCheckpoint and hash.earlier) then return end
+  local fields = {}
+  for field in pairs(hash.earlier) do fields[#fields + 1] = field end
   for first = 1, #fields, BATCH do
     local names, wanted, earlier = {}, {}, {}
     for i = first, math.min(first + BATCH - 1, #fields) do names[#names + 1] = letter .. fields[i] end
@@ -25,46 +32,14 @@ local function save(letter, fields, values_of)
         wanted[#wanted + 1], earlier[#earlier + 1] = fields[first + i - 1], number
       end
     end
-    local rows, numbers, values = {}, {}, #wanted > 0 and values_of(wanted)
+    local rows, numbers, values = {}, {}, #wanted > 0 and call('HMGET', hash.key, unpack(wanted))
     for i, field in ipairs(wanted) do
-      local head = string.format('%012d%012d%08d', app.checkpointsMade, earlier[i], #field + 1)
-      rows[2 * i - 1], rows[2 * i] = '0', head .. letter .. field .. (values[i] and '=' .. values[i] or '')
+      rows[2 * i - 1], rows[2 * i] = '0', saving.row(app.checkpointsMade, earlier[i], letter .. field, values[i])
       numbers[2 * i - 1], numbers[2 * i] = letter .. field, string.format('%d', app.checkpointsMade)
     end
     call_batched('ZADD', PREFIX .. 'saved', rows)
     call_batched('HSET', PREFIX .. 'saved-at', numbers)
   end
-end
-
--- Call this just before a Hash of the tree is flushed.
-function saving.before_flush(letter, hash)
-  if not (app and app.newestCheckpoint and hash.earlier) then return end
-  local fields = {}
-  for field in pairs(hash.earlier) do fields[#fields + 1] = field end
-  save(letter, fields, function(wanted) return call('HMGET', hash.key, unpack(wanted)) end)
-end
-
--- `model/authorship.py` names the same aspects.
-function saving.note_work(applied, writer, tx_id)
-  local fields, ending = {}, SEP .. match(writer, '^[^:]*')
-  local function note(id, aspect) fields[#fields + 1] = id .. SEP .. aspect .. ending end
-  for _, op in ipairs(applied) do
-    local kind, data = op[KIND], op[DATA]
-    if kind == 'set' then
-      for i = 1, #data, 3 do note(op[ID], data[i]) end
-    elseif kind == 'patch' then
-      for _, edit in ipairs(data) do note(op[ID], edit[STEPS][1]) end
-    elseif kind == 'move' then
-      note(op[ID], 'place')
-    else
-      for i = 1, #data, 3 do note(data[i], 'existence') end
-    end
-  end
-  save('w', fields, function(wanted)
-    local authors, author = {}, writer .. ' ' .. tx_id
-    for i = 1, #wanted do authors[i] = author end
-    return authors
-  end)
 end
 
 local ROWS_PER_SLICE, SLICE_BYTES, ROWS_PER_READ = 2000, 8 * 2 ^ 20, 16
@@ -101,7 +76,7 @@ function saving.drop_rows(number, from)
   for _, row in ipairs(rows) do
     local field = sub(row, 33, field_end(row))
     if not older or tonumber(sub(row, 13, 24)) >= older then call('ZREM', PREFIX .. 'saved', row) end
-    if not older and tonumber(call('HGET', SAVED_AT, field)) == tonumber(sub(row, 1, 12)) then
+    if not older and tonumber(match(call('HGET', SAVED_AT, field) or '', '^%d+')) == tonumber(sub(row, 1, 12)) then
       call('HDEL', SAVED_AT, field)
     end
   end

@@ -9,7 +9,7 @@
 -- index:<first entry>  lexical set: a letter and a name, SEP, and the entry's number. The letters
 --   are a for an agent, t for a transaction, c for a component (w in a `write`), j for a receipt
 local ops = require('ops')
-local saving = require('checkpoints/saving')
+local authors = require('checkpoints/authors')
 
 local SEGMENTS = 16
 -- What Redis spends on an entry and on an index member beyond their text.
@@ -96,7 +96,7 @@ function journal.append(event, writer, head, body, applied, changed, receipt)
   if not app then return end
   journal.last, journal.at = journal.last + 1, math.max(journal.at, now) -- a clock may be set back
   if changed then journal.revision = journal.last end
-  if changed and app.newestCheckpoint then saving.note_work(applied, writer, head[TX_ID]) end
+  if changed and app.newestCheckpoint then authors.note_work(event, writer, head, applied) end
   local header = pack({event, writer, journal.at, journal.last_listed, head, changed, journal.revision})
   if event ~= 'write' then journal.last_listed = journal.last end
   call('XADD', journal.key, string.format('%s-%d', app.epoch, journal.last), 'e', header, 'o', body)

@@ -4,6 +4,7 @@
 -- A revert's head has a flip for each transaction whose state it changes: {its id, its revertedBy
 -- before, and after, its writer, how many of the revert's ops are for it, the revert's revision}.
 -- The flips are in the order of those ops. The revert of a revert has that one's flips too, inverted.
+-- A flip that changes no state only says whose ops come next.
 --
 -- reverted  hash: txId → the revert's txId, the revision, and the two transactions' writers
 local Hash = require('hash')
@@ -48,7 +49,7 @@ local function overtaken(flips, own_id, states)
     else
       states[tx_id] = after
     end
-    if (before or after) ~= own_id then between[tx_id] = before or after end
+    if before ~= after and (before or after) ~= own_id then between[tx_id] = before or after end
   end
   for tx_id, revert in pairs(between) do
     while revert and not is_overtaken[revert] do revert = between[revert] end
@@ -82,7 +83,7 @@ function reverts.apply(flips, writer)
   if #flips == 0 then return end
   local hash, first = Hash.new(REVERTED), lookup.first()
   for _, flip in ipairs(flips) do
-    hash:put(flip[1], flip[3] and pack(flip[3], journal.next(), flip[4], writer))
+    if flip[2] ~= flip[3] then hash:put(flip[1], flip[3] and pack(flip[3], journal.next(), flip[4], writer)) end
   end
   -- A state matters for as long as the history or a stack may hold one of the two transactions.
   Hash.thin_out(REVERTED, first > 1 and 4 * #flips or 0, function(packed)

@@ -11,6 +11,7 @@
 --   drop_rows (number)   frees a slice of what was saved. It attaches where to go on from, which
 --       the next call encloses
 local Hash = require('hash')
+local authors = require('checkpoints/authors')
 local journal = require('journal/journal')
 local lookup = require('journal/lookup')
 local migration = require('migration')
@@ -35,7 +36,7 @@ end
 local function note_work_since(revision)
   for number = math.max(revision + 1, lookup.first()), journal.revision do
     local header, body = lookup.read(number)
-    if header[CHANGED] then saving.note_work(ops.decode(body), header[WRITER], header[HEAD][TX_ID]) end
+    if header[CHANGED] then authors.note_work(header[EVENT], header[WRITER], header[HEAD], ops.decode(body)) end
   end
 end
 

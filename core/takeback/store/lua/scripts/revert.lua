@@ -1,6 +1,9 @@
 -- Take back anyone's transactions, newest first, as one new transaction. See `change/change.lua`.
 --
 -- txIds, name, source, meta
+-- isSelection   a transaction without ops is taken back like any other, so it is not selected again
+-- entries       take back the ops of these journal entries, in this order, instead of each
+--               transaction's own; see `tools/rewinding.py`
 --
 -- Answers with `transactions`: those of which anything was taken back.
 local change = require('change/change')
@@ -54,7 +57,7 @@ local function add(target, inverses, states)
   local forward, refusal = recorded.ops_of(body)
   if not forward then return refusal end
   forward = reverts.forget_overtaken(header[HEAD], forward, true, states)
-  if #forward == 0 and #request.txIds == 1 then return {reason = 'empty-transaction'} end
+  if #forward == 0 and not request.isSelection then return {reason = 'empty-transaction'} end
   -- To revert a revert puts what that took back into effect again.
   local flips = reverts.invert(reverts.flips_of(header[HEAD]))
   for _, flip in ipairs(flips) do states[flip[1]] = flip[3] end
@@ -62,6 +65,38 @@ local function add(target, inverses, states)
   table.insert(flips, 1, {tx_id, false, states[tx_id], header[WRITER], #flips == 0 and #forward or 0})
   target.flips = flips
   ops.take_back(forward, inverses)
+end
+
+local function too_much(inverses, bytes)
+  if #inverses > limits.max_components_per_transaction then return {reason = 'max-components'} end
+  if bytes > limits.max_transaction_bytes then return {reason = 'max-transaction-bytes'} end
+end
+
+-- The ops that take back `request.entries`, or nil and a refusal. The targets' flips are then left
+-- without ops. Flips that change no state follow them, and say whose each op is.
+local function rewind(states)
+  local inverses, flips, bytes = {}, {}, 0
+  for _, number in ipairs(request.entries) do
+    local header, body = lookup.read(number)
+    if not header then return nil, lookup.not_found() end
+    local list, refusal = recorded.ops_of(body)
+    if not list then return nil, refusal end
+    for i = #list, 1, -1 do inverses[#inverses + 1] = ops.invert(list[i]) end
+    bytes = bytes + #body
+    refusal = too_much(inverses, bytes)
+    if refusal then return nil, refusal end
+    local owners = header[HEAD][FLIPS] or {{header[HEAD][TX_ID], false, false, header[WRITER], #list}}
+    for _, owner in ipairs(header[EVENT] == 'undo' and owners or reverts.invert(owners)) do
+      local tx_id, _, _, writer, count = unpack(owner)
+      if states[tx_id] == nil then states[tx_id] = reverts.reverted_by(tx_id) end
+      if count > 0 then flips[#flips + 1] = {tx_id, states[tx_id], states[tx_id], writer, count} end
+    end
+  end
+  for _, target in ipairs(targets) do
+    for _, flip in ipairs(target.flips) do flip[5] = 0 end
+  end
+  targets[#targets + 1] = {flips = flips, first = 0}
+  return inverses
 end
 
 function job.plan(session)
@@ -75,9 +110,11 @@ function job.plan(session)
     refusal = add(target, inverses, states)
     if refusal then return nil, refusal end
     bytes = bytes + target.bytes
-    if most and #inverses > limits.max_components_per_transaction then return nil, {reason = 'max-components'} end
-    if most and bytes > limits.max_transaction_bytes then return nil, {reason = 'max-transaction-bytes'} end
+    refusal = most and too_much(inverses, bytes)
+    if refusal then return nil, refusal end
   end
+  if request.entries then inverses, refusal = rewind(states) end
+  if not inverses then return nil, refusal end
   local plan = recorded.plan({change.new_tx_id()}, inverses)
   plan.source, plan.is_capped, plan.most_components = targets[1].number .. '/' .. #inverses, most ~= nil, most
   return plan
