@@ -112,6 +112,7 @@ def test_what_a_forced_undo_overwrote_does_not_bring_the_undone_value_back(world
     put(world.b, "x", 2)
     world.a.undo(force=True)
     world.a.release_locks()
+    world.refused(world.onlooker, "revert_work", {"last": 1}, reason="changed-since")
     world.onlooker.revert_work(since={"revision": 0}, force=force)
     assert world.tree() == TREE
 

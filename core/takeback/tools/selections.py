@@ -158,7 +158,8 @@ def _plan_revert(call: Call, args: RevertWork, options: Message, tries: int) -> 
         return _revert_request(call, args, whole)
     undone = [tx_id for tx_id, entry in selected.items() if entry.state == "undone"]
     heads = [head for tx_id in whole + undone if (head := selected[tx_id].header.head)]
-    if entries := (yield from entries_to_rewind(timeline, heads)):
+    # `last` is a way of undoing, so it meets the same obstacles as an undo of those steps would.
+    if not args.last and (entries := (yield from entries_to_rewind(timeline, heads))):
         rewinding = {**_revert_request(call, args, whole), "entries": entries}
         with suppress(Refused):
             yield from change(call, "revert", dict(rewinding), dry_run=True)
