@@ -6,7 +6,7 @@ Hash.__index = Hash
 
 -- Without a `key`, the hash holds only what is `known`.
 function Hash.new(key, known)
-  return setmetatable({key = key, values = known or {}, earlier = false}, Hash)
+  return setmetatable({ key = key, values = known or {}, earlier = false }, Hash)
 end
 
 function Hash:get(field)
@@ -23,13 +23,16 @@ function Hash:load(fields)
   local values, missing, count = self.values, nil, 0
   for i = 1, self.key and #fields or 0 do
     if values[fields[i]] == nil then
-      missing, count = missing or {false, false, false, false}, count + 1
+      missing, count = missing or { false, false, false, false }, count + 1
       missing[count], values[fields[i]] = fields[i], false -- so that a repeated field is read once
     end
   end
   for first = 1, count, BATCH do
-    local found = call('HMGET', self.key, unpack(missing, first, math.min(first + BATCH - 1, count)))
-    for i = 1, #found do values[missing[first + i - 1]] = found[i] end
+    local found =
+      call('HMGET', self.key, unpack(missing, first, math.min(first + BATCH - 1, count)))
+    for i = 1, #found do
+      values[missing[first + i - 1]] = found[i]
+    end
   end
   return values
 end
@@ -38,7 +41,7 @@ end
 function Hash:put(field, value)
   local earlier = self.earlier
   if not earlier then
-    self.earlier = {[field] = self.values[field] or false}
+    self.earlier = { [field] = self.values[field] or false }
   elseif earlier[field] == nil then
     earlier[field] = self.values[field] or false
   end
@@ -47,13 +50,15 @@ end
 
 function Hash:changes()
   local changes = {}
-  for field in pairs(self.earlier or NONE) do changes[field] = self.values[field] end
+  for field in pairs(self.earlier or NONE) do
+    changes[field] = self.values[field]
+  end
   return changes
 end
 
 function Hash:flush()
   if not self.earlier then return end
-  local values, written, count, deleted = self.values, {false, false}, 0, nil
+  local values, written, count, deleted = self.values, { false, false }, 0, nil
   for field in pairs(self.earlier) do
     if values[field] then
       written[count + 1], written[count + 2], count = field, values[field], count + 2

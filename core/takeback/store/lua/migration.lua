@@ -23,10 +23,14 @@ local function find_reverts(number)
     if not header then return found, 0 end
     local head = header[HEAD]
     local target = head and head[SOURCE] and head[SOURCE].revertOf
-    if target and header[EVENT] ~= 'undo' and lookup.latest(head[TX_ID]) == number
+    if
+      target
+      and header[EVENT] ~= 'undo'
+      and lookup.latest(head[TX_ID]) == number
       and not (found[head[TX_ID]] or reverts.reverted_by(head[TX_ID]))
-      and (lookup.latest(target) or 0) < number then
-      found[target] = found[target] or {head[TX_ID], header[WRITER]}
+      and (lookup.latest(target) or 0) < number
+    then
+      found[target] = found[target] or { head[TX_ID], header[WRITER] }
     end
     number, bytes = header[PREVIOUS], bytes + #body
   end
@@ -47,9 +51,15 @@ function migration.advance()
   proceed_when_full()
   if stored_format < FORMAT then raise_format() end
   local found, number = find_reverts(tonumber(stored_migration))
-  for tx_id, revert in pairs(found) do reverts.apply({{tx_id, false, revert[1], ''}}, revert[2]) end
+  for tx_id, revert in pairs(found) do
+    reverts.apply({ { tx_id, false, revert[1], '' } }, revert[2])
+  end
   stored_migration = number > 0 and number
-  if stored_migration then call('HSET', META, 'migration', number) else call('HDEL', META, 'migration') end
+  if stored_migration then
+    call('HSET', META, 'migration', number)
+  else
+    call('HDEL', META, 'migration')
+  end
   return number > 0
 end
 

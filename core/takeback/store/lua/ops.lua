@@ -5,26 +5,27 @@
 
 local ops = {}
 
-local DEFAULT_TYPES = {'"ntype"', '"className"'}
-local INVERSE_ACTION = {add = 'remove', remove = 'add', replace = 'replace'}
+local DEFAULT_TYPES = { '"ntype"', '"className"' }
+local INVERSE_ACTION = { add = 'remove', remove = 'add', replace = 'replace' }
 
 -- An op with all of its places, which a list must have to be packed as one.
 function ops.new(kind, id, path, data)
   local no = false
-  return {kind, id, path, data, no, no, no, no, no, no, no, no, no, no, no}
+  return { kind, id, path, data, no, no, no, no, no, no, no, no, no, no, no }
 end
 
 function ops.invert_edits(edits)
   local inverses = {}
   for i = #edits, 1, -1 do
     local edit = edits[i]
-    inverses[#inverses + 1] = {INVERSE_ACTION[edit[ACTION]], edit[STEPS], edit[NEW], edit[OLD], edit[FOLLOWER]}
+    inverses[#inverses + 1] =
+      { INVERSE_ACTION[edit[ACTION]], edit[STEPS], edit[NEW], edit[OLD], edit[FOLLOWER] }
   end
   return inverses
 end
 
 local function swap_values(changes)
-  local swapped = {false, false, false}
+  local swapped = { false, false, false }
   for i = 1, #changes, 3 do
     swapped[i], swapped[i + 1], swapped[i + 2] = changes[i], changes[i + 2], changes[i + 1]
   end
@@ -73,7 +74,9 @@ end
 
 -- Set a late place of a head, which must have no gap before it.
 function ops.set_field(head, place, value)
-  for i = #head + 1, value and place - 1 or 0 do head[i] = false end
+  for i = #head + 1, value and place - 1 or 0 do
+    head[i] = false
+  end
   if value or #head >= place then head[place] = value or false end
 end
 
@@ -83,7 +86,9 @@ function ops.decode(body)
   while offset ~= -1 do
     local more
     offset, more = cmsgpack.unpack_one(body, offset)
-    for i = 1, #more do all[#all + 1] = more[i] end
+    for i = 1, #more do
+      all[#all + 1] = more[i]
+    end
   end
   return all
 end
@@ -95,8 +100,8 @@ end
 -- The ids that ops touch, each once. A container's children are part of it, so its id is there when
 -- they come, go or move.
 function ops.components_of(list)
-  if #list == 1 and list[1][KIND] == 'set' then return {list[1][ID]} end -- the usual write
-  local ids, count, noted = {}, 0, {[''] = true}
+  if #list == 1 and list[1][KIND] == 'set' then return { list[1][ID] } end -- the usual write
+  local ids, count, noted = {}, 0, { [''] = true }
   local function note(id)
     if noted[id] then return end
     count = count + 1
@@ -110,7 +115,9 @@ function ops.components_of(list)
       note(data[#data - 1])
     elseif kind == 'insert' or kind == 'remove' then
       note(op[PARENT])
-      for node = 4, #data, 3 do note(data[node]) end
+      for node = 4, #data, 3 do
+        note(data[node])
+      end
     end
   end
   return ids
@@ -121,13 +128,17 @@ local MOST_NAMES = 100 -- more than a label has room for
 local function outline_data(op)
   local kind, data, brief = op[KIND], op[DATA], {}
   if kind == 'set' then
-    for i = 1, math.min(#data, 3 * MOST_NAMES), 3 do brief[i], brief[i + 1], brief[i + 2] = data[i], '', '' end
+    for i = 1, math.min(#data, 3 * MOST_NAMES), 3 do
+      brief[i], brief[i + 1], brief[i + 2] = data[i], '', ''
+    end
   elseif kind == 'patch' then
-    for i = 1, math.min(#data, MOST_NAMES) do brief[i] = {data[i][ACTION], data[i][STEPS], '', ''} end
+    for i = 1, math.min(#data, MOST_NAMES) do
+      brief[i] = { data[i][ACTION], data[i][STEPS], '', '' }
+    end
   elseif kind == 'move' then
-    brief = {data[#data - 1], op[ID]}
+    brief = { data[#data - 1], op[ID] }
   else
-    brief = {data[1], 0, ops.type_lines(data[3])}
+    brief = { data[1], 0, ops.type_lines(data[3]) }
   end
   return brief
 end
@@ -152,7 +163,7 @@ function ops.outline(list)
   for i = 1, math.min(#list, limits.max_ops_per_transaction) do
     local op = list[i]
     if op[KIND] == 'bare' then
-      outlines[i] = {'bare', op[2], ''}
+      outlines[i] = { 'bare', op[2], '' }
     else
       outlines[i] = ops.new(op[KIND], op[ID], {}, outline_data(op))
       outlines[i][PARENT] = op[PARENT] or false

@@ -16,8 +16,12 @@ local parents = prefix .. 'takeback-parents:' .. queue_name
 local clock = redis.call('TIME')
 local now = clock[1] + clock[2] / 1e6
 
-local function job_key(id) return prefix .. 'job:' .. id end
-local function lease_key(entry) return prefix .. 'execution:' .. entry end
+local function job_key(id)
+  return prefix .. 'job:' .. id
+end
+local function lease_key(entry)
+  return prefix .. 'execution:' .. entry
+end
 
 -- Nil for a job that is gone, and for a key that is no job at all.
 local function status_of(id)

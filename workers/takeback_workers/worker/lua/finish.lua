@@ -7,8 +7,20 @@ if not let_go(id, execution) then return 0 end
 
 local job, results = job_key(id), prefix .. 'results:' .. id
 redis.call('HDEL', job, 'takeback_execution', 'takeback_lost', 'takeback_waited')
-redis.call('HSET', job, 'status', status, 'started_at', ARGV[9], 'ended_at', ARGV[10],
-  'description', ARGV[11], 'meta', ARGV[12])
+redis.call(
+  'HSET',
+  job,
+  'status',
+  status,
+  'started_at',
+  ARGV[9],
+  'ended_at',
+  ARGV[10],
+  'description',
+  ARGV[11],
+  'meta',
+  ARGV[12]
+)
 redis.call('XADD', results, 'MAXLEN', 10, '*', unpack(ARGV, 13))
 
 redis.call('ZREM', prefix .. 'finished:' .. queue_name, id)

@@ -5,7 +5,7 @@
 local lease_ms, in_hand = ARGV[4], ARGV[5]
 local BATCH = 2000
 
-for _, ending in ipairs({'finished:', 'failed:'}) do
+for _, ending in ipairs({ 'finished:', 'failed:' }) do
   local registry = prefix .. ending .. queue_name
   local expired = redis.call('ZRANGE', registry, 0, now, 'BYSCORE', 'LIMIT', 0, BATCH)
   if #expired > 0 then redis.call('ZREM', registry, unpack(expired)) end

@@ -41,7 +41,12 @@ local function conflict_with(lock, id)
     ends_of_locks[writer] = ends
   end
   if not ends_of_locks[writer] then return nil end
-  return {reason = 'conflict', heldBy = writer, lockedId = id or last_id(lock), expiresAt = ends_of_locks[writer]}
+  return {
+    reason = 'conflict',
+    heldBy = writer,
+    lockedId = id or last_id(lock),
+    expiresAt = ends_of_locks[writer],
+  }
 end
 
 -- A refusal if another writer holds any of these.
@@ -84,7 +89,7 @@ function admission.check_scope(path, length, id)
   for i = 1, length do
     if path[i] == request.subtree then return nil end
   end
-  return {reason = 'out-of-scope', componentId = id, subtree = request.subtree}
+  return { reason = 'out-of-scope', componentId = id, subtree = request.subtree }
 end
 
 local function drop(id, lock)
@@ -123,7 +128,9 @@ local function take_lock(op)
     detach_inner_locks(op[OLD_PATH])
   elseif op[KIND] == 'remove' and #op[DATA] > 3 then
     local inside = {}
-    for node = 4, #op[DATA], 3 do inside[#inside + 1] = op[DATA][node] end
+    for node = 4, #op[DATA], 3 do
+      inside[#inside + 1] = op[DATA][node]
+    end
     reserve(inside)
   end
   if hash:get(id) == lock then return end

@@ -13,7 +13,7 @@ local stamps = require('tree/stamps')
 local structure = require('tree/structure')
 
 local PLACE, CHILDREN = stamps.PLACE, stamps.CHILDREN
-local PROPERTY_OF = {[PLACE] = '"parentId"', [CHILDREN] = '"items"'}
+local PROPERTY_OF = { [PLACE] = '"parentId"', [CHILDREN] = '"items"' }
 
 local guard = {}
 
@@ -32,7 +32,8 @@ local function too_new(mark, base)
 end
 
 local function change_in(cell, base)
-  return cell and (too_new(cell[LAST], base) or too_new(cell[OTHER], base) or too_new(cell[MARK], base))
+  return cell
+    and (too_new(cell[LAST], base) or too_new(cell[OTHER], base) or too_new(cell[MARK], base))
 end
 
 local function arrival_of(record, base)
@@ -45,9 +46,13 @@ local function change_within(cell, part, base)
   local parts = not mark and cell and cell[PARTS]
   if not parts then return mark end
   local key = part and part.key
-  while key and not mark do mark, key = change_in(parts[key], base), match(key, '^(.*)\n') end
+  while key and not mark do
+    mark, key = change_in(parts[key], base), match(key, '^(.*)\n')
+  end
   local beneath = not part and parts or part.is_object and stamps.parts_under(parts, part.key)
-  for _, each in pairs(beneath or NONE) do mark = mark or change_in(each, base) end
+  for _, each in pairs(beneath or NONE) do
+    mark = mark or change_in(each, base)
+  end
   return mark
 end
 
@@ -67,13 +72,17 @@ end
 
 function guard.patch(op, cells)
   for _, cell in ipairs(cells) do
-    if not cell.only_appended or request.unchangedSince then check_cell(op[ID], cell.name, cell.part) end
+    if not cell.only_appended or request.unchangedSince then
+      check_cell(op[ID], cell.name, cell.part)
+    end
   end
 end
 
 function guard.insert(op)
   local parent = op[PARENT]
-  if parent ~= '' then note(parent, CHILDREN, too_new(stamps.record_of(parent)[BORN], base_of(parent))) end
+  if parent ~= '' then
+    note(parent, CHILDREN, too_new(stamps.record_of(parent)[BORN], base_of(parent)))
+  end
 end
 
 function guard.move(op)
@@ -88,7 +97,11 @@ function guard.remove(op, nodes)
     local record, base = stamps.record_of(id), base_of(id) or base_of(op[ID])
     local mark = arrival_of(record, base)
     if mark then
-      note(id == op[ID] and id or structure.tree.parent_of(id), id == op[ID] and PLACE or CHILDREN, mark)
+      note(
+        id == op[ID] and id or structure.tree.parent_of(id),
+        id == op[ID] and PLACE or CHILDREN,
+        mark
+      )
     end
     for name, cell in pairs(not mark and record[CELLS] or NONE) do
       local change = change_within(cell, nil, base)

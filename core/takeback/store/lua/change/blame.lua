@@ -8,7 +8,9 @@ local ops = require('ops')
 local MOST_ENTRIES, MOST_BYTES = 100, 4 * 2 ^ 20
 
 local entries_read, bytes_read
-on_call(function() entries_read, bytes_read = 0, 0 end)
+on_call(function()
+  entries_read, bytes_read = 0, 0
+end)
 
 -- Whether `op` made the change, and for a set the value that it left.
 local function explains(op, id, name, found)

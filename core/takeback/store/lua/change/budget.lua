@@ -13,7 +13,7 @@ local most_components, counted, reverse_bytes
 
 local function spend(components)
   budget.components = budget.components + components
-  return budget.components > most_components and {reason = 'max-components'}
+  return budget.components > most_components and { reason = 'max-components' }
 end
 
 local function weight_of(count, per_component)
@@ -25,7 +25,8 @@ local function spend_on_subtree(nodes, is_created)
   for i = 1, #nodes, 3 do
     counted[nodes[i]] = true
     if is_created and #nodes[i + 2] > LARGE_COMPONENT then
-      components = components + weight_of(select(2, string.gsub(nodes[i + 2], '\n', '')), CREATED_PER_COMPONENT)
+      components = components
+        + weight_of(select(2, string.gsub(nodes[i + 2], '\n', '')), CREATED_PER_COMPONENT)
     end
   end
   return spend(components)
@@ -54,15 +55,21 @@ end
 function budget.spend_on_reverse(applied)
   local kind, data, bytes = applied[KIND], applied[DATA], 0
   if kind == 'set' then
-    for i = 1, #data, 3 do bytes = bytes + #data[i] + #data[i + 1] end
+    for i = 1, #data, 3 do
+      bytes = bytes + #data[i] + #data[i + 1]
+    end
   elseif kind == 'patch' then
-    for _, edit in ipairs(data) do bytes = bytes + #edit[OLD] end
+    for _, edit in ipairs(data) do
+      bytes = bytes + #edit[OLD]
+    end
   elseif kind == 'remove' then
-    for i = 1, #data, 3 do bytes = bytes + #data[i] + #data[i + 2] end
+    for i = 1, #data, 3 do
+      bytes = bytes + #data[i] + #data[i + 2]
+    end
   end
   reverse_bytes = reverse_bytes + bytes
-  return bytes > limits.max_reverse_payload_bytes and {reason = 'max-reverse-payload-bytes'}
-    or reverse_bytes > limits.max_transaction_bytes and {reason = 'max-transaction-bytes'}
+  return bytes > limits.max_reverse_payload_bytes and { reason = 'max-reverse-payload-bytes' }
+    or reverse_bytes > limits.max_transaction_bytes and { reason = 'max-transaction-bytes' }
     or kind == 'remove' and spend_on_subtree(data)
 end
 
@@ -78,8 +85,10 @@ function budget.read_subtree(id)
   end
   local room = math.max(most_components - budget.components, 1)
   local nodes, positions = structure.subtree(id, lines_while_they_fit, nil, room)
-  if not nodes then return nil, {reason = 'max-components'} end
-  if bytes > limits.max_reverse_payload_bytes then return nil, {reason = 'max-reverse-payload-bytes'} end
+  if not nodes then return nil, { reason = 'max-components' } end
+  if bytes > limits.max_reverse_payload_bytes then
+    return nil, { reason = 'max-reverse-payload-bytes' }
+  end
   return nodes, positions
 end
 

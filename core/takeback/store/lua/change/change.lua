@@ -50,18 +50,27 @@ end
 
 -- The components that a new transaction, or the open one, may still change.
 function change.room_for_components(session)
-  local used = (session.state.openComponents or 0) + (request.carried and request.carried.components or 0)
+  local used = (session.state.openComponents or 0)
+    + (request.carried and request.carried.components or 0)
   return limits.max_components_per_transaction - used
 end
 
 function change.journal(event, session, head, outcome)
   local receipt = request.lasting and lookup.lasting_receipt(outcome.answer)
-  journal.append(event, session.writer, head, outcome.body, outcome.applied, #outcome.applied > 0, receipt)
+  journal.append(
+    event,
+    session.writer,
+    head,
+    outcome.body,
+    outcome.applied,
+    #outcome.applied > 0,
+    receipt
+  )
 end
 
 -- Record the outcome as a new transaction on the requester's stack.
 function change.commit(event, session, plan, outcome, flips)
-  local head = {plan.tx_id, request.name or false, false, #outcome.applied, request.source}
+  local head = { plan.tx_id, request.name or false, false, #outcome.applied, request.source }
   if request.meta then ops.set_field(head, TX_META, request.meta) end
   if flips then ops.set_field(head, FLIPS, flips) end
   stacks.commit(session, head, outcome.body, outcome.applied)
@@ -70,14 +79,16 @@ end
 
 local function guards_of(plan)
   local is_based = request.basedOn or request.seen or request.unchangedSince or request.replacing
-  if not plan.guard then return is_based and {based_on} or NONE end
-  return is_based and {based_on, plan.guard} or {plan.guard}
+  if not plan.guard then return is_based and { based_on } or NONE end
+  return is_based and { based_on, plan.guard } or { plan.guard }
 end
 
 -- A policy judges ops where they land, so those must not have changed since it saw them.
 local function digest_of(plan, applied)
-  local parts = {plan.source or ''}
-  for i, op in ipairs(applied) do parts[i + 1] = op[KIND] .. SEP .. concat(op[PATH], SEP) end
+  local parts = { plan.source or '' }
+  for i, op in ipairs(applied) do
+    parts[i + 1] = op[KIND] .. SEP .. concat(op[PATH], SEP)
+  end
   return redis.sha1hex(concat(parts, SEP .. SEP))
 end
 
@@ -88,14 +99,27 @@ local function run_plan(session, plan)
   if refusal then return nil, refusal end
   local outcome
   if request.mode == 'finish' then
-    outcome = {applied = list, components = request.carried.components, left_out = request.carried.leftOut}
+    outcome = {
+      applied = list,
+      components = request.carried.components,
+      left_out = request.carried.leftOut,
+    }
   else
     plan.guards = guards_of(plan)
-    local applied, components, left_out = apply_ops(list, plan, stamps.begin(journal.next(), plan.tx_id))
+    local applied, components, left_out =
+      apply_ops(list, plan, stamps.begin(journal.next(), plan.tx_id))
     if not applied then return nil, components end
-    if request.vetted and request.vetted ~= digest_of(plan, applied) then return nil, {redirect = 'again'} end
+    if request.vetted and request.vetted ~= digest_of(plan, applied) then
+      return nil, { redirect = 'again' }
+    end
     if request.mode == 'commit' then stages.correct(applied) end
-    outcome = {applied = applied, components = components, left_out = left_out, body = false, answer = false}
+    outcome = {
+      applied = applied,
+      components = components,
+      left_out = left_out,
+      body = false,
+      answer = false,
+    }
   end
   outcome.body = pack(outcome.applied)
   refusal = plan.is_capped and open.check_room(state, 0, #outcome.body)
@@ -104,8 +128,12 @@ local function run_plan(session, plan)
 end
 
 local function answer_of(plan, applied)
-  local answer = {txId = plan.tx_id, ops = #applied, idMap = plan.id_map,
-    revision = (request.dry or #applied == 0) and journal.revision or journal.next()}
+  local answer = {
+    txId = plan.tx_id,
+    ops = #applied,
+    idMap = plan.id_map,
+    revision = (request.dry or #applied == 0) and journal.revision or journal.next(),
+  }
   obstacles.report(answer)
   return answer
 end
@@ -131,9 +159,11 @@ local function refusal_of_request(job, session)
   local state = session.state
   local refusal = request.decline or state.timedOut and open.report_timeout(session)
   if refusal then return refusal end
-  if state.open and not job.works_in_open then return {reason = 'transaction-already-open', txId = state.open} end
+  if state.open and not job.works_in_open then
+    return { reason = 'transaction-already-open', txId = state.open }
+  end
   if (request.basedOn or 0) > journal.revision then
-    return {reason = 'future-revision', revision = journal.revision}
+    return { reason = 'future-revision', revision = journal.revision }
   end
 end
 
@@ -144,20 +174,22 @@ local function attempt(job, session)
   local plan
   plan, refusal = job.plan(session)
   if not plan then return refusal, not (refusal.redirect or request.tentative) end
-  if request.expect and request.expect ~= plan.source then return {redirect = 'again'} end
-  if request.mode == 'peek' then return {applied = plan.ops, expect = plan.source} end
+  if request.expect and request.expect ~= plan.source then return { redirect = 'again' } end
+  if request.mode == 'peek' then return { applied = plan.ops, expect = plan.source } end
   if plan.source then plan.ops = request.ops or plan.ops end -- a host sends them back, step by step
 
   local outcome
   outcome, refusal = run_plan(session, plan)
   if not outcome then
     if refusal.reason == 'obstacles' then refusal.revision = journal.revision end
-    local will_try_again = request.tentative or request.patient and refusal.reason == 'conflict'
+    local will_try_again = request.tentative
+      or request.patient and refusal.reason == 'conflict'
       or refusal.reason == 'obstacles' and request.seen
     return refusal, not (refusal.redirect or will_try_again)
   end
   if request.mode == 'step' then
-    local reply = stages.note_step(outcome.applied, plan.tx_id, outcome.components, outcome.left_out)
+    local reply =
+      stages.note_step(outcome.applied, plan.tx_id, outcome.components, outcome.left_out)
     reply.idMap = plan.id_map
     return reply
   end
@@ -175,22 +207,25 @@ end
 
 local function redirect_for_request()
   if app.policy ~= request.policy or app.shape ~= request.shape then
-    return {redirect = 'app', policy = app.policy, shape = app.shape}
+    return { redirect = 'app', policy = app.policy, shape = app.shape }
   elseif request.fence then
-    if stages.is_fenced() then return {redirect = 'fenced'} end
-    if request.deadline and now > request.deadline then return {redirect = 'late'} end
+    if stages.is_fenced() then return { redirect = 'fenced' } end
+    if request.deadline and now > request.deadline then return { redirect = 'late' } end
   elseif app.hosted and not request.decline then
-    return {redirect = 'host'}
+    return { redirect = 'host' }
   end
 end
 
 -- The `main` of a script that changes a tree.
 function change.main(job)
   return function()
-    if not app then return {reason = 'unknown-app'} end
+    if not app then return { reason = 'unknown-app' } end
     if request.facts then request.facts.imagined = {} end
     local is_preview = request.dry and not request.id
-    local session, instead = (is_preview and sessions.look_at or sessions.load)(request.writer, request.id)
+    local session, instead = (is_preview and sessions.look_at or sessions.load)(
+      request.writer,
+      request.id
+    )
     if not session then return instead end
 
     local receipt = session.receipt or request.lasting and lookup.find_lasting_receipt()
@@ -205,10 +240,14 @@ function change.main(job)
 
     if not request.dry then
       local is_in_the_tree = request.mode == 'finish' or request.mode == 'commit'
-      if job.works_when_full or is_in_the_tree then proceed_when_full() else refuse_when_full() end
+      if job.works_when_full or is_in_the_tree then
+        proceed_when_full()
+      else
+        refuse_when_full()
+      end
       local is_migrating = migration.advance()
       if is_migrating and job.needs_states and (request.mode or 'peek') == 'peek' then
-        return {redirect = 'releasing'}
+        return { redirect = 'releasing' }
       end
     end
     sessions.renew(session)

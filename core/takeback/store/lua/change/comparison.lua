@@ -11,7 +11,7 @@ local function outline(nodes)
   for i = 1, #nodes, 3 do
     local depth, slot, lines = nodes[i + 1], structure.split_slot(nodes[i + 2])
     latest[depth] = nodes[i]
-    by_id[nodes[i]] = {parent = latest[depth - 1], slot = slot, number = i, lines = lines}
+    by_id[nodes[i]] = { parent = latest[depth - 1], slot = slot, number = i, lines = lines }
   end
   return by_id
 end
@@ -27,7 +27,9 @@ end
 -- `common(id, expected lines, found lines)` for each component that is in both.
 function comparison.subtrees(expected, found, misplaced, common)
   if is_identical(expected, found) then
-    for i = 1, #found, 3 do common(found[i], found[i + 2], found[i + 2]) end
+    for i = 1, #found, 3 do
+      common(found[i], found[i + 2], found[i + 2])
+    end
     return
   end
   local was, is, last_in_list = outline(expected), outline(found), {}
@@ -62,7 +64,11 @@ function comparison.properties(id, expected_lines, found_lines)
   local names = json.names(expected)
   for _, name in ipairs(json.names(found)) do
     if not expected.members[name] then
-      if unlisted[name] then found.members[name] = nil else names[#names + 1] = name end
+      if unlisted[name] then
+        found.members[name] = nil
+      else
+        names[#names + 1] = name
+      end
     end
   end
   return names, expected.members, found.members

@@ -17,7 +17,9 @@ local guard = {}
 -- The transaction that is being redone. A redo is a write like any other to what lies beneath it,
 -- so it does not mind if that has been taken back meanwhile.
 local redoing
-on_call(function() redoing = nil end)
+on_call(function()
+  redoing = nil
+end)
 
 local function note(id, property, mark, expected, found)
   obstacles.note('later-work', id, property, mark, expected, found)
@@ -32,14 +34,20 @@ local function difference(expected, found)
   local function compare(key)
     local was = stamps.mark_within(expected_mark, expected_parts, key)
     local is = stamps.mark_within(found_mark, found_parts, key)
-    local is_forgotten = key and not (found_parts and found_parts[key]) and revision_of(is) < revision_of(was)
+    local is_forgotten = key
+      and not (found_parts and found_parts[key])
+      and revision_of(is) < revision_of(was)
     if was ~= is and not is_forgotten and (not newest or revision_of(is) > revision_of(newest)) then
       newest, instead_of = is, was
     end
   end
   compare(nil)
-  for key in pairs(expected_parts or NONE) do compare(key) end
-  for key in pairs(found_parts or NONE) do compare(key) end
+  for key in pairs(expected_parts or NONE) do
+    compare(key)
+  end
+  for key in pairs(found_parts or NONE) do
+    compare(key)
+  end
   return newest, instead_of
 end
 
@@ -73,18 +81,29 @@ local function stranger(record, born)
 end
 
 local function check_property(id, name, mark, is_unwound, expected, found)
-  if mark or not (is_unwound or json.same(expected, found)) then note(id, name, mark, expected, found) end
+  if mark or not (is_unwound or json.same(expected, found)) then
+    note(id, name, mark, expected, found)
+  end
 end
 
 function guard.set(op, number, found)
   local id, name, before = op[ID], op[DATA][3 * number - 2], op[BEFORE] or NONE
-  local record, expected = stamps.record_of(id), op[SEEN] and op[SEEN][number] or op[DATA][3 * number - 1]
+  local record, expected =
+    stamps.record_of(id), op[SEEN] and op[SEEN][number] or op[DATA][3 * number - 1]
   local cell, is_same_component = record[CELLS][name], record[BORN] == before[1]
-  if is_same_component and cell and cell[MARK] == before[number + 1] and not cell[PARTS] and expected == found then
+  if
+    is_same_component
+    and cell
+    and cell[MARK] == before[number + 1]
+    and not cell[PARTS]
+    and expected == found
+  then
     return -- the usual case
   end
   local mark, is_unwound = stranger(record, before[1]), nil
-  if not mark then mark, is_unwound = judge(record, name, nil, before[number + 1] or '', found) end
+  if not mark then
+    mark, is_unwound = judge(record, name, nil, before[number + 1] or '', found)
+  end
   -- In a rehearsal, a hosted component that is not built yet does not have its defaults.
   if found == '' and request.facts and request.facts.imagined[id] then found = expected end
   -- Where an earlier op may change this value along with its own, only the tree can compare it.
@@ -121,9 +140,12 @@ local function has_passed_a_neighbour(op, since)
   local index = structure.index_of(op[ID])
   if index == op[OLD_INDEX] then return nil end
   for side, neighbour in ipairs(op[SEEN] or NONE) do
-    if neighbour ~= '' and structure.tree.parent_of(neighbour) == parent
+    if
+      neighbour ~= ''
+      and structure.tree.parent_of(neighbour) == parent
       and select(2, structure.tree.place_of(neighbour)) == slot
-      and (structure.index_of(neighbour) < index) ~= (side == 1) then
+      and (structure.index_of(neighbour) < index) ~= (side == 1)
+    then
       local record = stamps.record_of(neighbour)
       local place = record[CELLS][PLACE]
       if math.max(revision_of(record[ARRIVED]), revision_of(place and place[LAST])) <= since then
@@ -138,9 +160,14 @@ function guard.move(op)
   local parent = structure.tree.parent_of(id)
   local has_left = parent ~= op[OLD_PATH][#op[OLD_PATH] - 1]
   local mark, is_unwound = stranger(record, before[1]), nil
-  if not mark then mark, is_unwound = judge(record, PLACE, nil, before[2] or '', parent) end
-  if mark or has_left and not is_unwound then return note(id, has_left and '"parentId"' or '"index"', mark) end
-  local index = not is_unwound and (app.hosted or not op[BEFORE])
+  if not mark then
+    mark, is_unwound = judge(record, PLACE, nil, before[2] or '', parent)
+  end
+  if mark or has_left and not is_unwound then
+    return note(id, has_left and '"parentId"' or '"index"', mark)
+  end
+  local index = not is_unwound
+    and (app.hosted or not op[BEFORE])
     and has_passed_a_neighbour(op, revision_of(before[2]))
   if index then return note(id, '"index"', nil, tostring(op[OLD_INDEX]), tostring(index)) end
   check_parent(id, op[PARENT], op[AFTER] and op[AFTER][3])
@@ -150,11 +177,17 @@ end
 local function who_misplaced(parent, child, left)
   local function unless_known(mark, id, name)
     local cell = left(id)[CELLS][name]
-    return mark ~= (cell and cell[LAST]) and revision_of(mark) > revision_of(left(id)[BORN]) and mark or nil
+    return mark ~= (cell and cell[LAST])
+        and revision_of(mark) > revision_of(left(id)[BORN])
+        and mark
+      or nil
   end
   if structure.tree.parent_of(child) then
     local mark = stamps.of(stamps.record_of(child), PLACE)
-    if mark ~= stamps.of(left(child), PLACE) and revision_of(mark) > revision_of(left(parent)[BORN]) then
+    if
+      mark ~= stamps.of(left(child), PLACE)
+      and revision_of(mark) > revision_of(left(parent)[BORN])
+    then
       return mark
     end
   end
@@ -169,12 +202,16 @@ local function check_member(id, left, expected_lines, found_lines, root_id)
   -- A hosted tree adds parts of its own to what it builds, and those have no stamps.
   local mark = not (app.hosted and record[BORN] == '') and stranger(record, left[BORN])
   local parent = structure.tree.parent_of(id)
-  if mark then return note(id == root_id and id or parent, id == root_id and '"id"' or '"items"', mark) end
+  if mark then
+    return note(id == root_id and id or parent, id == root_id and '"id"' or '"items"', mark)
+  end
   if expected_lines == found_lines and not next(record[CELLS]) then return end
 
   local names, expected, found = comparison.properties(id, expected_lines, found_lines)
   for name in pairs(record[CELLS]) do
-    if not (expected[name] or found[name] or name == PLACE or name == CHILDREN) then names[#names + 1] = name end
+    if not (expected[name] or found[name] or name == PLACE or name == CHILDREN) then
+      names[#names + 1] = name
+    end
   end
   for _, name in ipairs(names) do
     local is_unwound
@@ -189,16 +226,20 @@ end
 local function check_newcomer(id)
   local record = stamps.record_of(id)
   for name in pairs(record[CELLS]) do
-    local mark = name ~= PLACE and name ~= CHILDREN and difference(record[BORN], (stamps.of(record, name)))
+    local mark = name ~= PLACE
+      and name ~= CHILDREN
+      and difference(record[BORN], (stamps.of(record, name)))
     if mark then note(id, name, mark) end
   end
 end
 
 -- `compares_values` is false where a hosted tree's values cannot be known yet.
 function guard.remove(op, nodes, compares_values)
-  local id, before = op[ID], op[BEFORE] or {false, '', NONE}
-  local plain = {before[2], '', NONE}
-  local function left(each) return before[3][each] or plain end
+  local id, before = op[ID], op[BEFORE] or { false, '', NONE }
+  local plain = { before[2], '', NONE }
+  local function left(each)
+    return before[3][each] or plain
+  end
 
   local parent = structure.tree.parent_of(id)
   local record, has_left = stamps.record_of(id), parent ~= op[PARENT]
@@ -212,12 +253,17 @@ function guard.remove(op, nodes, compares_values)
 
   stamps.load(structure.ids_of(nodes))
   local known = {}
-  comparison.subtrees(compares_values and (op[SEEN] or op[DATA]) or nodes, nodes,
-    function(container, child) note(container, '"items"', who_misplaced(container, child, left)) end,
+  comparison.subtrees(
+    compares_values and (op[SEEN] or op[DATA]) or nodes,
+    nodes,
+    function(container, child)
+      note(container, '"items"', who_misplaced(container, child, left))
+    end,
     function(each, expected, found)
       known[each] = true
       check_member(each, left(each), expected, found, id)
-    end)
+    end
+  )
   for i = 4, #nodes, 3 do
     if not known[nodes[i]] then check_newcomer(nodes[i]) end
   end

@@ -29,19 +29,30 @@ end
 -- `property` is JSON text. `mark` is the write that is in the way, if that is known.
 function obstacles.note(cause, id, property, mark, expected, present)
   obstacles.met = obstacles.met + 1
-  if noted == NONE then found, noted = {}, {} end
-  local key = concat({obstacles.op_index, cause, id, property or '', mark or ''}, SEP)
+  if noted == NONE then
+    found, noted = {}, {}
+  end
+  local key = concat({ obstacles.op_index, cause, id, property or '', mark or '' }, SEP)
   if noted[key] then return end
   local _, tx_id, writer = stamps.parse(mark)
   noted[key] = true
-  found[#found + 1] = {cause = cause, componentId = id, property = property, changedBy = writer,
-    changedIn = tx_id, expected = expected, found = present, opIndex = obstacles.asked_index()}
+  found[#found + 1] = {
+    cause = cause,
+    componentId = id,
+    property = property,
+    changedBy = writer,
+    changedIn = tx_id,
+    expected = expected,
+    found = present,
+    opIndex = obstacles.asked_index(),
+  }
 end
 
 -- Give an obstacle its author, and keep its values only if they are short.
 local function finish(obstacle, room)
   if not obstacle.changedBy and obstacle.cause ~= 'changed-after' then
-    obstacle.changedBy, obstacle.changedIn = blame(obstacle.componentId, obstacle.property, obstacle.found)
+    obstacle.changedBy, obstacle.changedIn =
+      blame(obstacle.componentId, obstacle.property, obstacle.found)
   end
   local bytes = #(obstacle.expected or '') + #(obstacle.found or '')
   if bytes <= math.min(room, MOST_QUOTED_BYTES) then return room - bytes end
@@ -68,11 +79,18 @@ function obstacles.refusal()
   local list = found ~= NONE and listed(MOST_LISTED, stops_the_call)
   if not (list and list[1]) then return nil end
   local is_forcible = true
-  for _, each in ipairs(found) do is_forcible = is_forcible and each.cause == 'later-work' end
+  for _, each in ipairs(found) do
+    is_forcible = is_forcible and each.cause == 'later-work'
+  end
   -- Whether the first one's transaction could be reverted decides the advice.
   local header, _, is_undone = lookup.transaction(list[1].changedIn or '')
   local is_revertible = header and not is_undone and not reverts.reverted_by(list[1].changedIn)
-  return {reason = 'obstacles', conflicts = list, isForcible = is_forcible, isRevertible = is_revertible}
+  return {
+    reason = 'obstacles',
+    conflicts = list,
+    isForcible = is_forcible,
+    isRevertible = is_revertible,
+  }
 end
 
 -- Tell in an answer what was overwritten or left. A dry run leaves none out, to mark its changes.
@@ -91,7 +109,9 @@ end
 function obstacles.by_op()
   if #found == 0 then return NONE end
   local indexes = {}
-  for _, each in ipairs(found) do indexes[each.opIndex] = true end
+  for _, each in ipairs(found) do
+    indexes[each.opIndex] = true
+  end
   return indexes
 end
 

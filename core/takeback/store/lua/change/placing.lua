@@ -8,20 +8,29 @@ local stored = require('tree/stored')
 
 local placing = {}
 local arrivals, has_new_entries
-on_call(function() arrivals, has_new_entries = NONE, false end)
+on_call(function()
+  arrivals, has_new_entries = NONE, false
+end)
 
 local function slot_of(id)
   return (select(2, stored.place_of(id)))
 end
 
 local function note_taken(occupant)
-  obstacles.note('slot-taken', occupant, '"parentId"', (stamps.of(stamps.record_of(occupant), stamps.PLACE)))
+  obstacles.note(
+    'slot-taken',
+    occupant,
+    '"parentId"',
+    (stamps.of(stamps.record_of(occupant), stamps.PLACE))
+  )
 end
 
 -- Give an insert or a move its slot. Returns whether it may go on, or nil and a refusal.
 function placing.admit(op, is_recorded)
   local id, parent = op[ID], op[PARENT]
-  if not op[SLOT] and op[KIND] == 'move' and stored.parent_of(id) == parent then op[SLOT] = slot_of(id) end
+  if not op[SLOT] and op[KIND] == 'move' and stored.parent_of(id) == parent then
+    op[SLOT] = slot_of(id)
+  end
   if not op[SLOT] then
     local slot, refusal = slots.choose(parent)
     if not slot then return nil, refusal end
@@ -33,7 +42,7 @@ function placing.admit(op, is_recorded)
     return not occupant
   end
   if arrivals == NONE then arrivals = {} end
-  arrivals[#arrivals + 1] = {id = id, op_index = obstacles.op_index}
+  arrivals[#arrivals + 1] = { id = id, op_index = obstacles.op_index }
   for i = 1, op[KIND] == 'insert' and #op[DATA] or 0, 3 do
     has_new_entries = has_new_entries or entries.is_entry(op[DATA][i])
   end
@@ -49,13 +58,13 @@ end
 -- A component that is inside itself, by way of the children and the entries beneath `start`.
 -- `is_open` has true for the ids on the way down, and false for those that lead to no cycle.
 local function find_cycle(start, is_open)
-  local pending = {start}
+  local pending = { start }
   while pending[1] do
     local id = pending[#pending]
     if is_open[id] == nil then
       is_open[id] = true
       local named = named_by(id)
-      for _, child in ipairs(named and {named} or stored.children(id)) do
+      for _, child in ipairs(named and { named } or stored.children(id)) do
         if is_open[child] then return entries.is_entry(child) and id or child end
         if is_open[child] == nil and stored.parent_of(child) then pending[#pending + 1] = child end
       end
@@ -71,7 +80,9 @@ local function check_links()
   local is_open = {}
   for _, arrival in ipairs(arrivals) do
     local inside_itself = stored.parent_of(arrival.id) and find_cycle(arrival.id, is_open)
-    if inside_itself then return {reason = 'link-cycle', componentId = inside_itself, opIndex = arrival.op_index} end
+    if inside_itself then
+      return { reason = 'link-cycle', componentId = inside_itself, opIndex = arrival.op_index }
+    end
   end
 end
 
@@ -84,9 +95,15 @@ function placing.check(is_recorded)
     if occupant and is_recorded then
       obstacles.op_index = op_index
       note_taken(occupant)
-    elseif occupant or parent and not is_recorded and slots.is_in_other_use(parent, slot_of(id)) then
-      return {reason = occupant and 'slot-taken' or 'slot-in-other-use', componentId = parent,
-        slot = slot_of(id), opIndex = op_index}
+    elseif
+      occupant or parent and not is_recorded and slots.is_in_other_use(parent, slot_of(id))
+    then
+      return {
+        reason = occupant and 'slot-taken' or 'slot-in-other-use',
+        componentId = parent,
+        slot = slot_of(id),
+        opIndex = op_index,
+      }
     end
   end
   return app.isFlat and not is_recorded and check_links() or nil
@@ -101,7 +118,9 @@ end
 -- a one-child slot.
 function placing.placeholder_for(id, parent, slot)
   local named = entries.id_of(parent, id)
-  if stored.parent_of(named) == parent and (not slot or slot == slot_of(named)) then return named end
+  if stored.parent_of(named) == parent and (not slot or slot == slot_of(named)) then
+    return named
+  end
   slot = slot or slots.choose(parent)
   local occupant = slot and slots.occupant(parent, slot, id)
   return occupant and is_placeholder(occupant) and occupant or nil

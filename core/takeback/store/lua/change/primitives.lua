@@ -31,12 +31,14 @@ local primitives = {
 -- A method call on a hosted tree: admitted like a write, and never recorded.
 function primitives.method(op)
   local path, refusal = run.admit_existing(op[ID])
-  return path and {'method', op[ID], path, op[DATA]}, refusal
+  return path and { 'method', op[ID], path, op[DATA] }, refusal
 end
 
 local function load_ahead(list)
   local ids = {}
-  for i = 1, #list do ids[i] = list[i][ID] end
+  for i = 1, #list do
+    ids[i] = list[i][ID]
+  end
   structure.tree.load(ids)
   properties.hash:load(ids)
   stamps.load(ids)
@@ -59,13 +61,19 @@ return function(list, plan, mark)
       op, refusal = structure_ops.remove_placeholder(list[i])
       applied[#applied + 1] = op
     end
-    if not refusal then op, refusal = primitives[list[i][KIND]](list[i]) end
+    if not refusal then
+      op, refusal = primitives[list[i][KIND]](list[i])
+    end
     if op and run.is_capped then refusal = budget.spend_on_reverse(op) end
     if refusal then
       refusal.opIndex = obstacles.asked_index()
       return nil, not refusal.redirect and obstacles.refusal() or refusal
     end
-    if op then applied[#applied + 1] = op else left_out[#left_out + 1] = obstacles.op_index end
+    if op then
+      applied[#applied + 1] = op
+    else
+      left_out[#left_out + 1] = obstacles.op_index
+    end
   end
   local refusal = app.shape and placing.check(run.is_recorded) or obstacles.refusal()
   if refusal then return nil, refusal end

@@ -12,7 +12,7 @@ function property_ops.set(op)
   local path, refusal = run.admit_existing(id)
   if not path then return nil, refusal end
   local types, birth = run.types_of(op), run.birth_of(id)
-  local made, before, after, count = {false, false, false}, {birth, false}, {birth, false}, 0
+  local made, before, after, count = { false, false, false }, { birth, false }, { birth, false }, 0
   for number = 1, #changes / 3 do
     local name, new = changes[3 * number - 2], changes[3 * number]
     local old = properties.swap(id, name, new)
@@ -52,7 +52,8 @@ function property_ops.patch(op)
   local id = op[ID]
   local path, refusal = run.admit_existing(id)
   if not path then return nil, refusal end
-  local types, birth, whole = run.types_of(op), run.birth_of(id), app.hosted and old_values(id, op[DATA]) or false
+  local types, birth, whole =
+    run.types_of(op), run.birth_of(id), app.hosted and old_values(id, op[DATA]) or false
   local made, asked, surprise
   if run.is_recorded then
     made, surprise = patches.apply_recorded(id, op[DATA])
@@ -76,7 +77,7 @@ function property_ops.patch(op)
   end
   local applied = ops.new('patch', id, path, made)
   applied[SEEN], applied[TYPES] = whole, types
-  applied[BEFORE], applied[AFTER] = {birth, before}, {birth, after}
+  applied[BEFORE], applied[AFTER] = { birth, before }, { birth, after }
   return applied
 end
 

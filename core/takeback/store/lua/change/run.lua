@@ -23,7 +23,7 @@ function run.impossible(cause, id)
   if run.is_recorded then return obstacles.note(cause, id) end
   if request.skipMissing and cause == 'unresolvable-target' then return nil end
   local writer, tx_id = blame(id)
-  return nil, {reason = cause, componentId = id, changedBy = writer, changedIn = tx_id}
+  return nil, { reason = cause, componentId = id, changedBy = writer, changedIn = tx_id }
 end
 
 function run.birth_of(id)
@@ -33,7 +33,8 @@ end
 -- In a hosted tree, a write may change other components too, such as those that are bound to it.
 local function admit_reached(id)
   for _, path in ipairs(request.facts.reaches[id] or NONE) do
-    local refusal = request.subtree and admission.check_scope(path, #path, id) or admission.check_subtree(path)
+    local refusal = request.subtree and admission.check_scope(path, #path, id)
+      or admission.check_subtree(path)
     if refusal then return refusal end
   end
 end
@@ -52,7 +53,8 @@ end
 function run.admit_parent(id, child)
   local path = structure.path_to(id)
   if not path then return run.impossible('unresolvable-target', id) end
-  local refusal = request.subtree and admission.check_scope(path, #path, child) or admission.check_ids(path)
+  local refusal = request.subtree and admission.check_scope(path, #path, child)
+    or admission.check_ids(path)
   if refusal then return nil, refusal end
   return path
 end

@@ -26,7 +26,9 @@ local stamps = require('tree/stamps')
 
 local stages = {}
 local INTENT, KEPT
-on_app(function() INTENT, KEPT = PREFIX .. 'intent', PREFIX .. 'kept' end)
+on_app(function()
+  INTENT, KEPT = PREFIX .. 'intent', PREFIX .. 'kept'
+end)
 
 local function lost_lease()
   return call('GET', PREFIX .. 'host') ~= request.fence
@@ -113,7 +115,9 @@ local function effects_of(applied)
   local effects = {}
   for i, op in ipairs(applied) do
     effects[i] = op
-    if op[KIND] == 'patch' then effects[i], op[SEEN] = {'set', op[ID], op[PATH], op[SEEN]}, false end
+    if op[KIND] == 'patch' then
+      effects[i], op[SEEN] = { 'set', op[ID], op[PATH], op[SEEN] }, false
+    end
   end
   return effects
 end
@@ -121,19 +125,36 @@ end
 function stages.note_step(applied, tx_id, components, left_out)
   local effects = effects_of(applied)
   if request.step == 1 and #applied > 0 then
-    if not owns_intent() and call('EXISTS', INTENT) == 1 then return {redirect = 'recover'} end
+    if not owns_intent() and call('EXISTS', INTENT) == 1 then return { redirect = 'recover' } end
     call('HSET', INTENT, 'attempt', request.attempt, '1', pack(effects, request.writer))
   elseif #applied > 0 then
-    call('HSET', INTENT, request.step - 1, pack(request.previous, request.writer),
-      request.step, pack(effects, request.writer))
+    call(
+      'HSET',
+      INTENT,
+      request.step - 1,
+      pack(request.previous, request.writer),
+      request.step,
+      pack(effects, request.writer)
+    )
   end
   local patched = {}
   for i, op in ipairs(applied) do
-    if op[KIND] == 'remove' then call('HSET', KEPT, op[TOKEN], pack(op[ID], request.writer, tx_id)) end
-    if op[KIND] == 'patch' then patched[#patched + 1] = {i - 1, op} end
+    if op[KIND] == 'remove' then
+      call('HSET', KEPT, op[TOKEN], pack(op[ID], request.writer, tx_id))
+    end
+    if op[KIND] == 'patch' then patched[#patched + 1] = { i - 1, op } end
   end
-  return {applied = effects, patches = patched, carry = {stamps = stamps.changes(), positions = hosted.changes(),
-    obstacles = obstacles.changes(), leftOut = left_out, components = components}}
+  return {
+    applied = effects,
+    patches = patched,
+    carry = {
+      stamps = stamps.changes(),
+      positions = hosted.changes(),
+      obstacles = obstacles.changes(),
+      leftOut = left_out,
+      components = components,
+    },
+  }
 end
 
 function stages.finish(applied)

@@ -13,7 +13,7 @@ local saved_at, rows -- `rows` says of each whether to add or remove it
 -- `model/authorship.py` names the same aspects.
 local function aspects_of(op)
   local kind, data, aspects = op[KIND], op[DATA], {}
-  if kind == 'move' then return {op[ID] .. SEP .. 'place'} end
+  if kind == 'move' then return { op[ID] .. SEP .. 'place' } end
   for i = 1, #data, kind == 'patch' and 1 or 3 do
     aspects[#aspects + 1] = kind == 'set' and op[ID] .. SEP .. data[i]
       or kind == 'patch' and op[ID] .. SEP .. data[i][STEPS][1]
@@ -28,7 +28,8 @@ end
 
 -- The two numbers of a field's newest row, and its balance and author if it can still go again.
 local function newest_row(field)
-  local number, earlier, balance, author = match(saved_at:get(field) or '0', '^(%d+) ?(%d*) ?(%S*) ?(.*)')
+  local number, earlier, balance, author =
+    match(saved_at:get(field) or '0', '^(%d+) ?(%d*) ?(%S*) ?(.*)')
   return tonumber(number), tonumber(earlier), tonumber(balance), author
 end
 
@@ -43,7 +44,10 @@ local function note(field, author, step, is_patch)
     return
   end
   if balance + step ~= 0 then
-    return saved_at:put(field, string.format('%d %d %d %s', number, earlier, balance + step, author))
+    return saved_at:put(
+      field,
+      string.format('%d %d %d %s', number, earlier, balance + step, author)
+    )
   end
   rows[saving.row(number, earlier, field, author)] = false
   saved_at:put(field, earlier > 0 and string.format('%d', earlier))
@@ -60,21 +64,28 @@ local function parties_of(flips, is_undo, own)
   local parties = {}
   for i = 1, #flips do
     local tx_id, before, after, writer, count = unpack(flips[is_undo and #flips + 1 - i or i])
-    if is_undo then before, after = after, before end
+    if is_undo then
+      before, after = after, before
+    end
     local target = writer .. ' ' .. tx_id
-    local pair = before ~= after and (after and {target, own} or {own, target})
-    for _ = 1, count do parties[#parties + 1] = pair end
+    local pair = before ~= after and (after and { target, own } or { own, target })
+    for _ = 1, count do
+      parties[#parties + 1] = pair
+    end
   end
   return parties
 end
 
 -- The arguments are those of a journal entry that changed the tree.
 function authors.note_work(event, writer, head, applied)
-  local own, step = writer .. ' ' .. head[TX_ID], (event == 'undo' or event == 'rollback') and -1 or 1
+  local own, step =
+    writer .. ' ' .. head[TX_ID], (event == 'undo' or event == 'rollback') and -1 or 1
   local parties, aspects, fields = parties_of(head[FLIPS] or NONE, step < 0, own), {}, {}
   for i, op in ipairs(applied) do
     aspects[i] = aspects_of(op)
-    for _, aspect in ipairs(aspects[i]) do fields[#fields + 1] = field_of(aspect, own) end
+    for _, aspect in ipairs(aspects[i]) do
+      fields[#fields + 1] = field_of(aspect, own)
+    end
   end
   saved_at, rows = Hash.new(PREFIX .. 'saved-at'), {}
   saved_at:load(fields)
@@ -90,7 +101,11 @@ function authors.note_work(event, writer, head, applied)
   end
   local added, removed = {}, {}
   for row, is_added in pairs(rows) do
-    if is_added then added[#added + 1], added[#added + 2] = '0', row else removed[#removed + 1] = row end
+    if is_added then
+      added[#added + 1], added[#added + 2] = '0', row
+    else
+      removed[#removed + 1] = row
+    end
   end
   call_batched('ZADD', PREFIX .. 'saved', added)
   call_batched('ZREM', PREFIX .. 'saved', removed)

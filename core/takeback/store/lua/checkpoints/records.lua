@@ -8,7 +8,7 @@ local records = {}
 
 function records.find(name)
   local packed = call('HGET', PREFIX .. 'checkpoints', name)
-  return packed and {decode(packed)}
+  return packed and { decode(packed) }
 end
 
 function records.newest_name()
@@ -17,8 +17,11 @@ end
 
 -- With the newest names, among which the caller looks for a similar one.
 function records.not_found(name)
-  return {reason = 'checkpoint-not-found', name = name,
-    names = call('ZREVRANGE', PREFIX .. 'checkpoint-order', '0', '49')}
+  return {
+    reason = 'checkpoint-not-found',
+    name = name,
+    names = call('ZREVRANGE', PREFIX .. 'checkpoint-order', '0', '49'),
+  }
 end
 
 function records.hash_key(name)

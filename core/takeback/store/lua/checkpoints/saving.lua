@@ -15,17 +15,23 @@
 local saving = {}
 
 function saving.row(number, earlier, field, value)
-  return string.format('%012d%012d%08d', number, earlier, #field) .. field .. (value and '=' .. value or '')
+  return string.format('%012d%012d%08d', number, earlier, #field)
+    .. field
+    .. (value and '=' .. value or '')
 end
 
 -- Call this just before a Hash of the tree is flushed.
 function saving.before_flush(letter, hash)
   if not (app and app.newestCheckpoint and hash.earlier) then return end
   local fields = {}
-  for field in pairs(hash.earlier) do fields[#fields + 1] = field end
+  for field in pairs(hash.earlier) do
+    fields[#fields + 1] = field
+  end
   for first = 1, #fields, BATCH do
     local names, wanted, earlier = {}, {}, {}
-    for i = first, math.min(first + BATCH - 1, #fields) do names[#names + 1] = letter .. fields[i] end
+    for i = first, math.min(first + BATCH - 1, #fields) do
+      names[#names + 1] = letter .. fields[i]
+    end
     for i, number in ipairs(call('HMGET', PREFIX .. 'saved-at', unpack(names))) do
       number = tonumber(number) or 0
       if number < app.newestCheckpoint then
@@ -34,7 +40,8 @@ function saving.before_flush(letter, hash)
     end
     local rows, numbers, values = {}, {}, #wanted > 0 and call('HMGET', hash.key, unpack(wanted))
     for i, field in ipairs(wanted) do
-      rows[2 * i - 1], rows[2 * i] = '0', saving.row(app.checkpointsMade, earlier[i], letter .. field, values[i])
+      rows[2 * i - 1], rows[2 * i] =
+        '0', saving.row(app.checkpointsMade, earlier[i], letter .. field, values[i])
       numbers[2 * i - 1], numbers[2 * i] = letter .. field, string.format('%d', app.checkpointsMade)
     end
     call_batched('ZADD', PREFIX .. 'saved', rows)
@@ -53,7 +60,9 @@ local function read_slice(from, to)
   local rows, bytes = {}, 0
   while #rows < ROWS_PER_SLICE and bytes < SLICE_BYTES do
     local more = call('ZRANGEBYLEX', PREFIX .. 'saved', from, to, 'LIMIT', '0', ROWS_PER_READ)
-    for i = 1, #more do rows[#rows + 1], bytes = more[i], bytes + #more[i] end
+    for i = 1, #more do
+      rows[#rows + 1], bytes = more[i], bytes + #more[i]
+    end
     if #more < ROWS_PER_READ then return rows end
     from = '[' .. sub(rows[#rows], 1, field_end(rows[#rows])) .. '>'
   end
@@ -69,14 +78,22 @@ end
 function saving.drop_rows(number, from)
   local ORDER, SAVED_AT = PREFIX .. 'checkpoint-order', PREFIX .. 'saved-at'
   local edge = string.format('(%d', number)
-  local older = tonumber(call('ZREVRANGEBYSCORE', ORDER, edge, '-inf', 'WITHSCORES', 'LIMIT', '0', '1')[2])
-  local newer = tonumber(call('ZRANGEBYSCORE', ORDER, edge, '+inf', 'WITHSCORES', 'LIMIT', '0', '1')[2])
+  local older =
+    tonumber(call('ZREVRANGEBYSCORE', ORDER, edge, '-inf', 'WITHSCORES', 'LIMIT', '0', '1')[2])
+  local newer =
+    tonumber(call('ZRANGEBYSCORE', ORDER, edge, '+inf', 'WITHSCORES', 'LIMIT', '0', '1')[2])
   from = from or older and string.format('[%012d', number) or '-'
   local rows, next_from = read_slice(from, newer and string.format('(%012d', newer) or '+')
   for _, row in ipairs(rows) do
     local field = sub(row, 33, field_end(row))
-    if not older or tonumber(sub(row, 13, 24)) >= older then call('ZREM', PREFIX .. 'saved', row) end
-    if not older and tonumber(match(call('HGET', SAVED_AT, field) or '', '^%d+')) == tonumber(sub(row, 1, 12)) then
+    if not older or tonumber(sub(row, 13, 24)) >= older then
+      call('ZREM', PREFIX .. 'saved', row)
+    end
+    if
+      not older
+      and tonumber(match(call('HGET', SAVED_AT, field) or '', '^%d+'))
+        == tonumber(sub(row, 1, 12))
+    then
       call('HDEL', SAVED_AT, field)
     end
   end

@@ -17,11 +17,16 @@ local ENTRY_OVERHEAD, MEMBER_OVERHEAD = 40, 100
 
 local journal = {}
 local keyed_segment, segment_key
-on_app(function() journal.key, keyed_segment = PREFIX .. 'journal', nil end)
+on_app(function()
+  journal.key, keyed_segment = PREFIX .. 'journal', nil
+end)
 on_call(function()
   local last, listed, segment, bytes, revision, at = 0, 0, 1, 0, nil, nil
-  if stored_counters then last, listed, segment, bytes, revision, at = decode(stored_counters) end
-  journal.last, journal.last_listed, journal.segment, journal.segment_bytes = last, listed, segment, bytes
+  if stored_counters then
+    last, listed, segment, bytes, revision, at = decode(stored_counters)
+  end
+  journal.last, journal.last_listed, journal.segment, journal.segment_bytes =
+    last, listed, segment, bytes
   journal.revision, journal.at = revision or last, at or 0 -- format 1 has neither
 end)
 
@@ -32,7 +37,7 @@ end
 
 -- Two reads that get the same version have seen the same tree.
 function journal.version()
-  return {app.epoch, stored_format, journal.last, journal.at}
+  return { app.epoch, stored_format, journal.last, journal.at }
 end
 
 function journal.index_key(first_entry)
@@ -51,13 +56,15 @@ end
 
 function journal.bytes()
   local bytes = journal.segment_bytes
-  for _, closed in ipairs(journal.closed_segments()) do bytes = bytes + closed[2] end
+  for _, closed in ipairs(journal.closed_segments()) do
+    bytes = bytes + closed[2]
+  end
   return bytes
 end
 
 local function close_segment()
   local closed, total = journal.closed_segments(), journal.bytes()
-  closed[#closed + 1] = {journal.segment, journal.segment_bytes}
+  closed[#closed + 1] = { journal.segment, journal.segment_bytes }
   while #closed > 1 and total > app.journalMaxBytes * (1 - 1 / SEGMENTS) do
     local oldest = table.remove(closed, 1)
     total = total - oldest[2]
@@ -72,21 +79,25 @@ local function index(event, writer, head, applied, receipt)
   local suffix, members, count = journal.index_suffix(journal.last), {}, 0
   if event ~= 'write' then
     local agent = 'a' .. sub(writer, 1, find(writer, ':', 1, true) - 1) .. suffix
-    members = head and {'0', agent, '0', 't' .. head[TX_ID] .. suffix, nil, nil} or {'0', agent}
+    members = head and { '0', agent, '0', 't' .. head[TX_ID] .. suffix, nil, nil } or { '0', agent }
     count = head and 4 or 2
   end
   local letter, ids = event == 'write' and 'w' or 'c', ops.components_of(applied)
   for i = 1, #ids do
     members[count + 1], members[count + 2], count = '0', letter .. ids[i] .. suffix, count + 2
   end
-  if receipt then members[count + 1], members[count + 2] = '0', receipt[1] .. suffix .. receipt[2] end
+  if receipt then
+    members[count + 1], members[count + 2] = '0', receipt[1] .. suffix .. receipt[2]
+  end
 
   if journal.segment ~= keyed_segment then
     keyed_segment, segment_key = journal.segment, journal.index_key(journal.segment)
   end
   call_batched('ZADD', segment_key, members)
   local bytes = 0
-  for i = 2, #members, 2 do bytes = bytes + #members[i] + MEMBER_OVERHEAD end
+  for i = 2, #members, 2 do
+    bytes = bytes + #members[i] + MEMBER_OVERHEAD
+  end
   return bytes
 end
 
@@ -97,15 +108,30 @@ function journal.append(event, writer, head, body, applied, changed, receipt)
   journal.last, journal.at = journal.last + 1, math.max(journal.at, now) -- a clock may be set back
   if changed then journal.revision = journal.last end
   if changed and app.newestCheckpoint then authors.note_work(event, writer, head, applied) end
-  local header = pack({event, writer, journal.at, journal.last_listed, head, changed, journal.revision})
+  local header =
+    pack({ event, writer, journal.at, journal.last_listed, head, changed, journal.revision })
   if event ~= 'write' then journal.last_listed = journal.last end
   call('XADD', journal.key, string.format('%s-%d', app.epoch, journal.last), 'e', header, 'o', body)
 
-  journal.segment_bytes = journal.segment_bytes + #header + #body + ENTRY_OVERHEAD
+  journal.segment_bytes = journal.segment_bytes
+    + #header
+    + #body
+    + ENTRY_OVERHEAD
     + index(event, writer, head, applied, receipt)
   if journal.segment_bytes * SEGMENTS >= app.journalMaxBytes then close_segment() end
-  call('HSET', META, 'journal', pack(journal.last, journal.last_listed, journal.segment,
-    journal.segment_bytes, journal.revision, journal.at))
+  call(
+    'HSET',
+    META,
+    'journal',
+    pack(
+      journal.last,
+      journal.last_listed,
+      journal.segment,
+      journal.segment_bytes,
+      journal.revision,
+      journal.at
+    )
+  )
 end
 
 return journal

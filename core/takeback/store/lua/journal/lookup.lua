@@ -3,13 +3,15 @@ local journal = require('journal/journal')
 
 local lookup = {}
 local segments
-on_call(function() segments = nil end)
+on_call(function()
+  segments = nil
+end)
 
 -- The newest entry up to `limit` that is indexed under `name`, and any text noted with it.
 function lookup.seek(name, limit)
   if not segments or segments[#segments][1] ~= journal.segment then
     segments = journal.closed_segments()
-    segments[#segments + 1] = {journal.segment}
+    segments[#segments + 1] = { journal.segment }
   end
   local from, to = '(' .. name .. journal.index_suffix(limit + 1), '[' .. name .. SEP
   for i = #segments, 1, -1 do
@@ -51,8 +53,8 @@ end
 
 function lookup.not_found()
   local first = lookup.first()
-  if first == 1 then return {reason = 'transaction-not-found'} end
-  return {reason = 'transaction-trimmed', historySince = lookup.read(first)[AT]}
+  if first == 1 then return { reason = 'transaction-not-found' } end
+  return { reason = 'transaction-trimmed', historySince = lookup.read(first)[AT] }
 end
 
 -- Receipts that must outlive their session are kept in the index.
@@ -65,7 +67,7 @@ function lookup.find_lasting_receipt()
 end
 
 function lookup.lasting_receipt(answer)
-  return {lasting_name(), request.fingerprint .. pack(answer)}
+  return { lasting_name(), request.fingerprint .. pack(answer) }
 end
 
 function lookup.keep_lasting_receipt(answer)

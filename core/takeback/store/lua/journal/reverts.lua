@@ -13,7 +13,9 @@ local lookup = require('journal/lookup')
 
 local reverts = {}
 local REVERTED
-on_app(function() REVERTED = PREFIX .. 'reverted' end)
+on_app(function()
+  REVERTED = PREFIX .. 'reverted'
+end)
 
 -- The id of the revert, or false.
 function reverts.reverted_by(tx_id)
@@ -24,7 +26,7 @@ end
 -- What a transaction does to others' states. Format 1 names only the one that it reverts.
 function reverts.flips_of(head)
   local target = head[SOURCE] and head[SOURCE].revertOf
-  return head[FLIPS] or target and {{target, false, head[TX_ID], '', head[COUNT]}} or NONE
+  return head[FLIPS] or target and { { target, false, head[TX_ID], '', head[COUNT] } } or NONE
 end
 
 -- The flips that take `flips` back.
@@ -32,7 +34,7 @@ function reverts.invert(flips)
   local inverses = {}
   for i = #flips, 1, -1 do
     local tx_id, before, after, writer, count, revision = unpack(flips[i])
-    inverses[#inverses + 1] = {tx_id, after, before, writer, count, revision}
+    inverses[#inverses + 1] = { tx_id, after, before, writer, count, revision }
   end
   return inverses
 end
@@ -52,7 +54,9 @@ local function overtaken(flips, own_id, states)
     if before ~= after and (before or after) ~= own_id then between[tx_id] = before or after end
   end
   for tx_id, revert in pairs(between) do
-    while revert and not is_overtaken[revert] do revert = between[revert] end
+    while revert and not is_overtaken[revert] do
+      revert = between[revert]
+    end
     if revert then is_overtaken[tx_id] = true end
   end
   return is_overtaken
@@ -64,14 +68,17 @@ end
 function reverts.forget_overtaken(head, list, backwards, states)
   local flips = head[FLIPS]
   if not flips then return list end
-  local is_overtaken = overtaken(backwards and reverts.invert(flips) or flips, head[TX_ID], states or {})
+  local is_overtaken =
+    overtaken(backwards and reverts.invert(flips) or flips, head[TX_ID], states or {})
   if not next(is_overtaken) then return list end
   local kept_flips, kept, passed = {}, {}, 0
   for _, flip in ipairs(flips) do
     local tx_id, _, _, _, count = unpack(flip)
     if not is_overtaken[tx_id] then
       kept_flips[#kept_flips + 1] = flip
-      for i = 1, count do kept[#kept + 1] = list[passed + i] end
+      for i = 1, count do
+        kept[#kept + 1] = list[passed + i]
+      end
     end
     passed = passed + count
   end
@@ -83,12 +90,15 @@ function reverts.apply(flips, writer)
   if #flips == 0 then return end
   local hash, first = Hash.new(REVERTED), lookup.first()
   for _, flip in ipairs(flips) do
-    if flip[2] ~= flip[3] then hash:put(flip[1], flip[3] and pack(flip[3], journal.next(), flip[4], writer)) end
+    if flip[2] ~= flip[3] then
+      hash:put(flip[1], flip[3] and pack(flip[3], journal.next(), flip[4], writer))
+    end
   end
   -- A state matters for as long as the history or a stack may hold one of the two transactions.
   Hash.thin_out(REVERTED, first > 1 and 4 * #flips or 0, function(packed)
     local _, revision, one, other = decode(packed)
-    return revision < first and call('EXISTS', PREFIX .. 'session:' .. one, PREFIX .. 'session:' .. other) == 0
+    return revision < first
+      and call('EXISTS', PREFIX .. 'session:' .. one, PREFIX .. 'session:' .. other) == 0
   end)
   hash:flush()
 end

@@ -16,7 +16,8 @@
 
 local call, pack, decode = redis.call, cmsgpack.pack, cmsgpack.unpack
 -- Redis looks a global up through a metatable, which is slower than a local.
-local ipairs, pairs, select, setmetatable, type, unpack = ipairs, pairs, select, setmetatable, type, unpack
+local ipairs, pairs, select, setmetatable, type, unpack =
+  ipairs, pairs, select, setmetatable, type, unpack
 local math, next, string, tonumber = math, next, string, tonumber
 local concat, find, match, sub = table.concat, string.find, string.match, string.sub
 
@@ -44,26 +45,33 @@ local function serve(main, keys, args, as_function)
   request, enclosure = decode(args[1]), args[3]
   if keys[1] ~= META then
     META, ABSENT, PREFIX = keys[1], keys[2], sub(keys[1], 1, -5)
-    for i = 1, #app_hooks do app_hooks[i]() end
+    for i = 1, #app_hooks do
+      app_hooks[i]()
+    end
   end
-  if args[2] ~= packed_limits then limits, packed_limits = decode(args[2]), args[2] end
+  if args[2] ~= packed_limits then
+    limits, packed_limits = decode(args[2]), args[2]
+  end
   local clock = call('TIME')
   now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 
   local stored = call('HMGET', META, 'format', 'app', 'journal', 'migration')
-  stored_format, stored_counters, stored_migration = stored[1] and stored[1] + 0, stored[3], stored[4]
+  stored_format, stored_counters, stored_migration =
+    stored[1] and stored[1] + 0, stored[3], stored[4]
   if stored_format and stored_format > FORMAT then
-    return pack({reason = 'unsupported-format', format = stored[1]})
+    return pack({ reason = 'unsupported-format', format = stored[1] })
   end
   if stored[2] ~= packed_app then
     decoded_app, packed_app = stored[2] and decode(stored[2]) or nil, stored[2]
   end
   app = decoded_app
-  for i = 1, #call_hooks do call_hooks[i]() end
+  for i = 1, #call_hooks do
+    call_hooks[i]()
+  end
 
   local answer, attachments = main()
   if type(answer) == 'table' then answer = pack(answer) end
-  return attachments and {answer, attachments} or answer
+  return attachments and { answer, attachments } or answer
 end
 
 -- Store `app` after changing it.
@@ -102,7 +110,11 @@ local function count_while(count, holds)
   local low, high = 0, count
   while low < high do
     local middle = math.ceil((low + high) / 2)
-    if holds(middle) then low = middle else high = middle - 1 end
+    if holds(middle) then
+      low = middle
+    else
+      high = middle - 1
+    end
   end
   return low
 end

@@ -15,7 +15,9 @@
 --        stamp (id) | summaries (ids) | share (id, shared) | delete (id, stamp) | count (id, txId)
 
 local ARCHIVE_INDEX
-on_app(function() ARCHIVE_INDEX = PREFIX .. 'index' end)
+on_app(function()
+  ARCHIVE_INDEX = PREFIX .. 'index'
+end)
 
 local verbs = {}
 
@@ -26,10 +28,15 @@ end
 local function read_archive(id, brief, known)
   local key = PREFIX .. 'archive:' .. id
   local row = call('HMGET', key, 'format', 'summary', 'replays', 'digest', 'shared')
-  if not row[1] then return {reason = 'archive-not-found'} end
-  if tonumber(row[1]) > FORMAT then return {reason = 'unsupported-format', format = row[1]} end
-  return {summary = row[2], replays = tonumber(row[3]), digest = row[4], shared = row[5] == '1',
-    ops = not brief and row[4] ~= known and call('HGET', key, 'ops') or nil}
+  if not row[1] then return { reason = 'archive-not-found' } end
+  if tonumber(row[1]) > FORMAT then return { reason = 'unsupported-format', format = row[1] } end
+  return {
+    summary = row[2],
+    replays = tonumber(row[3]),
+    digest = row[4],
+    shared = row[5] == '1',
+    ops = not brief and row[4] ~= known and call('HGET', key, 'ops') or nil,
+  }
 end
 
 -- Put an archive into the index in which scopes find it, or take it out.
@@ -38,7 +45,11 @@ local function list_for_scopes(key, is_listed)
   local owner = id and name and id .. SEP .. name or id
   local index = shared == '1' and PREFIX .. 'shared' or owner and PREFIX .. 'index:' .. owner
   if not index then return end
-  if is_listed then call('ZADD', index, '0', member) else call('ZREM', index, member) end
+  if is_listed then
+    call('ZADD', index, '0', member)
+  else
+    call('ZREM', index, member)
+  end
   if shared == '1' then return end
   if is_listed then
     call('ZADD', PREFIX .. 'owners', '0', owner)
@@ -54,21 +65,36 @@ function verbs.store()
     if existing.reason == 'archive-not-found' then
       new[#new + 1] = archive
     elseif existing.digest ~= archive.digest then
-      return {reason = 'archive-exists', archiveId = archive.id}
+      return { reason = 'archive-exists', archiveId = archive.id }
     end
   end
   for _, archive in ipairs(request.dry and {} or new) do
     local member = index_member(archive.id, archive.archivedAt)
     local key = PREFIX .. 'archive:' .. archive.id
-    call('HSET', key, 'format', archive.format, 'summary', archive.summary,
-      'ops', archive.ops, 'digest', archive.digest, 'replays', archive.replays, 'member', member,
-      'stamp', concat(call('TIME'), '.'))
+    call(
+      'HSET',
+      key,
+      'format',
+      archive.format,
+      'summary',
+      archive.summary,
+      'ops',
+      archive.ops,
+      'digest',
+      archive.digest,
+      'replays',
+      archive.replays,
+      'member',
+      member,
+      'stamp',
+      concat(call('TIME'), '.')
+    )
     if archive.app then call('HSET', key, 'app', archive.app) end
     if archive.appName then call('HSET', key, 'appName', archive.appName) end
     call('ZADD', ARCHIVE_INDEX, '0', member)
     list_for_scopes(key, true)
   end
-  return {stored = #new}
+  return { stored = #new }
 end
 
 function verbs.get()
@@ -77,7 +103,7 @@ end
 
 function verbs.stamp()
   local row = call('HMGET', PREFIX .. 'archive:' .. request.id, 'stamp', 'app', 'appName', 'shared')
-  return {stamp = row[1], app = row[2], appName = row[3], shared = row[4] == '1'}
+  return { stamp = row[1], app = row[2], appName = row[3], shared = row[4] == '1' }
 end
 
 function verbs.summaries()
@@ -87,7 +113,7 @@ function verbs.summaries()
     if archive.reason == 'unsupported-format' then return archive end
     if not archive.reason then archives[#archives + 1] = archive end
   end
-  return {archives = archives}
+  return { archives = archives }
 end
 
 function verbs.share()
@@ -96,25 +122,25 @@ function verbs.share()
   list_for_scopes(key, false)
   call('HSET', key, 'shared', request.shared and '1' or '0')
   list_for_scopes(key, true)
-  return {shared = request.shared}
+  return { shared = request.shared }
 end
 
 function verbs.delete()
   local key = PREFIX .. 'archive:' .. request.id
-  if call('HGET', key, 'stamp') ~= request.stamp then return {deleted = false} end
+  if call('HGET', key, 'stamp') ~= request.stamp then return { deleted = false } end
   list_for_scopes(key, false)
   call('ZREM', ARCHIVE_INDEX, call('HGET', key, 'member'))
-  return {deleted = call('UNLINK', key, PREFIX .. 'counted:' .. request.id) > 0}
+  return { deleted = call('UNLINK', key, PREFIX .. 'counted:' .. request.id) > 0 }
 end
 
 function verbs.count()
   local key, counted = PREFIX .. 'archive:' .. request.id, PREFIX .. 'counted:' .. request.id
   proceed_when_full()
   if call('EXISTS', key) == 0 or call('ZADD', counted, 'NX', now, request.txId) == 0 then
-    return {counted = false}
+    return { counted = false }
   end
   call('ZREMRANGEBYRANK', counted, '0', '-1001')
-  return {counted = call('HINCRBY', key, 'replays', '1')}
+  return { counted = call('HINCRBY', key, 'replays', '1') }
 end
 
 return function()

@@ -10,7 +10,7 @@ local function live_pages()
   for i, member in ipairs(call('ZRANGEBYSCORE', PREFIX .. 'pages', now, '+inf')) do
     pages[i] = (decode(member))
   end
-  return {pages = pages}
+  return { pages = pages }
 end
 
 return function()
@@ -19,7 +19,11 @@ return function()
   if request.verb == 'list_page' then
     call('ZREMRANGEBYSCORE', PREFIX .. 'pages', '-inf', now)
     call('ZADD', PREFIX .. 'pages', now + limits.host_lease_ttl, pack(request.page))
-    call('PEXPIRE', PREFIX .. 'pages', math.max(limits.host_lease_ttl, call('PTTL', PREFIX .. 'pages')))
+    call(
+      'PEXPIRE',
+      PREFIX .. 'pages',
+      math.max(limits.host_lease_ttl, call('PTTL', PREFIX .. 'pages'))
+    )
   elseif request.verb == 'unlist_page' then
     call('ZREM', PREFIX .. 'pages', pack(request.page))
   elseif request.verb == 'report' then
@@ -27,5 +31,5 @@ return function()
   elseif tonumber(call('ZSCORE', PREFIX .. 'names', request.name)) == request.score then
     call('ZREM', PREFIX .. 'names', request.name)
   end
-  return {done = true}
+  return { done = true }
 end

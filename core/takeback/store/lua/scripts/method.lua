@@ -3,17 +3,21 @@
 local admission = require('change/admission')
 local change = require('change/change')
 
-local job = {works_in_open = true, is_method = true}
+local job = { works_in_open = true, is_method = true }
 
 function job.plan()
-  if not app.hosted then return nil, {reason = 'not-hosted'} end
-  return {ops = request.ops, tx_id = change.new_tx_id()}
+  if not app.hosted then return nil, { reason = 'not-hosted' } end
+  return { ops = request.ops, tx_id = change.new_tx_id() }
 end
 
 -- The host replaces this receipt with the result. A method must not run twice to find one out.
 function job.record(session, _, outcome)
-  outcome.answer = {reason = 'outcome-unknown', attempt = request.attempt, txId = session.state.open,
-    wasHeld = admission.is_held(outcome.applied[1][ID])}
+  outcome.answer = {
+    reason = 'outcome-unknown',
+    attempt = request.attempt,
+    txId = session.state.open,
+    wasHeld = admission.is_held(outcome.applied[1][ID]),
+  }
 end
 
 return change.main(job)

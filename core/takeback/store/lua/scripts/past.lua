@@ -41,28 +41,43 @@ local function find_moment(point, app_now)
   if point.checkpoint then
     local record = records.find(point.checkpoint)
     if not record then return nil, records.not_found(point.checkpoint) end
-    return {field, record[2], point.checkpoint, record[1], record[5]}
+    return { field, record[2], point.checkpoint, record[1], record[5] }
   elseif point.revision and point.revision > journal.revision then
-    return nil, {reason = 'future-point', field = field, revision = journal.revision}
+    return nil, { reason = 'future-point', field = field, revision = journal.revision }
   elseif point.time and point.time > math.max(now, journal.at) + CLOCK_SKEW then
-    return nil, {reason = 'future-time', field = field, revision = journal.revision, now = now}
+    return nil, { reason = 'future-time', field = field, revision = journal.revision, now = now }
   end
   local is_trimmed = point.time and first > 1 and point.time < app_now.oldestAt
     or point.revision and point.revision < app_now.oldest
   if is_trimmed then
-    return nil, {reason = 'history-trimmed', field = field, oldestRevision = app_now.oldest,
-      oldestTime = app_now.oldestAt}
+    return nil,
+      {
+        reason = 'history-trimmed',
+        field = field,
+        oldestRevision = app_now.oldest,
+        oldestTime = app_now.oldestAt,
+      }
   end
-  return {field, point.revision or math.min(revision_at(point.time, first), journal.revision)}
+  return { field, point.revision or math.min(revision_at(point.time, first), journal.revision) }
 end
 
 function verbs.locate()
   local first = lookup.first()
-  local answer = {epoch = app.epoch, hosted = app.hosted or false, root = app.root, shape = app.shape,
-    revision = journal.revision, firstEntry = first, copyVersion = app.copyVersion or '', moments = {}}
+  local answer = {
+    epoch = app.epoch,
+    hosted = app.hosted or false,
+    root = app.root,
+    shape = app.shape,
+    revision = journal.revision,
+    firstEntry = first,
+    copyVersion = app.copyVersion or '',
+    moments = {},
+  }
   answer.oldest, answer.oldestAt = oldest_point(first)
   answer.segmentEnds = {}
-  for i, segment in ipairs(journal.closed_segments()) do answer.segmentEnds[i] = segment[1] - 1 end
+  for i, segment in ipairs(journal.closed_segments()) do
+    answer.segmentEnds[i] = segment[1] - 1
+  end
   answer.segmentEnds[#answer.segmentEnds + 1] = journal.segment - 1
   for i, point in ipairs(request.points) do
     local moment, refusal = find_moment(point, answer)
@@ -75,29 +90,40 @@ function verbs.locate()
     answer.version = journal.version()
     return answer
   end
-  return answer, {call('HGETALL', records.hash_key('props')), call('HGETALL', records.hash_key('links'))}
+  return answer,
+    { call('HGETALL', records.hash_key('props')), call('HGETALL', records.hash_key('links')) }
 end
 
 function verbs.rows()
   local record = records.find(request.name)
   if not record or record[1] ~= request.number then return records.not_found(request.name) end
   local rows, from = saving.read_rows(request.number, enclosure)
-  return {isDone = not from}, {rows, from}
+  return { isDone = not from }, { rows, from }
 end
 
 function verbs.list()
-  local names = call('ZREVRANGEBYSCORE', PREFIX .. 'checkpoint-order', request.before and '(' .. request.before or '+inf',
-    '-inf', 'LIMIT', '0', request.limit + 1)
+  local names = call(
+    'ZREVRANGEBYSCORE',
+    PREFIX .. 'checkpoint-order',
+    request.before and '(' .. request.before or '+inf',
+    '-inf',
+    'LIMIT',
+    '0',
+    request.limit + 1
+  )
   local checkpoints, number = {}, nil
   for i = 1, math.min(#names, request.limit) do
     local record = records.find(names[i])
-    checkpoints[i], number = {names[i], record[2], record[3], record[4]}, record[1]
+    checkpoints[i], number = { names[i], record[2], record[3], record[4] }, record[1]
   end
-  return {checkpoints = checkpoints, cursor = #names > request.limit and string.format('%d', number) or nil}
+  return {
+    checkpoints = checkpoints,
+    cursor = #names > request.limit and string.format('%d', number) or nil,
+  }
 end
 
 return function()
-  if not app then return {reason = 'unknown-app'} end
+  if not app then return { reason = 'unknown-app' } end
   if request.writer and request.writer ~= '' then
     local session, instead = sessions.look_at(request.writer)
     if not session then return instead end

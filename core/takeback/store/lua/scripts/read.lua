@@ -20,14 +20,16 @@ local structure = require('tree/structure')
 local verbs = {}
 
 local function read_in_slices()
-  return {isLarge = true, version = journal.version(), root = app.root, types = ops.type_names()}
+  return { isLarge = true, version = journal.version(), root = app.root, types = ops.type_names() }
 end
 
 -- A few components can be too much as well, if they are large. Past this many bytes the verb reads
 -- no more properties, and its answer is dropped.
 local MOST_BYTES = 8 * 2 ^ 20
 local bytes
-on_call(function() bytes = 0 end)
+on_call(function()
+  bytes = 0
+end)
 
 local function counted_lines(id)
   if bytes > MOST_BYTES then return '' end
@@ -46,30 +48,30 @@ end
 
 function verbs.tree()
   local id = request.rootId or app.root
-  if not stored.parent_of(id) then return {reason = 'unresolvable-target', componentId = id} end
+  if not stored.parent_of(id) then return { reason = 'unresolvable-target', componentId = id } end
   local version = journal.version()
-  if request.known and pack(request.known) == pack(version) then return {isKnown = true} end
+  if request.known and pack(request.known) == pack(version) then return { isKnown = true } end
   if id == app.root and not request.depth and stored.is_large() then return read_in_slices() end
   local lines_of = request.lean and properties.types or counted_lines
   local nodes = structure.subtree(id, lines_of, request.depth, stored.MOST_READ_AT_ONCE)
-  return unless_too_much(nodes and {nodes = nodes, version = version})
+  return unless_too_much(nodes and { nodes = nodes, version = version })
 end
 
 -- {id, parent, property lines}: those that `request.keys` names, or all.
 local function describe(id)
-  if not request.keys then return {id, stored.parent_of(id), counted_lines(id)} end
+  if not request.keys then return { id, stored.parent_of(id), counted_lines(id) } end
   local lines = {}
   for _, name in ipairs(request.keys) do
     local value = properties.get(id, name)
     if value ~= '' then lines[#lines + 1] = '\n' .. name .. ':' .. value end
   end
-  return {id, stored.parent_of(id), concat(lines)}
+  return { id, stored.parent_of(id), concat(lines) }
 end
 
 function verbs.properties()
   local id = request.componentId
-  if not stored.parent_of(id) then return {reason = 'unresolvable-target', componentId = id} end
-  return {found = describe(id)}
+  if not stored.parent_of(id) then return { reason = 'unresolvable-target', componentId = id } end
+  return { found = describe(id) }
 end
 
 function verbs.authors()
@@ -79,15 +81,17 @@ function verbs.authors()
     for _, cell in pairs(parts or NONE) do
       if stamps.revision_of(cell[MARK]) > stamps.revision_of(newest) then newest = cell[MARK] end
     end
-    if newest ~= '' then authors[#authors + 1] = {name, stamps.parse(newest)} end
+    if newest ~= '' then authors[#authors + 1] = { name, stamps.parse(newest) } end
   end
-  return {authors = authors}
+  return { authors = authors }
 end
 
 local function every_tree(lines_of)
   local trees = stored.children('')
   stored.load(trees)
-  for i, id in ipairs(trees) do trees[i] = structure.subtree(id, lines_of) end
+  for i, id in ipairs(trees) do
+    trees[i] = structure.subtree(id, lines_of)
+  end
   return trees
 end
 
@@ -107,20 +111,26 @@ function verbs.find()
   elseif stored.is_large() then
     return read_in_slices()
   else
-    for _, nodes in ipairs(every_tree(function() return '' end)) do
-      for i = 1, #nodes, 3 do consider(nodes[i]) end
+    for _, nodes in
+      ipairs(every_tree(function()
+        return ''
+      end))
+    do
+      for i = 1, #nodes, 3 do
+        consider(nodes[i])
+      end
     end
   end
-  return request.componentId and {found = found} or unless_too_much({found = found})
+  return request.componentId and { found = found } or unless_too_much({ found = found })
 end
 
 function verbs.snapshot()
   if stored.is_large() then return read_in_slices() end
-  return unless_too_much({root = app.root, trees = every_tree(counted_lines), cursor = cursor()})
+  return unless_too_much({ root = app.root, trees = every_tree(counted_lines), cursor = cursor() })
 end
 
 return function()
-  if not app then return {reason = 'unknown-app'} end
+  if not app then return { reason = 'unknown-app' } end
   if request.writer then
     local session, instead = sessions.look_at(request.writer)
     if not session then return instead end
@@ -128,13 +138,15 @@ return function()
   end
   local answer
   if request.fence then
-    if call('GET', PREFIX .. 'host') ~= request.fence then return {redirect = 'fenced'} end
-    answer = {cursor = cursor()}
+    if call('GET', PREFIX .. 'host') ~= request.fence then return { redirect = 'fenced' } end
+    answer = { cursor = cursor() }
   elseif app.hosted and request.verb ~= 'authors' then
-    return {redirect = 'host'}
+    return { redirect = 'host' }
   else
     answer = verbs[request.verb]()
   end
-  if not answer.reason then answer.revision, answer.shape = journal.revision, app.shape end
+  if not answer.reason then
+    answer.revision, answer.shape = journal.revision, app.shape
+  end
   return answer
 end

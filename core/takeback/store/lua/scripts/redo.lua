@@ -6,7 +6,7 @@ local recorded = require('change/recorded')
 local reverts = require('journal/reverts')
 local stacks = require('session/stacks')
 
-local job = {needs_states = true}
+local job = { needs_states = true }
 
 local function gives_back_to_others(forward)
   for _, op in ipairs(forward) do
@@ -17,7 +17,7 @@ end
 
 function job.plan(session)
   local head, body = stacks.top(session, 'redo')
-  if not head then return nil, {reason = 'nothing-to-redo'} end
+  if not head then return nil, { reason = 'nothing-to-redo' } end
   local forward, refusal = recorded.ops_of(body)
   if not forward then return nil, refusal end
   -- Its undo only passed over it, and it is in effect.
@@ -33,14 +33,20 @@ function job.record(session, plan, outcome)
   local head, applied = plan.head, outcome.applied
   local was_reverted = head[PASSED] and reverts.reverted_by(head[TX_ID])
   ops.set_field(head, PASSED, false)
-  if plan.is_passed then return stacks.cross_over(session, 'redo', head, plan.body, plan.forward) end
+  if plan.is_passed then
+    return stacks.cross_over(session, 'redo', head, plan.body, plan.forward)
+  end
 
   if gives_back_to_others(plan.forward) then
     local overwriting = obstacles.by_op()
-    for i, op in ipairs(applied) do ops.set_field(op, MEANT, not overwriting[i - 1] and plan.forward[i][MEANT]) end
+    for i, op in ipairs(applied) do
+      ops.set_field(op, MEANT, not overwriting[i - 1] and plan.forward[i][MEANT])
+    end
     outcome.body = pack(applied)
   end
-  if was_reverted then reverts.apply({{head[TX_ID], was_reverted, false, session.writer}}, session.writer) end
+  if was_reverted then
+    reverts.apply({ { head[TX_ID], was_reverted, false, session.writer } }, session.writer)
+  end
   reverts.apply(reverts.flips_of(head), session.writer)
   change.journal('redo', session, head, outcome)
   stacks.cross_over(session, 'redo', head, outcome.body, applied)

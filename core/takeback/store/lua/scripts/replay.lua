@@ -28,8 +28,12 @@ local function resolve_ids(list, renamed)
   for _, op in ipairs(list) do
     local nodes = (op[KIND] == 'insert' or op[KIND] == 'remove') and op[DATA] or NONE
     local archived, ids = structure.ids_of(nodes), {}
-    for i, id in ipairs(archived) do ids[i] = renamed[id] or id end
-    op[ID] = entries.is_entry(op[ID]) and entries.following_parent(op[ID], renamed) or renamed[op[ID]] or op[ID]
+    for i, id in ipairs(archived) do
+      ids[i] = renamed[id] or id
+    end
+    op[ID] = entries.is_entry(op[ID]) and entries.following_parent(op[ID], renamed)
+      or renamed[op[ID]]
+      or op[ID]
     if op[PARENT] then op[PARENT] = renamed[op[PARENT]] or op[PARENT] end
     structure.tree.load(ids)
     admission.load(ids)
@@ -37,11 +41,13 @@ local function resolve_ids(list, renamed)
       if entries.is_entry(id) then
         id = entries.following_parent(id, renamed)
       elseif op[KIND] == 'insert' then
-        if in_use[id] == nil then in_use[id] = structure.tree.parent_of(id) or admission.check_ids({id}) end
+        if in_use[id] == nil then
+          in_use[id] = structure.tree.parent_of(id) or admission.check_ids({ id })
+        end
         if type(in_use[id]) == 'table' and in_use[id].redirect then return nil, in_use[id] end
         if in_use[id] then
           count = count + 1
-          id = concat({'tb', request.nonce, 'r' .. count}, request.separator)
+          id = concat({ 'tb', request.nonce, 'r' .. count }, request.separator)
           renamed[archived[i]], minted[archived[i]] = id, id
         end
       end
@@ -60,14 +66,18 @@ local function fill_in_references(list, minted)
   end
   local function fill_in(values, first, step)
     for i = first, #values, step do
-      if type(values[i]) == 'string' and find(values[i], '\2', 1, true) then values[i] = values[i]:gsub('\2(%d+)\2', texts) end
+      if type(values[i]) == 'string' and find(values[i], '\2', 1, true) then
+        values[i] = values[i]:gsub('\2(%d+)\2', texts)
+      end
     end
   end
   for _, op in ipairs(list) do
     if op[KIND] == 'set' then
       fill_in(op[DATA], 1, 1)
     elseif op[KIND] == 'patch' then
-      for _, edit in ipairs(op[DATA]) do fill_in(edit, OLD, 1) end
+      for _, edit in ipairs(op[DATA]) do
+        fill_in(edit, OLD, 1)
+      end
     elseif op[KIND] ~= 'move' and op[DATA] then
       fill_in(op[DATA], 3, 3)
     end
@@ -81,7 +91,8 @@ end
 -- One tree may know a type by more names than another, so only the names that both have count.
 local function check_type(op)
   if not op[TYPES] or op[TYPES] == '' then return end
-  local archived, found = properties.split(op[TYPES]), properties.split(properties.types(op[ID])).members
+  local archived, found =
+    properties.split(op[TYPES]), properties.split(properties.types(op[ID])).members
   local names = json.names(archived)
   local differing = names[1]
   for _, name in ipairs(names) do
@@ -128,7 +139,9 @@ guard.target = check_type
 -- A copy of a widget has other ids than the one that was archived, and is the same widget even so.
 local function with_ids_of(expected, found)
   local is_there = {}
-  for i = 1, #found, 3 do is_there[found[i]] = true end
+  for i = 1, #found, 3 do
+    is_there[found[i]] = true
+  end
   for i = 4, #expected == #found and #found or 0, 3 do
     if not is_there[expected[i]] then expected[i] = found[i] end
   end
@@ -144,28 +157,32 @@ end
 function guard.remove(op, nodes)
   if not op[DATA] then return end -- a file written by hand may not say what was removed
   stamps.load(structure.ids_of(nodes))
-  comparison.subtrees(with_ids_of(op[DATA], nodes), nodes,
-    function(parent)
-      local cell = stamps.record_of(parent)[CELLS][stamps.CHILDREN]
-      note(parent, '"items"', cell and cell[LAST])
-    end,
-    function(id, expected_lines, found_lines)
-      if expected_lines == found_lines or entries.is_entry(id) and app.isFlat then return end
-      local names, expected, found = comparison.properties(id, expected_lines, found_lines)
-      for _, name in ipairs(names) do
-        local before, present = expected[name] or '', found[name] or ''
-        local is_alike = name == request.idName
-          or slots.lies_in(name) and without_empty_slots(before) == without_empty_slots(present)
-        if not (is_alike or json.same(before, present)) then
-          note(id, name, (stamps.open((stamps.of(stamps.record_of(id), name)))), before, present)
-        end
+  comparison.subtrees(with_ids_of(op[DATA], nodes), nodes, function(parent)
+    local cell = stamps.record_of(parent)[CELLS][stamps.CHILDREN]
+    note(parent, '"items"', cell and cell[LAST])
+  end, function(id, expected_lines, found_lines)
+    if expected_lines == found_lines or entries.is_entry(id) and app.isFlat then return end
+    local names, expected, found = comparison.properties(id, expected_lines, found_lines)
+    for _, name in ipairs(names) do
+      local before, present = expected[name] or '', found[name] or ''
+      local is_alike = name == request.idName
+        or slots.lies_in(name) and without_empty_slots(before) == without_empty_slots(present)
+      if not (is_alike or json.same(before, present)) then
+        note(id, name, (stamps.open((stamps.of(stamps.record_of(id), name)))), before, present)
       end
-    end)
+    end
+  end)
 end
 
 function job.plan(session)
-  local plan = {ops = request.ops, tx_id = change.new_tx_id(), id_map = request.idMap, is_capped = true,
-    counts_ops = not request.planned, most_components = change.room_for_components(session)}
+  local plan = {
+    ops = request.ops,
+    tx_id = change.new_tx_id(),
+    id_map = request.idMap,
+    is_capped = true,
+    counts_ops = not request.planned,
+    most_components = change.room_for_components(session),
+  }
   if request.resolved then return plan end
   local minted, redirect = resolve_ids(plan.ops, plan.id_map)
   if not minted then return nil, redirect end

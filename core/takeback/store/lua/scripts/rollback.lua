@@ -4,11 +4,11 @@ local open = require('session/open')
 local ops = require('ops')
 local recorded = require('change/recorded')
 
-local job = {works_in_open = true, works_when_full = true}
+local job = { works_in_open = true, works_when_full = true }
 
 function job.plan(session)
   local head, body = open.read(session)
-  if not head then return nil, {reason = 'no-open-transaction'} end
+  if not head then return nil, { reason = 'no-open-transaction' } end
   local forward, refusal = recorded.ops_of(body)
   if not forward then return nil, refusal end
   return recorded.plan(head, ops.take_back(forward, {}))

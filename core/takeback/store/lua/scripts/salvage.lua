@@ -11,21 +11,29 @@ local stamps = require('tree/stamps')
 
 local function journal_as_aborted()
   request.facts.imagined = {}
-  local applied, refusal = apply_ops(request.ops, {guards = NONE}, stamps.begin(journal.next(), request.txId))
+  local applied, refusal =
+    apply_ops(request.ops, { guards = NONE }, stamps.begin(journal.next(), request.txId))
   if not applied then return refusal end
   stages.correct(applied)
   hosted.flush()
   stamps.flush()
-  journal.append('abort', request.writer, {request.txId, false, false, #applied}, pack(applied), applied, true)
+  journal.append(
+    'abort',
+    request.writer,
+    { request.txId, false, false, #applied },
+    pack(applied),
+    applied,
+    true
+  )
   stages.note_recorded()
-  return {isRecorded = true}
+  return { isRecorded = true }
 end
 
 return function()
-  if not app or stages.is_fenced() then return {redirect = 'fenced'} end
+  if not app or stages.is_fenced() then return { redirect = 'fenced' } end
   proceed_when_full()
-  if stages.is_recorded() then return {isRecorded = true} end
+  if stages.is_recorded() then return { isRecorded = true } end
   if request.ops then return journal_as_aborted() end
   stages.void()
-  return {isRecorded = false}
+  return { isRecorded = false }
 end

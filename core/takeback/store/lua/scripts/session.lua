@@ -22,16 +22,16 @@ local stacks = require('session/stacks')
 local reads, writes = {}, {}
 
 function reads.heartbeat()
-  return {now = now}
+  return { now = now }
 end
 
 function reads.list(session)
-  local records, answer = {}, {open = 0, shape = app and app.shape}
+  local records, answer = {}, { open = 0, shape = app and app.shape }
   if session.state.open then
     local head, body = open.read(session)
     records[1], answer.open = pack(head) .. body, 1
   end
-  for _, stack in ipairs({'undo', 'redo'}) do
+  for _, stack in ipairs({ 'undo', 'redo' }) do
     local stacked = stacks.records(session, stack)
     for _, record in ipairs(stacked) do
       if request.full then
@@ -49,14 +49,14 @@ function reads.find(session)
   local record = stacks.find(session, 'undo', request.txId)
   if record then
     local head, body = stacks.read(session, record)
-    return {writer = session.writer, shape = app.shape}, {pack(head) .. body}
+    return { writer = session.writer, shape = app.shape }, { pack(head) .. body }
   end
   local header, body, is_taken_back = lookup.transaction(request.txId)
   if not header then return lookup.not_found() end
   if is_taken_back or not header[HEAD][COMMITTED_AT] then
-    return {reason = 'transaction-not-found', lastEvent = header[EVENT]}
+    return { reason = 'transaction-not-found', lastEvent = header[EVENT] }
   end
-  return {writer = header[WRITER], shape = app.shape}, {pack(header[HEAD]) .. body}
+  return { writer = header[WRITER], shape = app.shape }, { pack(header[HEAD]) .. body }
 end
 
 function writes.disconnect(session)
@@ -72,7 +72,9 @@ function writes.disconnect(session)
   answer.swept = session.exists or false
   if session.exists then
     local head = open.drop(session, 'abort')
-    if head then answer.txId, answer.kept = head[TX_ID], head[COUNT] end
+    if head then
+      answer.txId, answer.kept = head[TX_ID], head[COUNT]
+    end
     sessions.retire(session)
   end
   if request.id then lookup.keep_lasting_receipt(answer) end
@@ -91,16 +93,23 @@ function writes.remember(session)
     call('HDEL', locks.held_key, request.unlock)
   end
   -- A method's provisional receipt names the transaction that was open when it was admitted.
-  local admitted_in = request.unrecorded and first and decode(sub(first, #request.fingerprint + 1)).txId
-  if admitted_in and admitted_in == session.state.open then open.note_unrecorded(session, request.unrecorded) end
+  local admitted_in = request.unrecorded
+    and first
+    and decode(sub(first, #request.fingerprint + 1)).txId
+  if admitted_in and admitted_in == session.state.open then
+    open.note_unrecorded(session, request.unrecorded)
+  end
   request.answer.now, request.answer.unlisted = now, not app and not session.exists or nil
   if request.lasting then lookup.keep_lasting_receipt(request.answer) end
   return sessions.answer_once(session, request.answer)
 end
 
 return function()
-  if not app and not request.bare then return {reason = 'unknown-app'} end
-  local session, instead = (writes[request.verb] and sessions.load or sessions.look_at)(request.writer, request.id)
+  if not app and not request.bare then return { reason = 'unknown-app' } end
+  local session, instead = (writes[request.verb] and sessions.load or sessions.look_at)(
+    request.writer,
+    request.id
+  )
   if not session then return instead end
   if writes[request.verb] then return writes[request.verb](session) end
 

@@ -15,7 +15,9 @@ local stored = require('tree/stored')
 local BYTES_PER_COMPONENT = 2000 -- this much text takes about as long to read as a small component
 
 local rows, ids
-on_call(function() rows, ids = {}, {} end)
+on_call(function()
+  rows, ids = {}, {}
+end)
 
 local function add_row(id, parent, slot, position)
   local count = #rows
@@ -31,7 +33,9 @@ local function with_lines(most_bytes)
     rows[5 * i] = properties.lines(ids[i])
     most_bytes = most_bytes - #rows[5 * i]
     if most_bytes < 0 then
-      for cell = #rows, 5 * i + 1, -1 do rows[cell] = nil end
+      for cell = #rows, 5 * i + 1, -1 do
+        rows[cell] = nil
+      end
       break
     end
   end
@@ -41,10 +45,18 @@ end
 local verbs = {}
 
 function verbs.scan()
-  Siblings.visit_after(request.after and Siblings.member(unpack(request.after)), request.most, add_row)
+  Siblings.visit_after(
+    request.after and Siblings.member(unpack(request.after)),
+    request.most,
+    add_row
+  )
   with_lines(request.most * BYTES_PER_COMPONENT)
-  return {rows = rows, isLast = #ids < request.most and #rows == 5 * #ids, version = journal.version(),
-    revision = journal.revision}
+  return {
+    rows = rows,
+    isLast = #ids < request.most and #rows == 5 * #ids,
+    version = journal.version(),
+    revision = journal.revision,
+  }
 end
 
 -- An entry's time, whether it changed the tree, and its body. Nil if it has been trimmed.
@@ -66,28 +78,37 @@ end
 
 function verbs.changes()
   local epoch, format, number, at = unpack(request.since)
-  if not can_follow(epoch, format, number, at) then return {isLost = true} end
+  if not can_follow(epoch, format, number, at) then return { isLost = true } end
   local noted, work = {}, 0
   while number < journal.last and work < request.most do
     local changed, body
     number = number + 1
     at, changed, body = read_entry(number)
-    if not at then return {isLost = true} end
+    if not at then return { isLost = true } end
     local touched = changed and ops.components_of(ops.decode(body)) or NONE
     stored.load(touched)
     for _, id in ipairs(touched) do
       if not noted[id] then
         noted[id] = true
-        if stored.parent_of(id) then add_row(id, stored.place_of(id)) else add_row(id, false, '', '') end
+        if stored.parent_of(id) then
+          add_row(id, stored.place_of(id))
+        else
+          add_row(id, false, '', '')
+        end
       end
     end
     work = work + 1 + #touched + #body / BYTES_PER_COMPONENT
   end
-  return {rows = with_lines(math.huge), version = {epoch, format, number, at}, behind = journal.last - number,
-    components = call('HLEN', PREFIX .. 'links'), revision = journal.revision}
+  return {
+    rows = with_lines(math.huge),
+    version = { epoch, format, number, at },
+    behind = journal.last - number,
+    components = call('HLEN', PREFIX .. 'links'),
+    revision = journal.revision,
+  }
 end
 
 return function()
-  if not app or app.hosted then return {isLost = true} end
+  if not app or app.hosted then return { isLost = true } end
   return verbs[request.verb]()
 end

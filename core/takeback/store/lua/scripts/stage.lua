@@ -21,7 +21,11 @@ return function()
   end
   stored.flush()
   for _, name in ipairs(stored.KEY_NAMES) do
-    if request.rows then call('PEXPIRE', PREFIX .. name, LIFETIME) else call('UNLINK', PREFIX .. name) end
+    if request.rows then
+      call('PEXPIRE', PREFIX .. name, LIFETIME)
+    else
+      call('UNLINK', PREFIX .. name)
+    end
   end
-  return {staged = #rows / 4}
+  return { staged = #rows / 4 }
 end

@@ -6,11 +6,11 @@ local recorded = require('change/recorded')
 local reverts = require('journal/reverts')
 local stacks = require('session/stacks')
 
-local job = {works_when_full = true, needs_states = true}
+local job = { works_when_full = true, needs_states = true }
 
 function job.plan(session)
   local head, body = stacks.top(session, 'undo')
-  if not head then return nil, {reason = 'nothing-to-undo'} end
+  if not head then return nil, { reason = 'nothing-to-undo' } end
   local forward, refusal = recorded.ops_of(body)
   if not forward then return nil, refusal end
   -- A transaction is taken back once. If others have seen to that, it only moves to the redo stack.

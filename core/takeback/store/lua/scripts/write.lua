@@ -14,7 +14,7 @@ local obstacles = require('change/obstacles')
 local open = require('session/open')
 local properties = require('tree/properties')
 
-local job = {works_in_open = true}
+local job = { works_in_open = true }
 
 -- A set of `opts.color` beside an object `opts` is a mistake, and not a new property.
 local against_paths = {}
@@ -29,12 +29,19 @@ end
 function job.plan(session)
   local state = session.state
   if request.within and request.within ~= state.open then
-    return nil, {reason = 'block-has-ended', txId = request.within}
+    return nil, { reason = 'block-has-ended', txId = request.within }
   end
-  if state.open and (state.bare or request.alone) then return nil, {reason = 'transaction-already-open', txId = state.open} end
-  return {ops = request.ops, tx_id = state.open or change.new_tx_id(), is_capped = true,
-    counts_ops = not request.planned, most_components = change.room_for_components(session),
-    guard = request.dotted and against_paths}
+  if state.open and (state.bare or request.alone) then
+    return nil, { reason = 'transaction-already-open', txId = state.open }
+  end
+  return {
+    ops = request.ops,
+    tx_id = state.open or change.new_tx_id(),
+    is_capped = true,
+    counts_ops = not request.planned,
+    most_components = change.room_for_components(session),
+    guard = request.dotted and against_paths,
+  }
 end
 
 function job.add_to_answer(answer, applied)
@@ -49,7 +56,7 @@ end
 function job.record(session, plan, outcome)
   if not session.state.open then return change.commit('commit', session, plan, outcome) end
   open.add(session, #outcome.applied, outcome.body, outcome.components)
-  change.journal('write', session, {plan.tx_id, false, false, #outcome.applied}, outcome)
+  change.journal('write', session, { plan.tx_id, false, false, #outcome.applied }, outcome)
 end
 
 return change.main(job)

@@ -4,16 +4,40 @@ local journal = require('journal/journal')
 local sessions = require('session/sessions')
 
 local SESSIONS_PER_BATCH = 500
-local KEYS_OF_AN_APP = {'props', 'links', 'order', 'stamps', 'positions', 'held', 'locks', 'journal',
-  'reverted', 'open', 'lapsed', 'host', 'mailbox', 'intent', 'kept', 'checkpoints', 'checkpoint-order',
-  'saved', 'saved-at', 'copy-props', 'copy-links'}
+local KEYS_OF_AN_APP = {
+  'props',
+  'links',
+  'order',
+  'stamps',
+  'positions',
+  'held',
+  'locks',
+  'journal',
+  'reverted',
+  'open',
+  'lapsed',
+  'host',
+  'mailbox',
+  'intent',
+  'kept',
+  'checkpoints',
+  'checkpoint-order',
+  'saved',
+  'saved-at',
+  'copy-props',
+  'copy-links',
+}
 
 local deletion = {}
 
 function deletion.begin()
-  for _, closed in ipairs(journal.closed_segments()) do call('UNLINK', journal.index_key(closed[1])) end
+  for _, closed in ipairs(journal.closed_segments()) do
+    call('UNLINK', journal.index_key(closed[1]))
+  end
   call('UNLINK', journal.index_key(journal.segment), META)
-  for _, name in ipairs(KEYS_OF_AN_APP) do call('UNLINK', PREFIX .. name) end
+  for _, name in ipairs(KEYS_OF_AN_APP) do
+    call('UNLINK', PREFIX .. name)
+  end
   call('HSET', META, 'deleting', '1')
   app = nil
 end
@@ -22,7 +46,9 @@ end
 function deletion.advance()
   if call('HEXISTS', META, 'deleting') == 0 then return false end
   local writers = call('ZRANGE', sessions.deadlines, '0', SESSIONS_PER_BATCH - 1)
-  for _, writer in ipairs(writers) do sessions.unlink(sessions.key_of(writer)) end
+  for _, writer in ipairs(writers) do
+    sessions.unlink(sessions.key_of(writer))
+  end
   call_batched('ZREM', sessions.deadlines, writers)
   if #writers == SESSIONS_PER_BATCH then return true end
   call('DEL', META)

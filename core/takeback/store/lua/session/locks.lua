@@ -20,7 +20,9 @@ on_app(function()
   HELD, LOCKS = PREFIX .. 'held', PREFIX .. 'locks'
   locks.held_key, locks.key = HELD, LOCKS
 end)
-on_call(function() locks.tidied = 0 end)
+on_call(function()
+  locks.tidied = 0
+end)
 
 -- The writer, and the joined path.
 function locks.split(lock)
@@ -50,7 +52,8 @@ end
 
 -- With the ids that are only reserved.
 function locks.count_listed(writer)
-  return call('ZLEXCOUNT', LOCKS, locks.owned_by(writer)) + call('ZLEXCOUNT', LOCKS, locks.owned_by(writer .. RESERVED))
+  return call('ZLEXCOUNT', LOCKS, locks.owned_by(writer))
+    + call('ZLEXCOUNT', LOCKS, locks.owned_by(writer .. RESERVED))
 end
 
 local function release_slice(owner)
@@ -59,9 +62,13 @@ local function release_slice(owner)
   local ids = call('ZRANGEBYLEX', LOCKS, from, to, 'LIMIT', '0', room + 1)
   local left = #ids > room and table.remove(ids)
   if #ids == 0 then return 0, left end
-  for i = 1, #ids do ids[i] = sub(ids[i], #owner + 3) end
+  for i = 1, #ids do
+    ids[i] = sub(ids[i], #owner + 3)
+  end
   local held, members = Hash.new(HELD):load(ids), {}
-  for i = 1, #ids do members[i] = held[ids[i]] end
+  for i = 1, #ids do
+    members[i] = held[ids[i]]
+  end
   call('ZREMRANGEBYLEX', LOCKS, from, left and '(' .. left or to)
   call_batched('ZREM', LOCKS, members)
   call_batched('HDEL', HELD, ids)
@@ -73,8 +80,10 @@ end
 -- further, so nobody acts on a half-cleared set: the caller sends the same request again.
 function locks.release(writer)
   local count, _, left = 0, release_slice(writer .. RESERVED)
-  if not left then count, left = release_slice(writer) end
-  return count, left and {redirect = 'releasing', released = count} or nil
+  if not left then
+    count, left = release_slice(writer)
+  end
+  return count, left and { redirect = 'releasing', released = count } or nil
 end
 
 return locks

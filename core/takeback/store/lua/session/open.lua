@@ -13,9 +13,11 @@ local ops = require('ops')
 local MOST_UNRECORDED = 100
 
 -- An open transaction outlives its session by a week, so that it can still be journalled.
-local open = {GRACE = 7 * 86400 * 1000}
+local open = { GRACE = 7 * 86400 * 1000 }
 local LAPSED
-on_app(function() open.key, LAPSED = PREFIX .. 'open', PREFIX .. 'lapsed' end)
+on_app(function()
+  open.key, LAPSED = PREFIX .. 'open', PREFIX .. 'lapsed'
+end)
 
 function open.begin(session, head)
   local state = session.state
@@ -36,9 +38,9 @@ end
 -- A refusal, unless that much more fits into the open transaction, or into a new one.
 function open.check_room(state, count, bytes)
   if (state.openOps or 0) + count > limits.max_ops_per_transaction then
-    return {reason = 'max-ops-per-transaction'}
+    return { reason = 'max-ops-per-transaction' }
   elseif (state.openBytes or 0) + bytes > limits.max_transaction_bytes then
-    return {reason = 'max-transaction-bytes'}
+    return { reason = 'max-transaction-bytes' }
   end
   return nil
 end
@@ -87,7 +89,9 @@ function open.time_out(session)
   if not head then return end
   session.state.timedOut = head[TX_ID]
   if not app or session.state.bare or ops.are_bare(made) then return end
-  Hash.thin_out(LAPSED, 4, function(packed) return select(2, decode(packed)) + open.GRACE < now end)
+  Hash.thin_out(LAPSED, 4, function(packed)
+    return select(2, decode(packed)) + open.GRACE < now
+  end)
   call('HSET', LAPSED, session.writer, pack(head[TX_ID], now))
   call('PEXPIRE', LAPSED, open.GRACE)
 end
@@ -107,7 +111,7 @@ end
 function open.report_timeout(session)
   local tx_id = session.state.timedOut
   if not request.dry then open.forget_timeout(session) end
-  return tx_id and {reason = 'transaction-timed-out', txId = tx_id}
+  return tx_id and { reason = 'transaction-timed-out', txId = tx_id }
 end
 
 return open

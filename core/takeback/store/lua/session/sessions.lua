@@ -14,7 +14,7 @@ local open = require('session/open')
 
 local MIN_RECEIPTS, MAX_RECEIPTS, RECEIPT_AGE = 1000, 20000, 300 * 1000
 local MAX_RECEIPT_BYTES = 8 * 1024 * 1024
-local SUFFIXES = {'', ':earlier', ':undo', ':redo', ':bodies'}
+local SUFFIXES = { '', ':earlier', ':undo', ':redo', ':bodies' }
 local SESSIONS_PER_CALL = 100 -- a few milliseconds' worth; twenty locks or ops count as one
 
 local sessions = {}
@@ -47,7 +47,15 @@ function sessions.holds_locks(state)
 end
 
 function sessions.unlink(key)
-  call('UNLINK', key, key .. ':earlier', key .. ':undo', key .. ':redo', key .. ':bodies', key .. ':open')
+  call(
+    'UNLINK',
+    key,
+    key .. ':earlier',
+    key .. ':undo',
+    key .. ':redo',
+    key .. ':bodies',
+    key .. ':open'
+  )
 end
 
 function sessions.retire(session)
@@ -65,7 +73,7 @@ function sessions.let_go(session)
   count = count + (state.released or 0)
   state.released = unfinished and count
   if not unfinished then state.locksUntil = nil end
-  return unfinished or {released = count}
+  return unfinished or { released = count }
 end
 
 -- These two note what they cleared in `session.ended`. They return a redirect if there is more.
@@ -75,7 +83,7 @@ local function end_session(session)
   if unfinished then return unfinished end
   open.time_out(session)
   sessions.retire(session)
-  session.ended = {retired = 1, released = released}
+  session.ended = { retired = 1, released = released }
 end
 
 local function apply_timers(session)
@@ -84,7 +92,7 @@ local function apply_timers(session)
     proceed_when_full()
     local released, unfinished = locks.release(session.writer)
     if unfinished then return unfinished end
-    state.locksUntil, state.released, session.ended = nil, nil, {released = released}
+    state.locksUntil, state.released, session.ended = nil, nil, { released = released }
   end
   if state.open and state.openUntil <= now then
     proceed_when_full()
@@ -99,10 +107,18 @@ function sessions.load(writer, request_id)
   local key, field = sessions.key_of(writer), 'r' .. (request_id or '')
   local row = call('HMGET', key, 'format', 'state', field)
   local format = row[1] and row[1] + 0
-  if format and format > FORMAT then return nil, {reason = 'unsupported-format', format = row[1]} end
+  if format and format > FORMAT then
+    return nil, { reason = 'unsupported-format', format = row[1] }
+  end
   local state = row[2] and decode(row[2]) or {}
-  local session = {writer = writer, key = key, state = state, exists = row[2] and true, format = format,
-    extend = false}
+  local session = {
+    writer = writer,
+    key = key,
+    state = state,
+    exists = row[2] and true,
+    format = format,
+    extend = false,
+  }
   if not row[2] or state.expires <= now then
     local unfinished = (row[2] or call('ZSCORE', DEADLINES, writer)) and end_session(session)
     if unfinished then return nil, unfinished end
@@ -111,7 +127,8 @@ function sessions.load(writer, request_id)
   end
   local unfinished = apply_timers(session)
   if unfinished then return nil, unfinished end
-  local receipt = request_id and (row[3] or state.earlier and call('HGET', key .. ':earlier', field))
+  local receipt = request_id
+    and (row[3] or state.earlier and call('HGET', key .. ':earlier', field))
   if receipt then session.receipt = receipt end
   return session
 end
@@ -121,8 +138,13 @@ function sessions.look_at(writer)
   if can_write() then return sessions.load(writer) end
   local state = sessions.live_state(writer)
   if state and state.open and state.openUntil <= now then state.open = nil end
-  return {writer = writer, key = sessions.key_of(writer), state = state or {}, exists = state and true,
-    is_read_only = true}
+  return {
+    writer = writer,
+    key = sessions.key_of(writer),
+    state = state or {},
+    exists = state and true,
+    is_read_only = true,
+  }
 end
 
 -- Any call does this.
@@ -146,7 +168,9 @@ end
 local function extend_keys(session)
   local key, state = session.key, session.state
   call('HSET', key, 'format', session.format or FORMAT)
-  for _, suffix in ipairs(SUFFIXES) do call('PEXPIREAT', key .. suffix, state.keysUntil) end
+  for _, suffix in ipairs(SUFFIXES) do
+    call('PEXPIREAT', key .. suffix, state.keysUntil)
+  end
   call('PEXPIREAT', key .. ':open', state.keysUntil + open.GRACE)
   if not app then -- the sweep may never hear of this name
     call('PEXPIREAT', DEADLINES, state.keysUntil + open.GRACE, 'NX')
@@ -157,8 +181,11 @@ end
 local function make_room_for_receipt(session, bytes)
   local key, state = session.key, session.state
   local count, since = state.receipts or 0, state.since or now
-  if count >= MAX_RECEIPTS or (state.bytes or 0) >= MAX_RECEIPT_BYTES
-    or count >= MIN_RECEIPTS and now - since >= RECEIPT_AGE then
+  if
+    count >= MAX_RECEIPTS
+    or (state.bytes or 0) >= MAX_RECEIPT_BYTES
+    or count >= MIN_RECEIPTS and now - since >= RECEIPT_AGE
+  then
     call('UNLINK', key .. ':earlier')
     call('RENAME', key, key .. ':earlier')
     count, since, state.bytes, state.earlier, session.extend = 0, now, 0, true, true
@@ -175,7 +202,9 @@ function sessions.save(session, request_id, receipt)
     call('ZADD', DEADLINES, due, session.writer)
   end
   if receipt then
-    if session.format ~= FORMAT then session.format, session.extend = FORMAT, true end
+    if session.format ~= FORMAT then
+      session.format, session.extend = FORMAT, true
+    end
     make_room_for_receipt(session, #receipt)
     call('HSET', session.key, 'state', pack(state), 'r' .. request_id, receipt)
   else
@@ -195,7 +224,7 @@ end
 function sessions.first_answer(session, receipt)
   sessions.touch(session)
   if sub(receipt, 1, #request.fingerprint) ~= request.fingerprint then
-    return {reason = 'request-id-reused'}
+    return { reason = 'request-id-reused' }
   end
   return sub(receipt, #request.fingerprint + 1)
 end
@@ -214,7 +243,9 @@ function sessions.clear_ended(counts)
     proceed_when_full()
     local session, instead = sessions.load(writer)
     if not session and instead.reason then return false, instead end
-    for name, count in pairs(session and session.ended or {released = instead and instead.released}) do
+    for name, count in
+      pairs(session and session.ended or { released = instead and instead.released })
+    do
       counts[name] = (counts[name] or 0) + count
     end
     if not session then return true end
@@ -230,7 +261,7 @@ end
 -- A dead agent's open transaction reaches the history when somebody looks, sweep or no sweep.
 -- Returns a redirect if the caller must ask again.
 function sessions.catch_up()
-  return can_write() and sessions.clear_ended({}) and {redirect = 'releasing'} or nil
+  return can_write() and sessions.clear_ended({}) and { redirect = 'releasing' } or nil
 end
 
 return sessions

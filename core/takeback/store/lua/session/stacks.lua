@@ -31,8 +31,8 @@ local function to_record(session, stack, head, body, list)
   state.bodies, session.extend = (state.bodies or 0) + 1, true
   if stack == 'redo' then state.redoApart = (state.redoApart or 0) + 1 end
   call('HSET', session.key .. ':bodies', state.bodies, body)
-  local marked = {unpack(head)}
-  ops.set_field(marked, APART, {state.bodies, #body})
+  local marked = { unpack(head) }
+  ops.set_field(marked, APART, { state.bodies, #body })
   return pack(marked) .. pack(ops.outline(list)), #body
 end
 
@@ -55,7 +55,9 @@ end
 
 local function clear_redo(session)
   local key, state = session.key .. ':redo', session.state
-  while (state.redoApart or 0) > 0 do release(session, 'redo', call('RPOP', key)) end
+  while (state.redoApart or 0) > 0 do
+    release(session, 'redo', call('RPOP', key))
+  end
   call('UNLINK', key)
   state.undone, state.redoApart = nil, nil
 end

@@ -37,12 +37,16 @@ local function still_in_order(ids)
   local known, ends, previous = kept:load(ids), {}, {}
   for _, id in ipairs(ids) do
     if known[id] then
-      local length = count_while(#ends, function(i) return known[ends[i]] < known[id] end)
+      local length = count_while(#ends, function(i)
+        return known[ends[i]] < known[id]
+      end)
       previous[id], ends[length + 1] = ends[length], id
     end
   end
   local in_order, id = {}, ends[#ends]
-  while id do in_order[id], id = true, previous[id] end
+  while id do
+    in_order[id], id = true, previous[id]
+  end
   return in_order
 end
 
@@ -50,7 +54,9 @@ function hosted.siblings(parent)
   if lists[parent] then return lists[parent] end
   local ids, list = facts.children[parent] or NONE, Siblings.empty()
   local in_order, next_known, low = still_in_order(ids), {}, nil
-  for i = #ids, 1, -1 do next_known[i] = in_order[ids[i]] and kept:get(ids[i]) or next_known[i + 1] end
+  for i = #ids, 1, -1 do
+    next_known[i] = in_order[ids[i]] and kept:get(ids[i]) or next_known[i + 1]
+  end
   for i, id in ipairs(ids) do
     if not in_order[id] then
       kept:put(id, positions.between(low, next_known[i], positions.serial(journal.next(), i)))
@@ -87,7 +93,9 @@ function hosted.changes()
 end
 
 function hosted.flush()
-  for id, position in pairs(request.carried and request.carried.positions or NONE) do kept:put(id, position) end
+  for id, position in pairs(request.carried and request.carried.positions or NONE) do
+    kept:put(id, position)
+  end
   kept:flush()
 end
 

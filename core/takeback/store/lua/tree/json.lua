@@ -5,8 +5,10 @@
 -- {members, after, before, count} for an object, whose names are linked in a ring to keep their
 -- order. Its items and members are text until they are opened too.
 
-local json = {work = 0} -- steps taken in this call, so that a caller can stop before it stalls Redis
-on_call(function() json.work = 0 end)
+local json = { work = 0 } -- steps taken in this call, so that a caller can stop before it stalls Redis
+on_call(function()
+  json.work = 0
+end)
 
 local MOST_WORK = 500000 -- a fifth of a second or so
 
@@ -21,7 +23,9 @@ function json.string_end(text, quote)
   local at = find(text, '"', quote + 1, true)
   while byte(text, at - 1) == BACKSLASH do
     local before = at - 2
-    while byte(text, before) == BACKSLASH do before = before - 1 end
+    while byte(text, before) == BACKSLASH do
+      before = before - 1
+    end
     if (at - before) % 2 == 1 then break end -- the backslashes only escape one another
     at, json.work = find(text, '"', at + 1, true), json.work + 1
   end
@@ -68,7 +72,7 @@ end
 local ENDS = '' -- no member has this name, since names are quoted
 
 function json.new_object()
-  return {members = {}, after = {[ENDS] = ENDS}, before = {[ENDS] = ENDS}, count = 0}
+  return { members = {}, after = { [ENDS] = ENDS }, before = { [ENDS] = ENDS }, count = 0 }
 end
 
 -- Set a member of an opened object, or delete it with nil. A new one comes before the member
@@ -105,7 +109,7 @@ end
 function json.open(text)
   if type(text) == 'table' then return text end
   if not json.is_container(text) then return nil end
-  local opened, at, count = json.is_object(text) and json.new_object() or {items = {}}, 2, 0
+  local opened, at, count = json.is_object(text) and json.new_object() or { items = {} }, 2, 0
   while at < #text do
     local name = not opened.items and sub(text, at, string_end(text, at))
     if name then at = at + #name + 1 end
@@ -125,7 +129,9 @@ end
 function json.text(value)
   if type(value) == 'string' then return value end
   local parts = {}
-  for i, item in ipairs(value.items or NONE) do parts[i] = json.text(item) end
+  for i, item in ipairs(value.items or NONE) do
+    parts[i] = json.text(item)
+  end
   for i, name in ipairs(value.members and json.names(value) or NONE) do
     parts[i] = name .. ':' .. json.text(value.members[name])
   end

@@ -18,7 +18,7 @@ end
 
 -- What `steps` lead to: {id, steps, container, key, property}. Nil if its container is missing.
 local function locate(id, steps)
-  local spot = {id = id, steps = {steps[1]}, key = steps[1]}
+  local spot = { id = id, steps = { steps[1] }, key = steps[1] }
   if #steps == 1 then return spot end
   local container = properties.open(id, steps[1])
   spot.property = container
@@ -53,21 +53,26 @@ local function write(spot, old, new, follower)
   if not spot.container then
     properties.swap(spot.id, spot.key, new)
   elseif not items then
-    follower = action == 'remove' and json.follower(spot.container, spot.key) or action == 'add' and follower
+    follower = action == 'remove' and json.follower(spot.container, spot.key)
+      or action == 'add' and follower
     json.put_member(spot.container, spot.key, new ~= '' and new or nil, follower)
   elseif action == 'replace' then
     items[spot.key] = new
   else
     json.work = json.work + (#items - spot.key) / 20
-    if action == 'add' then table.insert(items, spot.key, new) else table.remove(items, spot.key) end
+    if action == 'add' then
+      table.insert(items, spot.key, new)
+    else
+      table.remove(items, spot.key)
+    end
   end
   if spot.property then spot.property.size = spot.property.size + #new - #old end
   json.work = json.work + (#old + #new) / 200
-  return {action, spot.steps, old, new, follower or nil}
+  return { action, spot.steps, old, new, follower or nil }
 end
 
 local function failed(cause, steps)
-  return {reason = cause, steps = steps}
+  return { reason = cause, steps = steps }
 end
 
 local function add(id, steps, value, made)
@@ -76,7 +81,12 @@ local function add(id, steps, value, made)
     return failed('patch-path-missing', steps)
   end
   local in_list = items_at(spot)
-  made[#made + 1] = write(spot, in_list and '' or value_at(spot), value, in_list and steps[#steps] == APPEND and APPEND)
+  made[#made + 1] = write(
+    spot,
+    in_list and '' or value_at(spot),
+    value,
+    in_list and steps[#steps] == APPEND and APPEND
+  )
   if spot.property and spot.property.size > limits.max_reverse_payload_bytes then
     return failed('patched-value-too-large', steps)
   end
@@ -92,7 +102,9 @@ local function apply_new(id, edit, made)
   if action == 'test' then
     return not json.equal(value, edit[NEW], true) and failed('patch-test-failed', steps) or nil
   end
-  if action ~= 'copy' then made[#made + 1] = write(spot, value, action == 'replace' and edit[NEW] or '') end
+  if action ~= 'copy' then
+    made[#made + 1] = write(spot, value, action == 'replace' and edit[NEW] or '')
+  end
   if not source then return nil end
   if #steps - 1 + json.nesting(value) > limits.max_nesting then
     return failed('patched-value-too-deep', steps)
@@ -105,9 +117,13 @@ function patches.apply_new(id, edits, is_capped)
   local made, asked = {}, {}
   for _, edit in ipairs(edits) do
     local refusal = apply_new(id, edit, made)
-    if is_capped and json.is_overworked() then return nil, failed('patch-too-costly', edit[STEPS]) end
+    if is_capped and json.is_overworked() then
+      return nil, failed('patch-too-costly', edit[STEPS])
+    end
     if refusal then return nil, refusal end
-    for i = #asked + 1, #made do asked[i] = edit end
+    for i = #asked + 1, #made do
+      asked[i] = edit
+    end
   end
   return made, asked
 end
@@ -136,7 +152,7 @@ function patches.apply_recorded(id, edits)
     if in_list then follow_item(spot, old) end
     local found = in_list and old == '' and '' or value_at(spot)
     local is_expected = spot and json.same(old, found)
-    if not is_expected then surprise = surprise or {edit = edit, found = found} end
+    if not is_expected then surprise = surprise or { edit = edit, found = found } end
     -- Another item at the same index is not the one to remove, and a missing one has no place.
     local is_lost = in_list and not is_expected and (new == '' or found == '')
     if spot and not is_lost and (found ~= '' or new ~= '') then
@@ -150,9 +166,12 @@ end
 -- A list is one cell, since its indexes shift.
 function patches.cell_of(edit)
   local steps, last = edit[STEPS], 1
-  while type(steps[last + 1]) == 'string' do last = last + 1 end
+  while type(steps[last + 1]) == 'string' do
+    last = last + 1
+  end
   local is_direct = last == #steps
-  local part = last > 1 and {key = concat(steps, '\n', 2, last), is_object = is_direct and json.is_object(edit[OLD])}
+  local part = last > 1
+    and { key = concat(steps, '\n', 2, last), is_object = is_direct and json.is_object(edit[OLD]) }
   return steps[1], part or nil, is_direct
 end
 
@@ -164,19 +183,24 @@ function patches.cells_of(edits, asked)
     local name, part, is_direct = patches.cell_of(edit)
     local key = part and name .. '\n' .. part.key or name
     if not by_key[key] then
-      by_key[key] = {name = name, part = part, key = key, only_appended = true}
+      by_key[key] = { name = name, part = part, key = key, only_appended = true }
       all[#all + 1] = by_key[key]
     end
     local cell, steps = by_key[key], asked and asked[i][STEPS]
     cell.value = is_direct and edit[NEW] or nil
-    cell.only_appended = cell.only_appended and not is_direct and edit[ACTION] == 'add'
-      and steps and steps[#steps] == APPEND
+    cell.only_appended = cell.only_appended
+      and not is_direct
+      and edit[ACTION] == 'add'
+      and steps
+      and steps[#steps] == APPEND
     if part and part.is_object then cell.part.is_object = true end
   end
   local outermost = {}
   for _, cell in ipairs(all) do
     local above = match(cell.key, '^(.*)\n')
-    while above and not by_key[above] do above = match(above, '^(.*)\n') end
+    while above and not by_key[above] do
+      above = match(above, '^(.*)\n')
+    end
     if not above then outermost[#outermost + 1] = cell end
   end
   return outermost

@@ -17,7 +17,9 @@ local PROPS, hash
 -- By id: how often a large component has been searched; its lines taken apart, once that was
 -- often; and the values that patches have opened. The last two go back into `hash` when needed.
 local scans, split, opened
-on_app(function() PROPS = PREFIX .. 'props' end)
+on_app(function()
+  PROPS = PREFIX .. 'props'
+end)
 on_call(function()
   -- A hosted tree's host has read what the call needs, and nothing is stored.
   hash = Hash.new(not request.facts and PROPS, request.facts and request.facts.props)
@@ -31,7 +33,11 @@ function properties.split(lines)
   while from do
     local name_end = json.string_end(lines, from + 1)
     local after = find(lines, '\n', name_end, true)
-    json.put_member(object, sub(lines, from + 1, name_end), sub(lines, name_end + 2, (after or 0) - 1))
+    json.put_member(
+      object,
+      sub(lines, from + 1, name_end),
+      sub(lines, name_end + 2, (after or 0) - 1)
+    )
     from = after
   end
   return object
@@ -39,7 +45,9 @@ end
 
 local function join(object)
   local parts = {}
-  for i, name in ipairs(json.names(object)) do parts[i] = '\n' .. name .. ':' .. object.members[name] end
+  for i, name in ipairs(json.names(object)) do
+    parts[i] = '\n' .. name .. ':' .. object.members[name]
+  end
   return concat(parts)
 end
 
@@ -53,7 +61,9 @@ end
 
 -- A large component is taken apart once, rather than searched and copied for each of many ops.
 local function split_if_busy(id, lines)
-  if scans == NONE then scans, split = {}, {} end
+  if scans == NONE then
+    scans, split = {}, {}
+  end
   scans[id] = (scans[id] or 0) + 1
   if scans[id] > SCANS_BEFORE_SPLIT and not split[id] then split[id] = properties.split(lines) end
   return split[id]
@@ -101,7 +111,9 @@ local function close(id, name)
 end
 
 local function settle(id)
-  for name in pairs(opened[id] or NONE) do close(id, name) end
+  for name in pairs(opened[id] or NONE) do
+    close(id, name)
+  end
   if split[id] and split[id].changed then hash:put(id, join(split[id])) end
   if split[id] then split[id] = nil end
 end
@@ -125,7 +137,9 @@ function properties.open(id, name)
   if not opened[id][name] then
     local text = properties.get(id, name)
     local value = json.open(text)
-    if value then opened[id][name], value.size = value, #text end
+    if value then
+      opened[id][name], value.size = value, #text
+    end
   end
   return opened[id][name]
 end
@@ -148,9 +162,11 @@ function properties.lines(id)
   if opened[id] or split[id] then settle(id) end
   local lines = hash:get(id) or ''
   if not find(lines, ELSEWHERE, 1, true) then return lines end
-  return (string.gsub(lines, '\n([^\n]*):\1', function(name)
-    return '\n' .. name .. ':' .. hash:get(id .. SEP .. name)
-  end))
+  return (
+    string.gsub(lines, '\n([^\n]*):\1', function(name)
+      return '\n' .. name .. ':' .. hash:get(id .. SEP .. name)
+    end)
+  )
 end
 
 function properties.create(id, lines)
@@ -172,14 +188,20 @@ function properties.delete(id)
   local lines = hash:get(id) or ''
   hash:put(id, false)
   if not find(lines, ELSEWHERE, 1, true) then return end
-  for name in string.gmatch(lines, '\n([^\n]*):\1') do hash:put(id .. SEP .. name, false) end
+  for name in string.gmatch(lines, '\n([^\n]*):\1') do
+    hash:put(id .. SEP .. name, false)
+  end
 end
 
 -- Put what was opened or taken apart back into `properties.hash`, ready for its flush.
 function properties.settle()
   if opened == NONE and split == NONE then return end
-  for id in pairs(opened) do settle(id) end
-  for id in pairs(split) do settle(id) end
+  for id in pairs(opened) do
+    settle(id)
+  end
+  for id in pairs(split) do
+    settle(id)
+  end
 end
 
 return properties

@@ -10,7 +10,9 @@ local Siblings = {}
 Siblings.__index = Siblings
 
 local ORDER
-on_app(function() ORDER = PREFIX .. 'order' end)
+on_app(function()
+  ORDER = PREFIX .. 'order'
+end)
 
 local function prefix_of(parent, slot)
   return slot == '' and parent .. SEP or parent .. '\253' .. slot .. SEP
@@ -35,16 +37,26 @@ end
 
 -- The ids of a parent's stored children, slot after slot. `most` bounds how many are read.
 function Siblings.stored_ids(parent, most)
-  local ids = call('ZRANGEBYLEX', ORDER, '[' .. parent .. '\253', '(' .. parent .. SEP .. SEP,
-    'LIMIT', '0', most or '-1')
-  for i = 1, #ids do ids[i] = parse(ids[i]) end
+  local ids = call(
+    'ZRANGEBYLEX',
+    ORDER,
+    '[' .. parent .. '\253',
+    '(' .. parent .. SEP .. SEP,
+    'LIMIT',
+    '0',
+    most or '-1'
+  )
+  for i = 1, #ids do
+    ids[i] = parse(ids[i])
+  end
   return ids
 end
 
 -- The `most` members that follow `member`, or come first, whatever their parents. Calls `visit` with
 -- each one's id, parent, slot and position.
 function Siblings.visit_after(member, most, visit)
-  local members = call('ZRANGEBYLEX', ORDER, member and '(' .. member or '-', '+', 'LIMIT', '0', most)
+  local members =
+    call('ZRANGEBYLEX', ORDER, member and '(' .. member or '-', '+', 'LIMIT', '0', most)
   for i = 1, #members do
     local id, position = parse(members[i])
     local parent, slot = match(members[i], '^([^\253\255]*)\253?([^\255]*)')
@@ -54,7 +66,9 @@ end
 
 function Siblings.store(removed, added)
   local scored = {}
-  for i = 1, #added do scored[2 * i - 1], scored[2 * i] = '0', added[i] end
+  for i = 1, #added do
+    scored[2 * i - 1], scored[2 * i] = '0', added[i]
+  end
   call_batched('ZREM', ORDER, removed)
   call_batched('ZADD', ORDER, scored)
 end
@@ -62,7 +76,7 @@ end
 -- `added` holds {id, position, stored members before it} and `gone` the ranks of stored members,
 -- both in order.
 function Siblings.empty()
-  return setmetatable({stored = 0, added = Sequence.new(), gone = Sequence.new()}, Siblings)
+  return setmetatable({ stored = 0, added = Sequence.new(), gone = Sequence.new() }, Siblings)
 end
 
 function Siblings.load(parent, slot)
@@ -77,7 +91,9 @@ function Siblings:size()
 end
 
 function Siblings:gone_before(rank)
-  return self.gone:count_while(function(gone) return gone < rank end)
+  return self.gone:count_while(function(gone)
+    return gone < rank
+  end)
 end
 
 -- How many stored members, removed ones, and added ones come before a position.
@@ -86,7 +102,11 @@ function Siblings:count_before(position)
   if self.stored > 0 then
     stored = call('ZLEXCOUNT', ORDER, '[' .. self.prefix, '(' .. self.prefix .. spell(position))
   end
-  return stored, self:gone_before(stored), self.added:count_while(function(added) return added[2] < position end)
+  return stored,
+    self:gone_before(stored),
+    self.added:count_while(function(added)
+      return added[2] < position
+    end)
 end
 
 function Siblings:index_of(position)
@@ -97,12 +117,19 @@ end
 -- The id and the position at an index, or nil past either end.
 function Siblings:at(index)
   if index < 0 or index >= self:size() then return nil end
-  local function index_of_added(added, number) return added[3] - self:gone_before(added[3]) + number - 1 end
-  local passed = self.added:count_while(function(...) return index_of_added(...) <= index end)
+  local function index_of_added(added, number)
+    return added[3] - self:gone_before(added[3]) + number - 1
+  end
+  local passed = self.added:count_while(function(...)
+    return index_of_added(...) <= index
+  end)
   local last = self.added:get(passed)
   if last and index_of_added(last, passed) == index then return last[1], last[2] end
   local rank = index - passed
-  rank = rank + self.gone:count_while(function(gone, number) return gone - (number - 1) <= rank end)
+  rank = rank
+    + self.gone:count_while(function(gone, number)
+      return gone - (number - 1) <= rank
+    end)
   self.first = self.first or call('ZLEXCOUNT', ORDER, '-', '(' .. self.prefix)
   return parse(call('ZRANGE', ORDER, self.first + rank, self.first + rank)[1])
 end
@@ -110,18 +137,20 @@ end
 -- Returns its index.
 function Siblings:add(id, position)
   local stored, gone, added = self:count_before(position)
-  self.added:insert(added + 1, {id, position, stored})
+  self.added:insert(added + 1, { id, position, stored })
   return stored - gone + added
 end
 
 -- For filling an empty list in order.
 function Siblings:append(id, position)
-  self.added:insert(self.added.size + 1, {id, position, 0})
+  self.added:insert(self.added.size + 1, { id, position, 0 })
 end
 
 function Siblings:added_ids()
   local ids = {}
-  for number = 1, self.added.size do ids[number] = self.added:get(number)[1] end
+  for number = 1, self.added.size do
+    ids[number] = self.added:get(number)[1]
+  end
   return ids
 end
 

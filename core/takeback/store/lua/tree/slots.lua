@@ -8,7 +8,9 @@ local stored = require('tree/stored')
 
 local slots = {}
 local known_rules
-on_call(function() known_rules = nil end)
+on_call(function()
+  known_rules = nil
+end)
 
 local function rules()
   known_rules = known_rules or cmsgpack.unpack(call('HGET', META, 'slots'))
@@ -36,19 +38,24 @@ end
 
 -- The slot for a call that names none, or nil and a refusal.
 function slots.choose(parent)
-  local present, declared_lists = {list = {}, one = {}}, {}
+  local present, declared_lists = { list = {}, one = {} }, {}
   for _, rule in ipairs(rules()) do
     if rule.slot then
       local kept = properties.get(parent, rule.name)
-      if rule.isPlain and (kept == '[]' or kept == '{}') or stored.siblings(parent, rule.slot):size() > 0 then
+      if
+        rule.isPlain and (kept == '[]' or kept == '{}')
+        or stored.siblings(parent, rule.slot):size() > 0
+      then
         table.insert(present[holds(parent, rule)], rule.slot)
       end
       if rule.holds == 'list' then table.insert(declared_lists, rule.slot) end
     end
   end
-  local choices = present.list[1] and present.list or present.one[1] and present.one or declared_lists
+  local choices = present.list[1] and present.list
+    or present.one[1] and present.one
+    or declared_lists
   if #choices == 1 then return choices[1] end
-  return nil, {reason = 'slot-needed', componentId = parent, slots = choices}
+  return nil, { reason = 'slot-needed', componentId = parent, slots = choices }
 end
 
 -- The component in a one-child slot, other than `id`.

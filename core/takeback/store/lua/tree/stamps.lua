@@ -23,10 +23,12 @@ local Hash = require('hash')
 local MOST_VACANT_CELLS = 128
 
 -- Properties' names are quoted, so these two are no property's.
-local stamps = {PLACE = 'place', CHILDREN = 'children'}
+local stamps = { PLACE = 'place', CHILDREN = 'children' }
 local STAMPS, hash, records, changed, own_mark, own_ending
 local indexes -- for a table of parts: the keys that have been beneath each key
-on_app(function() STAMPS = PREFIX .. 'stamps' end)
+on_app(function()
+  STAMPS = PREFIX .. 'stamps'
+end)
 on_call(function()
   -- Earlier steps of a hosted call have made stamps that are not stored yet.
   records = request.carried and request.carried.stamps or {}
@@ -62,7 +64,7 @@ function stamps.record_of(id)
   local record = records[id]
   if not record then
     local packed = record == nil and hash:get(id)
-    record = packed and decode(packed) or {'', '', {}, 0}
+    record = packed and decode(packed) or { '', '', {}, 0 }
     records[id] = record
   end
   return record
@@ -92,7 +94,9 @@ function stamps.parts_under(parts, part)
   if indexes == NONE then indexes = {} end
   if not indexes[parts] then
     indexes[parts] = {}
-    for key in pairs(parts) do index_part(indexes[parts], key) end
+    for key in pairs(parts) do
+      index_part(indexes[parts], key)
+    end
   end
   local inner, beneath = nil, indexes[parts][part] or NONE
   for key in pairs(beneath) do
@@ -112,11 +116,11 @@ function stamps.of(record, name, part)
   local cell = record[CELLS][name]
   if not cell then return record[BORN] end
   local mark, parts = cell[MARK], cell[PARTS]
-  if not part then return parts and {mark, parts} or mark, cell end
+  if not part then return parts and { mark, parts } or mark, cell end
   if not parts then return mark end
   mark = stamps.mark_within(mark, parts, part.key)
   local inner = part.is_object and stamps.parts_under(parts, part.key)
-  return inner and {mark, inner} or mark, parts[part.key]
+  return inner and { mark, inner } or mark, parts[part.key]
 end
 
 -- A stamp's mark, and its parts if it has any.
@@ -131,7 +135,7 @@ local function copy(value)
 end
 
 local function cell_in(cells, key, mark)
-  local cell = cells[key] or {mark, false, false, false, false}
+  local cell = cells[key] or { mark, false, false, false, false }
   cells[key] = cell
   return cell
 end
@@ -146,11 +150,15 @@ end
 function stamps.swap(id, name, part, stamp, value)
   local record = records[id] or record_of(id)
   local old, mark, inner = stamps.of(record, name, part), stamp, nil
-  if type(stamp) == 'table' then mark, inner = stamp[1], stamp[2] end
+  if type(stamp) == 'table' then
+    mark, inner = stamp[1], stamp[2]
+  end
   local cell = cell_in(record[CELLS], name, record[BORN])
   if part then
     local parts = cell[PARTS] or {}
-    for key in pairs(select(2, stamps.open(old)) or NONE) do parts[key] = nil end
+    for key in pairs(select(2, stamps.open(old)) or NONE) do
+      parts[key] = nil
+    end
     local index = indexes[parts]
     for key, each in pairs(inner and copy(inner) or NONE) do
       parts[key] = each
@@ -171,7 +179,9 @@ end
 -- A patch has changed a part of a hosted property. A person's edit of the rest stays theirs.
 function stamps.follow_patch(id, name, old, new)
   local cell = record_of(id)[CELLS][name]
-  if cell and (not cell[DIGEST] or cell[DIGEST] == redis.sha1hex(old)) then cell[DIGEST] = redis.sha1hex(new) end
+  if cell and (not cell[DIGEST] or cell[DIGEST] == redis.sha1hex(old)) then
+    cell[DIGEST] = redis.sha1hex(new)
+  end
 end
 
 -- A child has come, gone or moved.
@@ -205,7 +215,7 @@ end
 
 -- Give a subtree its stamps, as `take` returned them.
 function stamps.give(ids, common, others)
-  local plain = pack({common, own_mark, {}, 0})
+  local plain = pack({ common, own_mark, {}, 0 })
   for i = 1, #ids do
     local id = ids[i]
     if others[id] then
@@ -223,15 +233,17 @@ local function forget_oldest_vacant(record)
   local vacant = {}
   local function collect(cells)
     for key, cell in pairs(cells) do
-      if cell[VACANT] then vacant[#vacant + 1] = {stamps.revision_of(cell[LAST]), cells, key} end
+      if cell[VACANT] then vacant[#vacant + 1] = { stamps.revision_of(cell[LAST]), cells, key } end
       if cell[PARTS] then collect(cell[PARTS]) end
     end
   end
   collect(record[CELLS])
-  table.sort(vacant, function(a, b) return a[1] > b[1] end)
+  table.sort(vacant, function(a, b)
+    return a[1] > b[1]
+  end)
   for i = #vacant, MOST_VACANT_CELLS + 1, -1 do
     local _, cells, key = unpack(vacant[i])
-    record[FORGOTTEN], cells[key] = {'', cells[key][LAST], cells[key][OTHER]}, nil
+    record[FORGOTTEN], cells[key] = { '', cells[key][LAST], cells[key][OTHER] }, nil
   end
   record[VACATED] = 0
 end
@@ -239,8 +251,12 @@ end
 -- What a step of a hosted call has changed, for its host to carry to the next step.
 function stamps.changes()
   local changes = {}
-  for id in pairs(hash.earlier or NONE) do changes[id] = not changed[id] and record_of(id) end
-  for id in pairs(changed) do changes[id] = records[id] end
+  for id in pairs(hash.earlier or NONE) do
+    changes[id] = not changed[id] and record_of(id)
+  end
+  for id in pairs(changed) do
+    changes[id] = records[id]
+  end
   return changes
 end
 

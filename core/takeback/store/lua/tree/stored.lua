@@ -16,12 +16,16 @@ local entries = require('tree/entries')
 local properties = require('tree/properties')
 local saving = require('checkpoints/saving')
 
-local stored = {KEY_NAMES = {'props', 'links', 'order'}}
+local stored = { KEY_NAMES = { 'props', 'links', 'order' } }
 local LINKS, links
 -- By id: its lists of children that this call has used, and whether its stored children are gone.
 local lists, emptied
-on_app(function() LINKS = PREFIX .. 'links' end)
-on_call(function() links, lists, emptied = Hash.new(LINKS), NONE, NONE end)
+on_app(function()
+  LINKS = PREFIX .. 'links'
+end)
+on_call(function()
+  links, lists, emptied = Hash.new(LINKS), NONE, NONE
+end)
 
 local function parse(link)
   local stop = find(link, SEP, 20, true)
@@ -68,7 +72,8 @@ function stored.siblings(parent, slot)
   local slots = lists[parent] or {}
   lists[parent] = slots
   slots[slot] = slots[slot]
-    or has_stored_children(parent) and Siblings.load(parent, slot) or Siblings.empty()
+    or has_stored_children(parent) and Siblings.load(parent, slot)
+    or Siblings.empty()
   return slots[slot]
 end
 
@@ -80,9 +85,13 @@ local function with_changes(parent, stored_ids)
     ids[#ids + 1], slot_of[id], position_of[id] = id, select(2, stored.place_of(id))
   end
   links:load(stored_ids)
-  for _, id in ipairs(stored_ids) do note(id) end
+  for _, id in ipairs(stored_ids) do
+    note(id)
+  end
   for _, list in pairs(lists[parent]) do
-    for _, id in ipairs(list:added_ids()) do note(id) end
+    for _, id in ipairs(list:added_ids()) do
+      note(id)
+    end
   end
   table.sort(ids, function(a, b)
     if slot_of[a] ~= slot_of[b] then return slot_of[a] < slot_of[b] end
@@ -92,7 +101,9 @@ local function with_changes(parent, stored_ids)
 end
 
 function stored.children(id, most)
-  if lists[id] then return with_changes(id, has_stored_children(id) and Siblings.stored_ids(id) or NONE) end
+  if lists[id] then
+    return with_changes(id, has_stored_children(id) and Siblings.stored_ids(id) or NONE)
+  end
   return has_stored_children(id) and Siblings.stored_ids(id, most) or NONE
 end
 
@@ -115,8 +126,12 @@ local function flush_order()
     local link = links.values[id]
     local old = earlier and Siblings.member(id, parse(earlier))
     local new = link and Siblings.member(id, parse(link))
-    if old ~= new then removed[#removed + 1], added[#added + 1] = old or nil, new or nil end
-    if entries.is_entry(id) then more_entries = more_entries + (link and 1 or 0) - (earlier and 1 or 0) end
+    if old ~= new then
+      removed[#removed + 1], added[#added + 1] = old or nil, new or nil
+    end
+    if entries.is_entry(id) then
+      more_entries = more_entries + (link and 1 or 0) - (earlier and 1 or 0)
+    end
   end
   entries.add_to_count(more_entries)
   Siblings.store(removed, added)

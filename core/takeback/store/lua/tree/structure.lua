@@ -13,13 +13,15 @@ end)
 
 -- The ids from the root down to `id`, or nil if it is not in the tree. The path to '' is empty.
 function structure.path_to(id)
-  local path, count, parent_of = {nil, nil, nil, nil}, 0, tree.parent_of -- sized for a usual depth
+  local path, count, parent_of = { nil, nil, nil, nil }, 0, tree.parent_of -- sized for a usual depth
   while id ~= '' do
     count = count + 1
     path[count], id = id, parent_of(id)
     if not id then return nil end
   end
-  for i = 1, count / 2 do path[i], path[count + 1 - i] = path[count + 1 - i], path[i] end
+  for i = 1, count / 2 do
+    path[i], path[count + 1 - i] = path[count + 1 - i], path[i]
+  end
   return path
 end
 
@@ -49,7 +51,9 @@ end
 
 function structure.ids_of(nodes)
   local ids = {}
-  for i = 1, #nodes / 3 do ids[i] = nodes[3 * i - 2] end
+  for i = 1, #nodes / 3 do
+    ids[i] = nodes[3 * i - 2]
+  end
   return ids
 end
 
@@ -120,7 +124,7 @@ end
 
 -- `places` are the positions that the nodes had, if the subtree is coming back. Returns its index.
 function structure.add_subtree(nodes, places, parent_path, root_slot, root_position)
-  local heights, latest = heights_of(nodes), {[0] = nodes[1]}
+  local heights, latest = heights_of(nodes), { [0] = nodes[1] }
   properties.create(nodes[1], nodes[3])
   local index = structure.attach(nodes[1], heights[1], parent_path, root_slot, root_position)
   for i = 2, #nodes / 3 do
