@@ -41,7 +41,7 @@ def test_gateways_share_their_pages_and_agents(settings, stack):
 
     with Agent(first.url, far.id) as twin:
         assert twin.info["sessionId"] != far.info["sessionId"]
-    with dial(second.url, appWorkerId=page.app) as intruder:
+    with dial(second.url, appWorkerId=page.app, appName="Scripted") as intruder:
         assert closing(intruder).reason == "already-hosted"
     assert far.call(page.app, "echo") == {}
 

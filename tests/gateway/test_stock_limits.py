@@ -12,13 +12,18 @@ pytestmark = pytest.mark.browser
 
 
 @pytest.fixture(scope="module", params=["stock Bridge", "gateway"])
-def live(request, browser, link):
-    with contextlib.ExitStack() as stack:
-        if request.param == "stock Bridge":
-            link = stack.enter_context(neo.stock_bridge())
-        live = Live(stack, link, stack.enter_context(browser.open(link.url)), client=None)
-        live.b.agent.close()
-        yield live
+def relay(request, browser, link):
+    is_stock = request.param == "stock Bridge"
+    with neo.stock_bridge() if is_stock else contextlib.nullcontext(link) as relay:
+        yield relay
+
+
+@pytest.fixture
+def live(browser, relay, stack):
+    """A page of its own, since a setter that throws stops the drawing under the stock Bridge."""
+    live = Live(stack, relay, stack.enter_context(browser.open(relay.url)), client=None)
+    live.b.agent.close()
+    return live
 
 
 def test_numbers_are_javascripts(live):

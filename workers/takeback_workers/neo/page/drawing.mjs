@@ -236,7 +236,13 @@ export function hookIntoUpdates() {
       undrawnAround(component).heldBack.add(component);
       return undefined;
     }
-    const update = proceed();
+    const { id } = component;
+    // Neo.mjs never ends the update of a destroyed component, and its parents would wait for good.
+    const update = proceed().finally(() => {
+      if (Neo.getComponent(id)) return;
+      Neo.manager.VDomUpdate.unregisterInFlightUpdate(id);
+      Neo.manager.VDomUpdate.triggerPostUpdates(id);
+    });
     const read = pause(1).then(() => {
       if (preparing === read) preparing = undefined;
     });

@@ -11,6 +11,7 @@ local admission = require('change/admission')
 local change = require('change/change')
 local comparison = require('change/comparison')
 local entries = require('tree/entries')
+local journal = require('journal/journal')
 local json = require('tree/json')
 local obstacles = require('change/obstacles')
 local patches = require('tree/patches')
@@ -162,6 +163,8 @@ function guard.remove(op, nodes)
     note(parent, '"items"', cell and cell[LAST])
   end, function(id, expected_lines, found_lines)
     if expected_lines == found_lines or entries.is_entry(id) and app.isFlat then return end
+    -- What this replay has made itself is nobody's work, though a page may have read it back with more.
+    if stamps.revision_of(stamps.record_of(id)[BORN]) == journal.next() then return end
     local names, expected, found = comparison.properties(id, expected_lines, found_lines)
     for _, name in ipairs(names) do
       local before, present = expected[name] or '', found[name] or ''
