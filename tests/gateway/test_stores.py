@@ -71,3 +71,20 @@ def test_a_store_named_in_a_config_goes_with_its_component(live, ntype, named):
     a.undo()
     a.create({"id": "people", "ntype": "component"})
     assert not live.page.in_app("() => !!Neo.manager.Store.get('people')")
+
+
+@pytest.mark.parametrize("in_a_burst", [False, True], ids=["rehearsed", "in a burst"])
+def test_an_insert_keeps_an_edit_made_while_it_was_under_way(live, in_a_burst):
+    make_store(live, data=[AL, BO])
+    if not in_a_burst:
+        live.a.release()
+    live.page.hold_up("plan", after=True)
+    call = {"id": "people", "method": "insert", "args": [1, CY]}
+    sent = live.a.agent.send(live.page.app, "call_method", call)
+    live.page.wait_until_held_up()
+    live.page.in_app("() => {Neo.get('people').get(2).name = 'Bob'}")
+    live.page.go_on()
+    assert live.a.agent.reply(sent)["undoable"]
+    assert records(live) == [AL, CY, {"id": 2, "name": "Bob"}]
+    live.a.undo()
+    assert records(live) == [AL, {"id": 2, "name": "Bob"}]

@@ -95,7 +95,8 @@ class AtomicTarget(HostedTree):
     async def plan(self, steps: Sequence[Step]) -> Sequence[Plan | None]:
         """For each step of a new call, the steps that say in full what it does, or None.
 
-        So a method becomes undoable, and a side effect part of the transaction.
+        So a method becomes undoable, and a side effect part of the transaction. If a planned step
+        does not find what it `expect`s, the call is planned again.
         """
         return [None] * len(steps)
 

@@ -45,6 +45,10 @@ _PLAIN_FIELDS = frozenset(
 _GUARDS = frozenset({"basedOn", "seen", "unchangedSince", "vetted"})
 
 
+class _OutdatedPlanError(Exception):
+    """The tree has changed since it planned the call."""
+
+
 @dataclass
 class Guess:
     """What an undo would do, if this transaction of sets is still on top of the stack."""
@@ -91,9 +95,24 @@ class BatchAttempt(Attempt):
         self._burst = burst
         self._origins: list[int] = []
         """Where the tree has planned the call, the caller's op that each op stands for."""
+        self._expected: dict[int, Message] = {}
+        """By the number of a planned op, the values that it was made from."""
         self._result: Message = {}
 
     async def _run(self) -> Message | Awaitable[Message]:
+        script, wires = self._script, self._wires
+        for _ in range(_MOST_TRIES):
+            try:
+                return await self._plan_and_run()
+            except _OutdatedPlanError:
+                self._script, self._wires = script, wires
+                self._origins, self._expected, self._result = [], {}, {}
+        raise self._kept_changing()
+
+    def _kept_changing(self) -> Unavailable:
+        return Unavailable(f"{self._host.app!r} kept changing just where the call would write.")
+
+    async def _plan_and_run(self) -> Message | Awaitable[Message]:
         request, burst = self._request, self._burst
         if burst.writer != request["writer"] or time.monotonic() > burst.until:
             burst.end()
@@ -139,6 +158,9 @@ class BatchAttempt(Attempt):
         for number, plan in enumerate(await self._target.plan(steps)):
             op, step = ops[number], steps[number]
             instead = plan["steps"] if plan else [step]
+            for at, each in enumerate(instead, len(planned)):
+                if "expect" in each:
+                    self._expected[at] = each["expect"]
             planned += [op if each == step else op_of(each, self._reader) for each in instead]
             self._origins += [number] * len(instead)
             if plan and isinstance(op, Method):
@@ -192,13 +214,15 @@ class BatchAttempt(Attempt):
             if applied := await self._apply(steps, question, must_match):
                 applied.setdefault("found", found)
                 return await self._commit(steps, applied, question)
-        raise Unavailable(f"{self._host.app!r} kept changing just where the call would write.")
+        raise self._kept_changing()
 
     async def _apply(
         self, steps: list[Step], question: Question, if_unchanged: bool
     ) -> Applied | None:
         request, host = self._request, self._host
         host.require_lease()
+        for at, expected in self._expected.items():
+            steps[at]["expect"] = expected
         note = {"attempt": request["attempt"], "writer": request["writer"], "epoch": host.epoch}
         batch = Batch(steps=steps, question=question, ifUnchanged=if_unchanged, note=note)
         self.is_unrecorded = True
@@ -210,6 +234,8 @@ class BatchAttempt(Attempt):
             self.is_unrecorded = False
             raise
         self.is_unrecorded = applied is not None
+        if applied is None and self._expected:
+            raise _OutdatedPlanError
         return applied
 
     async def _commit(self, steps: list[Step], applied: Applied, question: Question) -> Message:

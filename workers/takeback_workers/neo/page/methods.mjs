@@ -1,7 +1,7 @@
 // Calls of methods: as the sets that do the same where there are any, and else as they are.
 
 import { nodesIn } from "./build.mjs";
-import { reachedBy } from "./properties.mjs";
+import { reachedBy, readProperties } from "./properties.mjs";
 import { findRecord, readRecords } from "./records.mjs";
 import { isProvider, providerOf, stateName } from "./state.mjs";
 import {
@@ -103,12 +103,10 @@ const STORE_PLANS = {
     const next = data.findIndex(
       (/** @type {Values} */ r) => store.getKey(r) === store.getKeyAt(index),
     );
-    return {
-      steps: [
-        setStep(store, { data: data.toSpliced(next < 0 ? data.length : next, 0, ...result) }),
-      ],
-      result,
-    };
+    const values = { data: data.toSpliced(next < 0 ? data.length : next, 0, ...result) };
+    // This writes every record, in a later turn of the page, and a person may edit one until then.
+    const expect = readProperties(store, ["data"]);
+    return { steps: [{ ...setStep(store, values), expect }], result };
   },
   remove: (store, [items]) => planRemoval(store, [items].flat()),
   removeAt: (store, [index]) => planRemoval(store, store.getRange(index, index + 1)),
