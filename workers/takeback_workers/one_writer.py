@@ -7,14 +7,18 @@ at the end of that, and without a key the agent's id stands in for the token its
 import hashlib
 import os
 import socket
+from pathlib import Path
 
 TOKEN_VARIABLE = "NEO_FLEET_BRIDGE_TOKEN"
 _SEPARATOR = "~"  # in no signed token
+_PID_NAMESPACE = Path("/proc/self/ns/pid")  # only Linux has it
 
 
 def environment_for(agent_id: str) -> dict[str, str]:
     """The same for all processes that one harness starts under this id, and for no others."""
-    harness = f"{socket.gethostname()} {os.getppid()}"
+    # Containers on the host's network share its name, and each numbers its processes from 1.
+    namespace = _PID_NAMESPACE.readlink() if _PID_NAMESPACE.is_symlink() else ""
+    harness = f"{socket.gethostname()} {namespace} {os.getppid()}"
     session_id = hashlib.sha256(harness.encode()).hexdigest()[:16]
     token = os.environ.get(TOKEN_VARIABLE) or agent_id
     return {
