@@ -8,6 +8,7 @@ import pytest
 from takeback.errors import Unavailable
 from takeback.hosting.target import question_about
 from takeback_workers.neo.module import Module
+from takeback_workers.neo.source import Source, page_module
 from tests.gateway.helpers import TWO_WAY, box, denied, label, run
 from tests.support import neo
 from tests.support.neo import BUTTON, NEO, RpcError, Site
@@ -118,6 +119,24 @@ def test_a_host_that_has_been_replaced_is_ignored(live):
     live.shows(BUTTON, "threeBadge")
     with pytest.raises(Unavailable, match="another gateway"):
         set_text(later, "late")
+
+
+def test_a_newer_module_takes_back_the_batch_of_an_older_one(live, monkeypatch):
+    live.page.in_app("id => {Neo.get(id).handler = globalThis.mine = () => {}}", BUTTON)
+    older, newer = (Module(DirectLink(live.page), "/nowhere.mjs") for _ in range(2))
+    note = {"attempt": "unrecorded"}
+    step = {"kind": "set", "id": BUTTON, "values": {"handler": None}, "unset": []}
+    asyncio.run(older.ask("apply", steps=[step], question=question_about({}), note=note))
+
+    text, digest = page_module()
+    source = Source(text.replace(digest, "newer"), "newer")
+    monkeypatch.setattr("takeback_workers.neo.module.page_module", lambda: source)
+    for _ in range(2):
+        with pytest.raises(Unavailable, match="must settle"):
+            asyncio.run(newer.ask("survey", question=question_about({})))
+    assert asyncio.run(newer.resume([])) == note
+    assert asyncio.run(newer.ask("takeBack")) is None
+    assert live.page.in_app("id => Neo.get(id).handler === mine", BUTTON)
 
 
 def test_an_agent_cannot_call_the_module_past_the_locks(live):

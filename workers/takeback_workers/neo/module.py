@@ -39,8 +39,10 @@ class Module:
             return None
 
     async def ask(self, verb: str, **params: Any) -> Any:
-        if self._host is None:
-            await self._start()
+        if self._host is None and await self._start():
+            # That batch may be unrecorded. Only `resume` hands its note to the host.
+            self._host = None
+            raise Unavailable(f"Page {self._link.app} must settle its latest write. Try again.")
         params |= {"verb": verb, "host": self._host}
         answer: Json = await self._link.call("takeback", params)
         if answer.get("replaced"):

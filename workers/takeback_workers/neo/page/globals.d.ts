@@ -26,3 +26,18 @@ type Step = SetStep | InsertStep | RemoveStep | MoveStep;
 type MethodStep = { kind: "method"; id: string; method: string; args: any[] };
 
 type Outcome = { before?: Values; after?: Values; tree?: Tree; index?: number; oldIndex?: number };
+
+/** Other versions of the module read this too, so a field must keep its meaning. */
+type Memory = {
+  /** The only host that is listened to. */
+  host?: string;
+  latestBatch?: {
+    note: unknown;
+    steps: Step[];
+    found: Values;
+    outcomes: Outcome[];
+    inverse: Step[];
+  };
+  /** By owner and name. A reference ends in the index into the list. */
+  liveValues: Map<string, unknown[]>;
+};

@@ -11,7 +11,7 @@ import { discard, findKept, withoutKept } from "./kept.mjs";
 import { callMethod, plan, reachedByMethod } from "./methods.mjs";
 import { reachedBy, readProperties } from "./properties.mjs";
 import { childIds, GIVEN, keptRoots, lookUp, mainView, mustFind, pathOf } from "./tree.mjs";
-import { isSame, Refusal } from "./values.mjs";
+import { isSame, memory, Refusal } from "./values.mjs";
 
 /** `source.py` puts the digest of these files here. */
 const DIGEST = "$DIGEST";
@@ -33,13 +33,6 @@ const NEEDED = [
   "Neo.util.VNode.getVnode",
 ];
 
-/** @type {string | undefined} The only host that is listened to. */
-let host;
-/**
- * @type {{note: unknown, steps: Step[], found: Values, outcomes: Outcome[], inverse: Step[]} |
- * undefined}
- */
-let latestBatch;
 /** @type {Values | undefined} */
 let latestSurvey;
 
@@ -119,30 +112,30 @@ const VERBS = {
 
   apply: ({ note, steps, question, ifUnchanged, host: asker }) =>
     whenWritable(steps, () => {
-      if (asker !== host) throw new Replaced();
+      if (asker !== memory.host) throw new Replaced();
       const found = survey(question);
       if (ifUnchanged && !isSame(found, latestSurvey)) return null;
       try {
-        latestBatch = { note, steps, found, ...performAll(steps) };
+        memory.latestBatch = { note, steps, found, ...performAll(steps) };
       } catch (error) {
         if (error instanceof Stale) return null;
         throw error;
       }
-      const { outcomes } = latestBatch;
+      const { outcomes } = memory.latestBatch;
       const isCreate = steps.length === 1 && steps[0].kind === "insert";
       const created = isCreate ? asTheStockToolsShowIt(mustFind(steps[0].id)) : undefined;
       return { outcomes, created, found: ifUnchanged ? undefined : found };
     }),
 
   takeBack() {
-    const batch = latestBatch;
+    const batch = memory.latestBatch;
     return whenWritable(batch?.inverse ?? [], () => {
       try {
         if (batch) performAll(batch.inverse);
       } catch {
         return { ...batch, inverse: undefined };
       }
-      latestBatch = undefined;
+      memory.latestBatch = undefined;
       return null;
     });
   },
@@ -151,13 +144,13 @@ const VERBS = {
 class Replaced extends Error {}
 
 /** @param {Values} params */
-function resume({ host: next, tokens }) {
-  host = next;
+function resume({ host, tokens }) {
+  memory.host = host;
   const known = new Set(tokens);
-  const inDoubt = new Set(latestBatch?.inverse.map((step) => "token" in step && step.token));
+  const inDoubt = new Set(memory.latestBatch?.inverse.map((step) => "token" in step && step.token));
   // Redis has forgotten the others, as when the page was away for longer than a session lasts.
   discard((token) => !known.has(token) && !inDoubt.has(token));
-  return latestBatch?.note;
+  return memory.latestBatch?.note;
 }
 
 /**
@@ -167,7 +160,7 @@ function resume({ host: next, tokens }) {
 async function answer(params) {
   try {
     if (params.verb === "resume") return { value: resume(params) };
-    if (params.host !== host) throw new Replaced();
+    if (params.host !== memory.host) throw new Replaced();
     return { value: await VERBS[params.verb](params) };
   } catch (thrown) {
     if (thrown instanceof Replaced) return { replaced: true };

@@ -16,10 +16,10 @@ export class Refusal extends Error {
   }
 }
 
-/**
- * @type {Map<string, unknown[]>} By owner and name. A reference ends in the index into the list.
- */
-const liveValues = new Map();
+Neo.worker.App.takebackMemory ??= { liveValues: new Map() };
+/** @type {Memory} It outlives this module, which a gateway of another version replaces. */
+export const memory = Neo.worker.App.takebackMemory;
+const { liveValues } = memory;
 
 /** @param {any} value @returns {value is Values} */
 export function isPlain(value) {
