@@ -1,4 +1,5 @@
 import os
+import signal
 import uuid
 from contextlib import ExitStack
 
@@ -18,6 +19,12 @@ def pytest_configure():
     for name in [name for name in os.environ if name.startswith("TAKEBACK_")]:
         if name != "TAKEBACK_REQUIRE_BROWSER":
             del os.environ[name]
+    # Under nohup or in the background these are ignored, which the tests' processes inherit.
+    for ending, handler in (
+        (signal.SIGHUP, signal.SIG_DFL),
+        (signal.SIGINT, signal.default_int_handler),
+    ):
+        signal.signal(ending, handler)
 
 
 @pytest.fixture(scope="session")

@@ -42,19 +42,18 @@ def run(settings: Settings, offer: Offer, host: str, port: int, only_mcp: bool =
         timeout_graceful_shutdown=_SECONDS_TO_DRAIN,
     )
 
-    async def serve(listener: socket.socket) -> None:
+    async def serve() -> None:
+        # Whoever sees the port open may ask for a clean end, so signals are caught first.
         server = _WebServer(config, api, event_set_by_signals())
-        async with api:
-            log.info(announcement, f"http://{url_host(host)}:{listener.getsockname()[1]}")
-            if not settings.token_public_key:
-                log.warning("It lets nobody in. %s", NO_KEY)
-            await server.serve([listener])
+        with _listen(host, port) as listener:
+            async with api:
+                log.info(announcement, f"http://{url_host(host)}:{listener.getsockname()[1]}")
+                if not settings.token_public_key:
+                    log.warning("It lets nobody in. %s", NO_KEY)
+                await server.serve([listener])
 
-    with (
-        _listen(host, port) as listener,
-        asyncio.Runner(loop_factory=config.get_loop_factory()) as runner,
-    ):
-        runner.run(serve(listener))
+    with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
+        runner.run(serve())
 
 
 def _allow_many_sockets(streams: int) -> None:
