@@ -4,9 +4,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from rq.job import Job
 
 import takeback
-from takeback.jobs.queue import JobQueue, JobState, QueueOverview
+from takeback.jobs.queue import JobQueue, JobState, QueueOverview, was_left
 from tests.support.servers import RedisServer
 
 WORK = {"app": "a", "agent_id": "b", "session_id": "c", "archive_id": "d", "id_map": {"x": "y"}}
@@ -24,6 +25,15 @@ def test_an_id_in_use_is_refused_for_other_work(shop):
     shop.jobs.submit_replay(shop.namespace, **WORK)
     with pytest.raises(takeback.Refused, match="request-id-reused"):
         shop.jobs.submit_replay(shop.namespace, **{**WORK, "archive_id": "other"})
+
+
+def test_losing_the_queue_after_a_replay_is_an_outage_and_no_failure(tmp_path):
+    with RedisServer(tmp_path) as server, takeback.connect(server.url) as client:
+        job = Job("landed", client.transport.queue_connection())
+        assert not was_left(job)
+        server.kill()
+        with pytest.raises(takeback.Unavailable):
+            was_left(job)
 
 
 def test_only_this_queues_jobs_are_known(shop, redis_url):

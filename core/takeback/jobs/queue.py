@@ -85,7 +85,11 @@ def request_id_of(job_id: str) -> str:
 
 def was_left(job: Job) -> bool:
     """Whether the job's submitter has called `JobQueue.leave`. Ask after the replay."""
-    return bool(job.connection.exists(_left_key(job.origin, job.id)))
+    try:
+        return bool(job.connection.exists(_left_key(job.origin, job.id)))
+    except redis_errors.RedisError as error:
+        # The replay has landed, so the job must be tried again rather than end as failed.
+        raise Unavailable(f"The queue's Redis is out of reach: {error}") from None
 
 
 def _left_key(namespace: str, job_id: str) -> str:
