@@ -93,6 +93,17 @@ function columnConfig(column) {
 }
 
 /**
+ * A grid measures new columns after 50 ms, and then keeps the cells of rows whose records are the
+ * same. So they are drawn anew after that. It fails only if the grid is destroyed meanwhile.
+ * @param {Instance} grid
+ */
+async function redrawRows(grid) {
+  await grid.timeout(100);
+  await grid.passSizeToBody();
+  grid.body?.createViewData(false, true);
+}
+
+/**
  * A grid's bodies share the one of its view.
  * @param {Instance} instance @returns {Instance}
  */
@@ -182,6 +193,10 @@ const OF_COMPONENTS = {
       const { columns } = component;
       const isGrid = component.hasNtype("grid-container") || component.hasNtype("table-container");
       return isGrid ? (columns?.items ?? columns)?.map(columnConfig) : columns;
+    },
+    write(component, value) {
+      component.columns = value;
+      if (component.hasNtype("grid-container")) redrawRows(component).catch(() => {});
     },
   },
   selectionModel: {
