@@ -87,7 +87,9 @@ def write_within_a_lock(entries, final):
 
 def write_unasked(entries, final):
     change = {"kind": "set", "id": "root", "property": "stray", "after": True}
-    entries.append(entries[_early(entries, _is_lone_set)]._replace(tx_id="tx-0", changes=[change]))
+    # In a session that made no call, so that it cannot pass for one whose outcome is unknown.
+    unasked = {"session": "other", "tx_id": "tx-0", "changes": [change]}
+    entries.append(entries[_early(entries, _is_lone_set)]._replace(**unasked))
 
 
 def undo_an_older_entry(entries, final):
