@@ -13,8 +13,8 @@ from takeback.hosting.atomic_target import AtomicTarget
 from takeback.hosting.host import Host as Host
 from takeback.hosting.target import Target
 from takeback.model.arguments import require
-from takeback.model.compiler import invalid
 from takeback.model.names import require_name
+from takeback.model.refusals import invalid
 from takeback.settings import Settings, settings_for
 from takeback.store.flow import AsyncDriven
 from takeback.transport import open_async_transport

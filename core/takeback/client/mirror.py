@@ -3,9 +3,9 @@
 import sys
 
 from takeback.model.answers import Change, Snapshot
-from takeback.model.compiler import invalid
 from takeback.model.flat import Nodes
 from takeback.model.ops import Edit, Insert, Move, Patch, Remove, Set, TreeOp
+from takeback.model.refusals import invalid
 from takeback.model.shapes import NEO, Shape, flatten, shape_of, to_config, to_document
 from takeback.model.tree import TOP, Tree
 from takeback.model.values import Json, dumps, quote_text

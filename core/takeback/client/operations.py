@@ -16,9 +16,9 @@ from takeback.client.writer import WriterOperations
 from takeback.errors import Refused
 from takeback.model.answers import LockRule
 from takeback.model.arguments import MAX_PAGE_SIZE, MAX_WAIT_SECONDS, refusal_for, require
-from takeback.model.compiler import invalid
 from takeback.model.names import require_name, writer_of, writer_token
 from takeback.model.points import Point
+from takeback.model.refusals import invalid
 from takeback.model.scope import UNLIMITED, Scope
 from takeback.model.shapes import shape_of, stored_shape
 from takeback.model.values import Json

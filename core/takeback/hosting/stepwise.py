@@ -12,8 +12,8 @@ from typing import Any
 from takeback.hosting.attempt import Attempt, Leaseholder
 from takeback.hosting.effects import perform, steps_of
 from takeback.hosting.target import Target
-from takeback.model.compiler import invalid
 from takeback.model.ops import Insert, NewOp, Remove, TreeOp, with_ids
+from takeback.model.refusals import invalid
 from takeback.model.shapes import is_entry
 from takeback.model.values import Json
 from takeback.store.codec import decode_op, decode_ops, encode_ops

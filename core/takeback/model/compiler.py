@@ -18,16 +18,12 @@ from takeback.model.ops import (
     Set,
 )
 from takeback.model.patches import instructions_of
-from takeback.model.refusals import refuse
+from takeback.model.refusals import invalid, refuse
 from takeback.model.shapes import Shape, flatten, is_entry
 from takeback.model.shapes.linking import is_flat_document, nest
 from takeback.model.shapes.parsing import structure_fault
 from takeback.model.values import ValueFault, encode, not_data, quote_text, size_of, too_large
 from takeback.settings import Settings
-
-
-def invalid(field: str, problem: str) -> Refused:
-    return Refused("invalid-arguments", f"{field}: {problem}.", field=field)
 
 
 class Compiler:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 from jsonpointer import JsonPointer, JsonPointerException
 
-from takeback.errors import Refused
 from takeback.model.arguments import PatchOperation
 from takeback.model.ops import Instruction
+from takeback.model.refusals import invalid
 from takeback.model.shapes.parsing import structure_fault
 from takeback.model.values import ValueFault, encode, quote_text, size_of, too_large
 
@@ -14,18 +14,14 @@ IsStructure = Callable[[Sequence[str]], bool]
 """Whether a path leads to the tree's structure, which is no property to patch."""
 
 
-def _invalid(field: str, problem: str) -> Refused:
-    return Refused("invalid-arguments", f"{field}: {problem}.", field=field)
-
-
 def _keys(pointer: str | None, field: str, is_structure: IsStructure) -> list[str]:
     if not pointer:
-        raise _invalid(field, "must be a path that starts with a property, such as /opts/color")
+        raise invalid(field, "must be a path that starts with a property, such as /opts/color")
     try:
         names: list[str] = JsonPointer(pointer).parts
     except JsonPointerException:
         problem = "must be a JSON pointer, such as /opts/color; write ~ as ~0 and / as ~1"
-        raise _invalid(field, problem) from None
+        raise invalid(field, problem) from None
     if is_structure(names):
         raise structure_fault(names[0]).refusal(field)
     return list(map(quote_text, names))
@@ -40,12 +36,12 @@ def _instruction(
     if action in ("move", "copy"):
         source = _keys(operation.get("from"), f"{where}.from", is_structure)
         if action == "move" and len(keys) > len(source) and keys[: len(source)] == source:
-            raise _invalid(f"{where}.from", "a value cannot be moved into itself")
+            raise invalid(f"{where}.from", "a value cannot be moved into itself")
         return Instruction(action, keys, "", "", source)
     if action == "remove":
         return Instruction(action, keys, "", "", ())
     if "value" not in operation:
-        raise _invalid(f"{where}.value", f"{action} needs a value")
+        raise invalid(f"{where}.value", f"{action} needs a value")
     try:
         text = encode(operation["value"], nesting + 1 - len(keys), room)
         size_of(text, operation["value"])

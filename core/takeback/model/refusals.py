@@ -205,6 +205,10 @@ def _checkpoint_advice(details: dict[str, Any]) -> str:
     return f"The newest is {names[0]!r}; see list_checkpoints." if names else "This app has none."
 
 
+def invalid(field: str, problem: str) -> Refused:
+    return Refused("invalid-arguments", f"{field}: {problem}.", field=field)
+
+
 def refuse(cause: str, settings: Settings) -> Refused:
     """One of the same refusals, found before a script was asked."""
     return refusal_from({"reason": cause}, "", settings)

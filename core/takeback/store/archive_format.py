@@ -18,9 +18,10 @@ from takeback.model.arguments import (
     WriteOp,
     refusal_for,
 )
-from takeback.model.compiler import Compiler, invalid
+from takeback.model.compiler import Compiler
 from takeback.model.flat import to_lines
 from takeback.model.ops import Insert, NewOp, Notes, Op, PatchRequest, Remove, Replacement, Set
+from takeback.model.refusals import invalid
 from takeback.model.shapes import Shape, shape_of
 from takeback.model.shapes.places import without_slots
 from takeback.model.tree import Tree

@@ -5,9 +5,8 @@ from pydantic import Field
 from takeback.errors import Refused
 from takeback.model.answers import Answer, Model, WriterId
 from takeback.model.arguments import Arguments, DryRun, Id, Page
-from takeback.model.compiler import invalid
 from takeback.model.names import writer_of
-from takeback.model.refusals import as_reply
+from takeback.model.refusals import as_reply, invalid
 from takeback.model.tree import Tree
 from takeback.model.values import Json
 from takeback.store.components import Components

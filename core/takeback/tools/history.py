@@ -9,11 +9,11 @@ from pydantic import Field
 
 from takeback.model.answers import Answer, HistoryEntry
 from takeback.model.arguments import Id, Object, Page, Text
-from takeback.model.compiler import invalid
 from takeback.model.lines import same_value
 from takeback.model.names import escape, writer_of
 from takeback.model.ops import Patch, RecordedOp, Set
 from takeback.model.points import Point
+from takeback.model.refusals import invalid
 from takeback.model.shapes import Shape
 from takeback.model.values import Json, dumps, quote_text
 from takeback.model.wording import changes_of

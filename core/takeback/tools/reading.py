@@ -11,11 +11,11 @@ from takeback.errors import Refused
 from takeback.model.answers import Revised
 from takeback.model.arguments import Arguments, Id, Names, Object
 from takeback.model.collector import collector_paused
-from takeback.model.compiler import invalid
 from takeback.model.conflicts import PATH_ADVICE
 from takeback.model.flat import Nodes, properties_of
 from takeback.model.names import writer_of
 from takeback.model.points import At
+from takeback.model.refusals import invalid
 from takeback.model.shapes import Shape, shown_properties, to_config, to_document, to_outline
 from takeback.model.shapes.shape import ENVELOPE
 from takeback.model.values import Json, ValueFault, encode, quote_text, too_large

@@ -8,11 +8,10 @@ from pydantic import Field
 from takeback.errors import Refused, Unavailable
 from takeback.model.answers import Previewable, Written
 from takeback.model.arguments import BasedOn, DryRun, Force, IdMap
-from takeback.model.compiler import invalid
 from takeback.model.names import LASTING_PREFIX
 from takeback.model.ops import Insert, Move, NewOp, Replacement, SubtreeOp
 from takeback.model.references import References
-from takeback.model.refusals import as_reply
+from takeback.model.refusals import as_reply, invalid
 from takeback.model.shapes import Shape
 from takeback.model.values import Json, dumps, quote_text
 from takeback.store.archive_format import ArchiveCompiler, compile_replay, shape_of_archive

@@ -11,11 +11,10 @@ from pydantic import Field
 from takeback.errors import Refused
 from takeback.model.answers import Previewable, Written
 from takeback.model.arguments import BasedOn, DryRun, Force, OnConflict, Text
-from takeback.model.compiler import invalid
 from takeback.model.names import escape, writer_of
 from takeback.model.ops import Insert, Move, Notes, Set, SubtreeOp, TreeOp, invert, tree_ops
 from takeback.model.points import Selection
-from takeback.model.refusals import refuse
+from takeback.model.refusals import invalid, refuse
 from takeback.model.squash import squash
 from takeback.model.values import Json, dumps, size_of
 from takeback.model.wording import changes_of

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from takeback.model.answers import Changed, Previewable, Written
 from takeback.model.arguments import Arguments, BasedOn, DryRun, Force, Id, OnConflict
-from takeback.model.compiler import invalid
+from takeback.model.refusals import invalid
 from takeback.model.values import Json
 from takeback.store.context import Call
 from takeback.store.flow import Flow

@@ -10,9 +10,9 @@ from takeback.errors import Refused
 from takeback.model import arguments
 from takeback.model.answers import Changed, Previewable, Revised, Written
 from takeback.model.arguments import Arguments, BasedOn, DryRun, Meta, Text, Write, WriteOp
-from takeback.model.compiler import Compiler, invalid
+from takeback.model.compiler import Compiler
 from takeback.model.ops import Insert, Method, NewOp, Op, Replacement, Set, as_request
-from takeback.model.refusals import refuse
+from takeback.model.refusals import invalid, refuse
 from takeback.model.values import Json, ValueFault, encode, size_of, too_large
 from takeback.settings import MOST_OPS
 from takeback.store.codec import encode_ops
