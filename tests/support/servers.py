@@ -324,6 +324,15 @@ class SentinelGroup(_Group):
         primary.kill()
         return primary
 
+    def fail_over(self):
+        """Have the first Sentinel replace the healthy primary, once it knows a fit replica."""
+
+        def begin():
+            with suppress(redis.ResponseError):
+                return _ask(self.sentinels[0], "SENTINEL", "FAILOVER", self.NAME)
+
+        wait_for(begin, timeout=30)
+
     def _knows_everyone(self, sentinel):
         view = sentinel.info("sentinel")["master0"]
         return (view["slaves"], view["sentinels"]) == (len(self.replicas), len(self.sentinels))

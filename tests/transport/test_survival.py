@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import redis
@@ -53,6 +54,50 @@ def test_load_goes_on_through_a_sentinel_failover(tmp_path):
         assert group.primary() is not dead
         assert calls(group.primary(), "fcall")
         assert queue.incr("before") == 2
+
+
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_a_manual_failover_loses_no_write_of_a_new_client_or_an_old_one(tmp_path, replicas):
+    with (
+        SentinelGroup(tmp_path, replicas=replicas) as group,
+        takeback.connect(group.url, retry_timeout=60) as early,
+    ):
+        acknowledged = []
+
+        def write(client):
+            name = f"c{len(acknowledged)}"
+            client.writer("shop", name, "s").create_component("root", {"id": name})
+            acknowledged.append(name)
+
+        def promoted():
+            return [each for each in group.replicas if each.info()["role"] == "master"]
+
+        def write_as_a_newcomer():
+            # The Sentinels that do not lead the failover name the old primary for a while yet.
+            url = f"redis+sentinel://{HOST}:{group.sentinels[1].port}/{group.NAME}"
+            with takeback.connect(url, retry_timeout=60) as late:
+                late.writer("shop", "late", "s").create_component("root", {"id": "late"})
+
+        early.create_app("shop")
+        write(early)
+        group.fail_over()
+        (new,) = wait_for(promoted)
+        with ThreadPoolExecutor(1) as thread:
+            newcomer = thread.submit(write_as_a_newcomer)
+            write(early)
+            newcomer.result()
+        with takeback.connect(new.url) as survivor:
+            tree = survivor.writer("shop", "reader", "s").get_component_tree().tree
+        assert {each["id"] for each in tree["items"]} == {*acknowledged, "late"}
+
+
+def test_under_sentinel_a_replica_that_stalls_holds_up_only_one_write(tmp_path):
+    with SentinelGroup(tmp_path, replicas=2) as group, takeback.connect(group.url) as client:
+        writer, _ = build(client)
+        with group.replicas[0].paused():
+            for number in range(50):
+                writer.set_instance_properties("banner", {"text": number})
+            assert client.transport.courier.topology.primary.replicas == 1
 
 
 def test_killing_the_embedded_server_loses_nothing(tmp_path):

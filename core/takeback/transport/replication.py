@@ -1,6 +1,7 @@
 """Waiting until a replica has a write, so that a failover cannot lose it."""
 
 import math
+import re
 from time import monotonic
 from typing import Any
 
@@ -8,7 +9,7 @@ from takeback.errors import Unavailable
 from takeback.transport.failures import Failure
 from takeback.transport.greeting import parse_info
 from takeback.transport.steps import Exchange, Request, Server, Steps
-from takeback.transport.topology import Topology
+from takeback.transport.topology import Sentinels, Topology
 
 # A primary that has just lost its replicas may be the one that is being replaced, and what it takes
 # now would be dropped. So writes wait this many seconds for a replica to come back. That is longer
@@ -23,6 +24,10 @@ WAIT_RETRY_INTERVAL = 10
 # A server that was found to have no replica is not asked again for this many seconds. A replica
 # that connects meanwhile is still copying the data by then, or has only just finished.
 _LOOK_INTERVAL = 0.05
+
+# Under Sentinel, a primary's replicas are counted this often. One that has just been too slow is
+# left out for longer, since each wait for it costs a whole replica_timeout.
+_COUNT_INTERVAL, _COUNT_INTERVAL_AFTER_A_STALL = 1, 10
 
 _LOOK: Request = (b"INFO", b"replication")
 
@@ -49,14 +54,19 @@ def saw_replica(server: Server) -> None:
 
 
 def count_replicas(info: dict[str, str]) -> int:
+    return len(_replicas(info))
+
+
+def _replicas(info: dict[str, str]) -> list[dict[str, str]]:
     """Those that can confirm a write. A backup client, such as `redis-cli --rdb`, has no port."""
-    return sum("state=online" in line and ",port=0," not in line for line in _followers(info))
-
-
-def _followers(info: dict[str, str]) -> list[str]:
     return [
-        info.get(f"slave{number}", "") for number in range(int(info.get("connected_slaves", 0)))
+        each for each in _followers(info) if each.get("state") == "online" and each["port"] != "0"
     ]
+
+
+def _followers(info: dict[str, str]) -> list[dict[str, str]]:
+    lines = (info.get(f"slave{n}", "") for n in range(int(info.get("connected_slaves", 0))))
+    return [dict(re.findall(r"(\w+)=([^,]*)", line)) for line in lines]
 
 
 def lacks_wait(reply: Any) -> bool:
@@ -74,7 +84,7 @@ class Replicated:
         self._timeout = timeout
         # The barrier's key keeps the prefix, for ACLs, and the slot, with or without a hash tag.
         barrier = (b"EVAL", _BARRIER, b"1", b"%b:barrier{%b}" % (key, key))
-        self._confirmation = [*prelude, barrier, (b"WAIT", b"1", b"%d" % max(1, timeout * 1000))]
+        self._barrier = [*prelude, barrier]
 
     def run(self, exchange: Exchange) -> Steps[Outcome]:
         server, requests, blocks = exchange
@@ -93,15 +103,18 @@ class Replicated:
                 return replies, None
             _, failure = yield from self._confirm(Exchange(server, []))
             return replies, failure
+        failure = yield from self._check_not_replaced(server, info)
         # A replica that is copying the data may come online at any moment.
-        server.alone_until = 0 if _followers(info) else monotonic() + _LOOK_INTERVAL
-        return replies, (yield from self._check_not_replaced(server))
+        server.alone_until = 0 if failure or _followers(info) else monotonic() + _LOOK_INTERVAL
+        return replies, failure
 
     def _confirm(self, exchange: Exchange) -> Steps[Outcome]:
         server, requests, blocks = exchange
         end_of_grace = monotonic() + REPLICA_GRACE
         server.replica_expected_until = min(server.replica_expected_until, end_of_grace)
-        answers = yield Exchange(server, [*requests, *self._confirmation], blocks + self._timeout)
+        wanted = server.replicas
+        wait = (b"WAIT", b"%d" % wanted, b"%d" % max(1, self._timeout * 1000))
+        answers = yield Exchange(server, [*requests, *self._barrier, wait], blocks + self._timeout)
         replies, (barrier, confirmations) = answers[: len(requests)], answers[-2:]
         if lacks_wait(confirmations):
             server.alone_until = monotonic() + WAIT_RETRY_INTERVAL
@@ -113,6 +126,9 @@ class Replicated:
                 return replies, Failure("TRYAGAIN the slot is moving") if moving else answer
         if confirmations:
             saw_replica(server)
+            is_due = confirmations < wanted or monotonic() > server.counted_until
+            if is_due and self._topology.kind == "sentinel":
+                return replies, (yield from self._count_again(server, wanted, confirmations))
             return replies, None
         if not any(isinstance(reply, Failure) for reply in replies):
             yield from self._give_up_on_a_slow_replica(server)
@@ -129,11 +145,44 @@ class Replicated:
                 "(replica_timeout), so a failover could lose it."
             )
 
-    def _check_not_replaced(self, server: Server) -> Steps[Failure | None]:
-        """A primary whose replica the Sentinels have promoted takes writes for seconds more."""
-        if self._topology.kind == "sentinel":
-            yield from self._topology.refresh()
-            if self._topology.primary is not server:
-                server.alone_until = 0
-                return Failure("READONLY it is no longer the primary")
+    def _count_again(self, server: Server, wanted: int, confirmed: int) -> Steps[Failure | None]:
+        """Sentinel may promote any replica, while the others go on confirming the old primary."""
+        (reply,) = yield Exchange(server, [_LOOK])
+        if isinstance(reply, Failure):
+            return reply
+        info = parse_info(reply)
+        if failure := (yield from self._check_not_replaced(server, info)):
+            return failure
+        if confirmed < wanted:
+            server.replicas = confirmed
+            server.counted_until = monotonic() + _COUNT_INTERVAL_AFTER_A_STALL
+            return None
+        # A replica reports once a second, and `lag` is the seconds since it last did.
+        server.replicas = max(1, sum(int(each["lag"]) <= 1 for each in _replicas(info)))
+        server.counted_until = monotonic() + _COUNT_INTERVAL
+        if server.replicas <= confirmed:
+            return None
+        _, failure = yield from self._confirm(Exchange(server, []))
+        return failure
+
+    def _check_not_replaced(self, server: Server, info: dict[str, str]) -> Steps[Failure | None]:
+        """A primary whose replica a Sentinel has promoted takes writes for seconds more.
+
+        The Sentinels go on naming it for a part of that time, so its missing replicas are asked.
+        """
+        sentinels = self._topology
+        if not isinstance(sentinels, Sentinels):
+            return None
+        replaced = Failure("READONLY it is no longer the primary")
+        linked = {sentinels.server_at(each["ip"], int(each["port"])) for each in _replicas(info)}
+        if not linked or linked != set(sentinels.replicas):
+            yield from sentinels.refresh()
+        if sentinels.primary is not server:
+            return replaced
+        for replica in set(sentinels.replicas) - linked - {server}:
+            (reply,) = yield Exchange(replica, [_LOOK])
+            theirs = {} if isinstance(reply, Failure) else parse_info(reply)
+            # A promoted replica keeps the id of the history that it followed as its second.
+            if theirs.get("role") == "master" and theirs["master_replid2"] == info["master_replid"]:
+                return replaced
         return None

@@ -25,6 +25,10 @@ class Server:
     """Until this monotonic time, a write needs a replica's confirmation, even if none is there."""
     alone_until: float = 0
     """Until this monotonic time, it is taken to have no replica that a write could wait for."""
+    replicas: int = 1
+    """How many replicas a write waits for. Under Sentinel, that is all that keep up."""
+    counted_until: float = 0
+    """Until this monotonic time, they are not counted again."""
     has_functions: bool = True
     """False once it has turned down FCALL or FUNCTION LOAD, as some managed services do."""
 

@@ -110,12 +110,14 @@ class Discovered(Topology):
     def _note_promotion(server: Server, former_primaries: Container[Server]) -> None:
         """The replicas that a server had in an earlier term as primary are not to be waited for."""
         if server not in former_primaries:
-            server.replica_expected_until = 0
+            server.replica_expected_until, server.replicas, server.counted_until = 0, 1, 0
 
 
 class Sentinels(Discovered):
     def __init__(self, location: Location) -> None:
         super().__init__("sentinel", [Server(*host, is_sentinel=True) for host in location.hosts])
+        self.replicas: list[Server] = []
+        """Those that the Sentinel asked last could reach."""
         self._name = location.name
         self._address = f"{_listed(self._informants)}/{self._name}"
 
@@ -125,8 +127,11 @@ class Sentinels(Discovered):
     def _ask(self, informant: Server) -> Steps[Failure | None]:
         # On a new connection, a Sentinel whose machine has gone costs only the connect timeout.
         yield HangUp(informant)
-        question = (b"SENTINEL", b"GET-MASTER-ADDR-BY-NAME", self._name.encode())
-        (reply,) = yield Exchange(informant, [question])
+        questions = [
+            (b"SENTINEL", topic, self._name.encode())
+            for topic in (b"GET-MASTER-ADDR-BY-NAME", b"REPLICAS")
+        ]
+        reply, replicas = yield Exchange(informant, questions)
         if isinstance(reply, Failure):
             return reply
         if reply is None:
@@ -136,6 +141,13 @@ class Sentinels(Discovered):
         primary = self.server_at(reply[0].decode(), int(reply[1]))
         self._note_promotion(primary, [self.primary])
         self.primary = primary
+        if not isinstance(replicas, Failure):
+            views = (dict(zip(each[::2], each[1::2], strict=True)) for each in replicas)
+            self.replicas = [
+                self.server_at(view[b"ip"].decode(), int(view[b"port"]))
+                for view in views
+                if b"s_down" not in view[b"flags"]
+            ]
         return None
 
 
