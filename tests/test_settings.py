@@ -88,3 +88,11 @@ def test_a_variable_that_nests_too_deeply(monkeypatch):
 def test_data_dir_is_made_a_full_path(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     assert load_settings(data_dir="~/a").data_dir == tmp_path.resolve() / "a"
+
+
+def test_a_bad_variable_is_named_by_the_command_and_fails_no_import(monkeypatch):
+    monkeypatch.setenv("TAKEBACK_LOCK_TTL", "soon")
+    command = [sys.executable, "-m", "takeback_workers", "app", "list"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert done.stderr.startswith("Error: Bad setting lock_ttl")

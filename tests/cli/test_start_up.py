@@ -3,7 +3,8 @@
 import subprocess
 import sys
 
-SLOW = {"asyncio", "cryptography", "redis", "rich", "rq", "ssl", "takeback.aio"}
+SLOW = {"asyncio", "cryptography", "redis", "rich", "rq", "ssl", "takeback.aio", "tomllib"}
+OTHER_COMMANDS = "takeback_workers.cli.apps"
 
 
 def test_a_call_imports_nothing_slow_that_it_does_not_need(agent):
@@ -15,4 +16,4 @@ print(*sys.modules, file=sys.stderr)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert agent.get_instance_properties("one", ["n"]).properties == {"n": 1}
-    assert SLOW & set(done.stderr.split()) == set()
+    assert {*SLOW, OTHER_COMMANDS} & set(done.stderr.split()) == set()

@@ -12,7 +12,7 @@ from benchmarks.__main__ import PARTS
 from takeback.embedded import find_server
 from takeback.model import refusals
 from takeback.settings import load_settings
-from takeback_workers.cli.root import root
+from takeback_workers.cli.root import every_command
 from tests.docs.examples import ROOT, Example, Reader, examples_of, listens
 from tests.support.servers import HOST, free_port
 from tests.support.waiting import wait_for
@@ -132,7 +132,7 @@ def commands_of(group, prefix=""):
 
 def test_every_command_is_in_the_reference():
     page = read(ROOT / "docs/reference/cli.md")
-    assert [name for name in commands_of(get_group(root)) if f"`{name}" not in page] == []
+    assert [name for name in commands_of(get_group(every_command())) if f"`{name}" not in page] == []
 
 
 @pytest.mark.parametrize("page", ALL_PAGES, ids=name_of)

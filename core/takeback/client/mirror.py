@@ -11,7 +11,8 @@ from takeback.model.tree import TOP, Tree
 from takeback.model.values import Json, dumps, quote_text
 from takeback.settings import DEEPEST_TREE, DEEPEST_VALUE, Settings
 
-_ANY_TREE = Settings(max_nesting=DEEPEST_VALUE, max_tree_depth=DEEPEST_TREE)
+# Constructed, since `Settings(...)` reads the variables, and a bad one must not fail an import.
+_ANY_TREE = Settings.model_construct(max_nesting=DEEPEST_VALUE, max_tree_depth=DEEPEST_TREE)
 
 
 class Mirror:

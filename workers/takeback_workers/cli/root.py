@@ -8,21 +8,8 @@ import typer
 from typer.core import TyperGroup
 
 from takeback_workers.children import END_WITH_PARENT, end_with_parent
-from takeback_workers.cli import (
-    apps,
-    archives,
-    history,
-    operations,
-    past,
-    processes,
-    recovering,
-    tokens,
-    tools,
-    writing,
-)
+from takeback_workers.cli import tools
 from takeback_workers.cli.exits import ExitCode, Failure
-
-root = typer.Typer(add_completion=False, rich_markup_mode=None, no_args_is_help=True)
 
 
 def _sets(variable: str) -> Callable[[str | None], None]:
@@ -45,7 +32,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@root.callback()
 def _global_options(
     url: Annotated[
         str | None,
@@ -78,12 +64,47 @@ def _global_options(
         end_with_parent()
 
 
-for _module in (operations, history, writing, past, recovering, tools, processes):
-    root.add_typer(_module.commands)
-root.add_typer(apps.commands, name="app")
-root.add_typer(archives.commands, name="archive")
-root.add_typer(past.checkpoint_commands, name="checkpoint")
-root.add_typer(tokens.commands, name="token")
+def _program() -> typer.Typer:
+    return typer.Typer(
+        callback=_global_options, add_completion=False, rich_markup_mode=None, no_args_is_help=True
+    )
+
+
+def every_command() -> typer.Typer:
+    from takeback_workers.cli import (
+        apps,
+        archives,
+        history,
+        operations,
+        past,
+        processes,
+        recovering,
+        tokens,
+        writing,
+    )
+
+    program = _program()
+    for module in (operations, history, writing, past, recovering, tools, processes):
+        program.add_typer(module.commands)
+    program.add_typer(apps.commands, name="app")
+    program.add_typer(archives.commands, name="archive")
+    program.add_typer(past.checkpoint_commands, name="checkpoint")
+    program.add_typer(tokens.commands, name="token")
+    return program
+
+
+def _commands_for(args: Sequence[str]) -> typer.Typer:
+    """Scripts run `call` over and over, so it does without all that it can.
+
+    It waits neither for the other commands to be built, nor for Pydantic to look for plugins in
+    every installed package.
+    """
+    if not args or args[0] != "call":
+        return every_command()
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    program = _program()
+    program.add_typer(tools.commands)
+    return program
 
 
 def _accept_after_command(group: TyperGroup, options: list[Any]) -> None:
@@ -95,7 +116,7 @@ def _accept_after_command(group: TyperGroup, options: list[Any]) -> None:
 
 
 def run(args: Sequence[str]) -> int:
-    group = typer.main.get_group(root)
+    group = typer.main.get_group(_commands_for(args))
     _accept_after_command(group, [each for each in group.params if each.name in ("url", "config")])
     try:
         with group.make_context("takeback", list(args)) as context:
