@@ -129,6 +129,7 @@ async def time_every_tool(call, form, rounds):
             samples[step[0]].append(time.perf_counter() - started)
             assert answer.get("ok", True), (step, answer)
             step = _send(story, answer)
+            del answer  # Freeing a whole tree would count towards the next tool's time.
     return {tool: p50(times) for tool, times in samples.items()}
 
 

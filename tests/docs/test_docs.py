@@ -132,7 +132,8 @@ def commands_of(group, prefix=""):
 
 def test_every_command_is_in_the_reference():
     page = read(ROOT / "docs/reference/cli.md")
-    assert [name for name in commands_of(get_group(every_command())) if f"`{name}" not in page] == []
+    commands = commands_of(get_group(every_command()))
+    assert [name for name in commands if f"`{name}" not in page] == []
 
 
 @pytest.mark.parametrize("page", ALL_PAGES, ids=name_of)

@@ -2,6 +2,7 @@
 
 Among the siblings that stay in a list, the longest run that is already in order stays put, and the
 rest move. Lists are put right from the top down, so a component never moves into its own subtree.
+The ops and their order follow from the two trees alone, however those were read.
 """
 
 from bisect import bisect_left, insort
@@ -63,17 +64,20 @@ class _Diff:
         source, target = self._source, self._target
         if len(self._kept) < len(source) or not source.has_structure_of(target):
             self._restructure()
-        for each in target.ids_changed_from(source):
-            if each in self._kept:
-                self._set(each)
+        changed = self._kept.intersection(target.ids_changed_from(source))
+        for path in sorted(map(target.path, changed)):
+            self._set(path)
         return self._ops
 
     def _restructure(self) -> None:
         source, kept = self._source, self._kept
+        parents = {source.parent(each) for each in source if each not in kept}
         leaving = [
             each
-            for each in source
-            if each not in kept and (source.parent(each) in kept or source.parent(each) == TOP)
+            for parent in sorted(parents)
+            if parent in kept or parent == TOP
+            for each in source.children(parent)
+            if each not in kept
         ]
         # A subtree goes at once, which frees its ids, unless something must first move out of it.
         waiting = []
@@ -193,10 +197,11 @@ class _Diff:
             Move(component_id, into[0], index, into[1], is_last, *paths, old_index, old_slot)
         )
 
-    def _set(self, component_id: str) -> None:
+    def _set(self, path: list[str]) -> None:
+        component_id = path[-1]
         lines = self._source.lines(component_id), self._target.lines(component_id)
         if changes := changes_between(*lines):
-            self._ops.append(Set(component_id, changes, self._target.path(component_id)))
+            self._ops.append(Set(component_id, changes, path))
 
 
 def _fixed_before(ids: list[str], movable: Collection[str]) -> dict[str, int]:

@@ -31,7 +31,7 @@ def _texts(values: Iterable[bytes]) -> Iterable[str]:
     return map(bytes.decode, values, repeat("utf-8"), repeat("surrogatepass"))
 
 
-def _place(link: bytes) -> Place:
+def place_in(link: bytes) -> Place:
     if SEPARATOR not in link:
         return link[_PARENT:].decode(), "", link[:_POSITION].decode()
     parent, rest, slot = link[_PARENT:].split(SEPARATOR)
@@ -48,10 +48,18 @@ class Components(NamedTuple):
     def of_hashes(cls, props: list[bytes], links: list[bytes]) -> "Components":
         """From the replies of HGETALL, where no value has a field of its own."""
         lines = dict(zip(_texts(props[::2]), _texts(props[1::2]), strict=True))
-        return cls(lines, dict(zip(_texts(links[::2]), map(_place, links[1::2]), strict=True)))
+        return cls(lines, dict(zip(_texts(links[::2]), map(place_in, links[1::2]), strict=True)))
 
     def with_fields(self, props: Fields, links: Fields) -> "Components":
-        """As they would be with these fields written over the hashes."""
+        """As they would be with these fields written over the hashes.
+
+        If these are only a part of the tree, the properties of other components are passed over.
+        """
+        props = {
+            field: value
+            for field, value in props.items()
+            if (owner := field.partition(SEPARATOR)[0]) in links or owner.decode() in self.places
+        }
         places = self.places.copy() if links else self.places
         lines, long_values = self.lines.copy(), {}
         for field, value in props.items():
@@ -75,7 +83,7 @@ class Components(NamedTuple):
                 places.pop(field.decode(), None)
                 lines.pop(field.decode(), None)
             else:
-                places[field.decode()] = _place(link)
+                places[field.decode()] = place_in(link)
         return Components(lines, places)
 
     def tree(self, root_id: str) -> Tree:

@@ -10,6 +10,7 @@ from takeback.model.lines import Mismatch, value_in
 from takeback.model.merging import rebased
 from takeback.model.ops import (
     Insert,
+    Move,
     NewOp,
     PatchRequest,
     Remove,
@@ -21,10 +22,13 @@ from takeback.model.ops import (
 )
 from takeback.model.points import Point
 from takeback.model.refusals import refusal_from
+from takeback.model.shapes import Shape
+from takeback.model.shapes.linking import dangling
 from takeback.model.shapes.rewriting import rewritten
 from takeback.model.tree import Tree
 from takeback.store.context import Call, ShapeChanged
 from takeback.store.flow import Flow
+from takeback.store.parts import Part
 from takeback.tools.timeline import Timeline
 
 _UNKNOWN_VALUE = "NaN"  # no stored value has this text
@@ -55,9 +59,7 @@ def expand(
     }
     points = {fields[at]: Point(revision=base) for at, base in bases.items() if base is not None}
     guess = call.shape
-    # A flat config may name any component of the app.
-    only_id = given[0].id if len(given) == 1 and not guess.flat else None
-    timeline = yield from Timeline.open(call, points, only_id)
+    timeline = yield from Timeline.open(call, points, _part_for(given, guess))
     if call.shape is not guess:
         raise ShapeChanged
     present = (yield from timeline.present()).copy()
@@ -79,6 +81,18 @@ def expand(
         expanded.origins += [index] * len(ops)
         expanded.based_on += [revision] * len(ops)
     return expanded
+
+
+def _part_for(given: Sequence[NewOp | Replacement], shape: Shape) -> Part:
+    """The subtrees that are written again, and all that the other ops may bring into them."""
+    part = Part()
+    for op in given:
+        (part.subtrees if isinstance(op, Replacement | Move) else part.ids).add(op.id)
+        if isinstance(op, Insert | Move):
+            part.ids.add(op.parent)
+        elif isinstance(op, Replacement):  # A flat config may name any component of the app.
+            part.ids.update(child for _, child in dangling(op.nodes, shape))
+    return part
 
 
 def expand_archived(

@@ -19,6 +19,7 @@ from takeback.store.codec import encode_ops
 from takeback.store.context import Call
 from takeback.store.flow import Flow
 from takeback.store.journal import work_of
+from takeback.store.parts import Part
 from takeback.store.scripts import Message
 from takeback.tools.declaration import tool
 from takeback.tools.planning import obstacles_to, planned_change, refusal_for
@@ -54,7 +55,7 @@ class Difference(Revised):
 def diff_tree(call: Call, args: DiffTree) -> Flow[Json]:
     """List the net changes between two points, or since one, with values before and after."""
     points = {"since": args.since, "until": args.until}
-    timeline = yield from Timeline.open(call, points, args.root_id)
+    timeline = yield from Timeline.open(call, points, Part.changed(args.root_id))
     until = timeline.moments.get("until")
     after = yield from (timeline.tree_at(until) if until else timeline.present())
     before = yield from timeline.tree_at(timeline.moments["since"])
@@ -104,7 +105,7 @@ class _Restoring:
 
     def plan(self, earlier_tries: int) -> Flow[Message]:
         args, settings = self._args, self._call.store.settings
-        timeline = yield from Timeline.open(self._call, {"to": args.to}, args.root_id)
+        timeline = yield from Timeline.open(self._call, {"to": args.to}, Part.changed(args.root_id))
         moment, present = timeline.moments["to"], (yield from timeline.present())
         target = self._target(present, (yield from timeline.tree_at(moment)))
         has_others = any(map(self._is_another_agent, (yield from timeline.writers_since(moment))))

@@ -12,7 +12,7 @@ from takeback.model.authorship import PERSON, Work
 from takeback.model.diff import diff, retyped
 from takeback.model.flat import slot_of
 from takeback.model.lines import only, value_in
-from takeback.model.ops import Insert, Move, Set, SubtreeOp, TreeOp, as_seen
+from takeback.model.ops import Insert, Move, Patch, Set, SubtreeOp, TreeOp, as_seen
 from takeback.model.points import Point
 from takeback.model.refusals import refusal_from
 from takeback.model.shapes import Shape
@@ -25,6 +25,7 @@ from takeback.store.context import Call
 from takeback.store.flow import Flow
 from takeback.store.journal import Entry, read_changes, work_in_effect
 from takeback.store.large_trees import current_copy
+from takeback.store.parts import Part
 from takeback.store.scripts import Message
 from takeback.tools.routing import read_tree
 
@@ -47,13 +48,13 @@ class Timeline:
     def __init__(self, call: Call, located: Message) -> None:
         self._call = call
         self._located = located
+        self._epoch: str = located["epoch"]
         self.hosted: bool = located["hosted"]
         self.revision: int = located["revision"]
         """That of the present tree."""
         self.moments = {field: Moment(*found) for field, *found in located["moments"]}
         self._components = Components.of_hashes(*located.get("attached", ([], [])))
         self._present: Tree | None = None
-        self._subtree_id: str | None = None
         self._changes: dict[int, list[Entry]] = {}
         self._saved: dict[int, Saved] = {}
         self._unlisted: list[tuple[str, str]] = []
@@ -76,15 +77,18 @@ class Timeline:
         return cls(call, located)
 
     @classmethod
-    def open(cls, call: Call, points: Points, subtree_id: str | None = None) -> Flow[Self]:
-        """With `subtree_id`, each of its trees may be no more than that subtree."""
-        if subtree_id and not any(point and point.checkpoint for point in points.values()):
-            timeline = yield from cls.locate(call, points)
-            if not timeline.hosted and (yield from timeline._narrow_to(subtree_id)):
-                return timeline
+    def open(cls, call: Call, points: Points, part: Part | None = None) -> Flow[Self]:
+        """With `part`, its trees may have no more than that."""
+        tried = None
+        if part:
+            tried = yield from cls.locate(call, points)
+            if not tried.hosted and (yield from tried._read_part(part)):
+                return tried
         timeline = yield from cls.locate(call, points, with_tree=True)
         if "version" in timeline._located:
             yield from timeline._read_in_slices()
+        if tried and (tried.revision, tried._epoch) == (timeline.revision, timeline._epoch):
+            timeline._changes, timeline._saved = tried._changes, tried._saved
         return timeline
 
     def _read_in_slices(self) -> Flow[None]:
@@ -94,16 +98,23 @@ class Timeline:
             raise store.unknown_app(keyspace.name)
         self._components, self.revision = Components(copy.lines, copy.places), copy.revision
 
-    def _narrow_to(self, subtree_id: str) -> Flow[bool]:
-        """Read one subtree. That is enough unless something has moved into it or out of it."""
-        found = yield from self._read_subtree(subtree_id)
-        if found is None:
+    def _read_part(self, part: Part) -> Flow[bool]:
+        """False if it is too large, or a component has come, gone or moved since `locate`."""
+        for moment in self.moments.values():
+            if moment.checkpoint:
+                part.note_saved((yield from self._read_saved(moment)))
+            else:
+                part.note_ops((yield from self.ops_since(moment.revision)))
+        copy = yield from part.read(self._call.store, self._call.keyspace)
+        if copy is None or copy.version[0] != self._epoch:
             return False
-        self.revision = found["revision"]
-        ops = yield from self.ops_since(self._earliest())
-        if any(_crosses_edge(op, subtree_id) for op in ops):
+        entries = yield from self.read_changes(self.revision, copy.revision)
+        meanwhile = [op for entry in entries for op in entry.ops]
+        if not all(isinstance(op, Set | Patch) for op in meanwhile):
             return False
-        self._present, self._subtree_id = Tree(subtree_id, [found["nodes"]]), subtree_id
+        self._present = tree = Components(copy.lines, copy.places).tree(self._located["root"])
+        tree.take_back(meanwhile)
+        self._components = Components({each: tree.lines(each) for each in tree}, copy.places)
         return True
 
     def _read(self, request: Message) -> Flow[Message]:
@@ -140,7 +151,7 @@ class Timeline:
     def read_changes(self, after: int, upto: int) -> Flow[list[Entry]]:
         after = max(after, self._located["firstEntry"] - 1)
         return read_changes(
-            self._call.keyspace, self._located["epoch"], after, upto, self._located["segmentEnds"]
+            self._call.keyspace, self._epoch, after, upto, self._located["segmentEnds"]
         )
 
     def changes_since(self, revision: int) -> Flow[list[Entry]]:
@@ -149,12 +160,7 @@ class Timeline:
         return self._changes[revision]
 
     def ops_since(self, revision: int) -> Flow[list[TreeOp]]:
-        ops = [op for entry in (yield from self.changes_since(revision)) for op in entry.ops]
-        if subtree_id := self._subtree_id:
-            return [
-                op for op in ops if subtree_id in op.path[: -1 if isinstance(op, Move) else None]
-            ]
-        return ops
+        return [op for entry in (yield from self.changes_since(revision)) for op in entry.ops]
 
     def present(self) -> Flow[Tree]:
         if self._present is None and self.hosted:
@@ -261,17 +267,14 @@ class Timeline:
         return changes_of(diff(source, target, self.to_rebuild(source, target)), self.shape)
 
 
-def _crosses_edge(op: TreeOp, subtree_id: str) -> bool:
-    if isinstance(op, Move):
-        return (subtree_id in op.path[:-1]) != (subtree_id in op.old_path[:-1])
-    return isinstance(op, SubtreeOp) and subtree_id in op.nodes[::3]
-
-
 def read_at(call: Call, point: Point, request: Message) -> Flow[Message]:
     """What the `read` script would have answered at a point, for a tree or for properties."""
     component_id = request.get("rootId") or request.get("componentId")
-    needs_parent = '"parentId"' in request.get("keys", ())
-    timeline = yield from Timeline.open(call, {"at": point}, None if needs_parent else component_id)
+    part = None
+    if component_id:
+        is_tree = request["verb"] == "tree"
+        part = Part(subtrees={component_id}) if is_tree else Part({component_id})
+    timeline = yield from Timeline.open(call, {"at": point}, part)
     moment = timeline.moments["at"]
     tree = yield from timeline.tree_at(moment)
     component_id = component_id or tree.root_id

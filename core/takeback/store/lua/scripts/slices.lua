@@ -4,8 +4,10 @@
 -- verb   scan (after, most): the components that follow the row `after`, or the first ones
 --        changes (since, most): those that were touched after the version `since`. It stops at the
 --          entry where it has `most`. `isLost` says that the journal cannot tell
+--        part (ids, subtrees, parents, lists, most): what `store/parts.py` explains, all at once.
+--          There are no rows if that is more than `most` components
 --
--- Both answer `rows`: id, parent, slot, position and lines for each. One that is gone has no parent.
+-- Each answers `rows`: id, parent, slot, position and lines for each. One that is gone has no parent.
 local Siblings = require('tree/siblings')
 local journal = require('journal/journal')
 local ops = require('ops')
@@ -106,6 +108,62 @@ function verbs.changes()
     components = call('HLEN', PREFIX .. 'links'),
     revision = journal.revision,
   }
+end
+
+function verbs.part()
+  local held, listed, opened, room = {}, {}, {}, request.most
+  local function hold(id)
+    while room >= 0 and not held[id] and id ~= '' and stored.parent_of(id) do
+      local parent, slot, position = stored.place_of(id)
+      add_row(id, parent, slot, position)
+      held[id], id, room = true, parent, room - 1
+    end
+  end
+  local function hold_all(wanted)
+    stored.load(wanted)
+    for i = 1, #wanted do
+      hold(wanted[i])
+    end
+  end
+  local function hold_children(id)
+    if not listed[id] and room >= 0 and (id == '' or stored.parent_of(id)) then
+      listed[id] = stored.children(id, request.most)
+      if #listed[id] < request.most then
+        hold_all(listed[id])
+      else
+        room = -1
+      end
+    end
+    return room >= 0 and listed[id] or NONE
+  end
+  local function hold_subtree(id)
+    if opened[id] then return end
+    opened[id] = true
+    hold(id)
+    for _, child in ipairs(hold_children(id)) do
+      hold_subtree(child)
+    end
+  end
+
+  hold_all(request.ids)
+  for _, id in ipairs(request.subtrees) do
+    hold_subtree(id)
+  end
+  for _, pair in ipairs(request.parents) do
+    local id, former = pair[1], pair[2]
+    local parent = stored.parent_of(id)
+    hold(id)
+    hold(former)
+    if parent and parent ~= former then hold_subtree(id) end
+    if request.lists then
+      hold_children(former)
+      hold_children(parent or former)
+    end
+  end
+  if room < 0 or #with_lines(request.most * BYTES_PER_COMPONENT) < 5 * #ids then
+    return { isTooLarge = true }
+  end
+  return { rows = rows, version = journal.version(), revision = journal.revision }
 end
 
 return function()
