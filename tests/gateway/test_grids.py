@@ -19,6 +19,10 @@ FIRST_NAMES = """() => [...document.querySelectorAll('.neo-grid-row')]
     .filter(row => row.style.display !== 'none')
     .sort((a, b) => a.ariaRowIndex - b.ariaRowIndex)
     .map(row => row.querySelector('[aria-colindex="1"]')?.textContent)"""
+FIRST_ROW = """() => [...document.querySelectorAll('[aria-rowindex="2"] > [role=gridcell]')]
+    .filter(cell => cell.style.display !== 'none' && parseFloat(cell.style.width) > 0)
+    .map(cell => cell.textContent)"""
+TOBIAS = {"firstname": "Tobias", "lastname": "Uhlig", "githubId": "tobiu", "country": "Germany"}
 TITLES = "() => [...document.querySelectorAll('.neo-grid-header-button')].map(e => e.textContent)"
 
 
@@ -144,9 +148,7 @@ def test_a_refused_write_changes_nothing(grid):
     grid.shows(PEOPLE)
 
 
-def test_columns_come_back_with_their_renderers(open_live):
-    """The rows are not checked: after sets in quick succession they can keep their old cells."""
-    grid = Grid(open_live(GRID))
+def test_columns_come_back_with_their_renderers(grid):
     a = grid.a
     grid.live.page.in_app(
         """id => {Neo.get(id).columns = [
@@ -161,11 +163,66 @@ def test_columns_come_back_with_their_renderers(open_live):
     archive_id = grid.live.saved()
     for again in (a.redo, lambda: a("replay_transaction", archiveId=archive_id), None):
         grid.shows(["Name"], TITLES)
+        grid.shows(["Uhlig", "Waters", "Dehl", "Horan", "Sakalos", "Haustein"])
         a.undo()
         grid.shows(HEADERS, TITLES)
+        grid.shows(PEOPLE)
         if again:
             again()
     assert grid.live.page.in_app("id => Neo.get(id).columns.last().renderer === mine", grid.id)
+    grid.shows(["Tobias", "Uhlig", "tobiu", "mine"], FIRST_ROW)
+    a.set(
+        grid.id, columns=[{"dataField": f, "text": t} for f, t in zip(TOBIAS, HEADERS, strict=True)]
+    )
+    grid.shows([*TOBIAS.values()], FIRST_ROW)
+
+
+def columns_of(*fields, **more):
+    return [{"dataField": each, "text": each, **more} for each in fields]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        columns_of("lastname"),
+        columns_of(*reversed(TOBIAS)),
+        columns_of("country", "firstname", width=None, flex=1),
+        [*columns_of("country", locked="start"), *columns_of("lastname")],
+    ],
+    ids=["fewer", "as many", "measured", "locked"],
+)
+def test_rows_follow_columns_that_are_set_while_the_last_ones_are_drawn(grid, columns):
+    """Each round lets more frames pass between the calls, to meet another stage of the drawing."""
+    a, page = grid.a, grid.live.page
+    for frames in range(4):
+        a.set(grid.id, columns=columns)
+        for call in (a.undo, a.redo):
+            for _ in range(frames):
+                page.evaluate("() => new Promise(requestAnimationFrame)")
+            call()
+        grid.shows([TOBIAS[each["dataField"]] for each in columns], FIRST_ROW)
+        a.undo()
+        grid.shows([*TOBIAS.values()], FIRST_ROW)
+
+
+def test_rows_follow_columns_whose_header_is_never_told_that_it_was_drawn(open_live):
+    """Neo.mjs drops the promise of an update that has joined another, which has joined a third."""
+    grid = Grid(open_live(GRID))
+    never = "id => {Neo.get(id).headerToolbar.promiseUpdate = () => new Promise(() => {})}"
+    grid.live.page.in_app(never, grid.id)
+    grid.a.set(grid.id, columns=columns_of("country", "lastname"))
+    grid.shows(["Germany", "Uhlig"], FIRST_ROW)
+
+
+def test_rows_follow_columns_that_were_set_while_the_grid_was_hidden(grid):
+    grid.a.set(grid.id, hidden=True)
+    grid.shows([], TITLES)
+    grid.a.set(grid.id, columns=columns_of(*reversed(TOBIAS)))
+    grid.a.set(grid.id, hidden=False)
+    grid.shows([*reversed(TOBIAS.values())], FIRST_ROW)
+    for _ in range(3):
+        grid.a.undo()
+    grid.shows([*TOBIAS.values()], FIRST_ROW)
 
 
 @pytest.mark.parametrize("part", ["id", "view.id", "body.id"])

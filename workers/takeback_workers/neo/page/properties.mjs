@@ -1,5 +1,6 @@
 // Reading and writing properties, so that writing back what was read restores them.
 
+import { willRedraw } from "./drawing.mjs";
 import {
   readRecord,
   readRecords,
@@ -93,14 +94,24 @@ function columnConfig(column) {
 }
 
 /**
- * A grid measures new columns after 50 ms, and then keeps the cells of rows whose records are the
- * same. So they are drawn anew after that. It fails only if the grid is destroyed meanwhile.
+ * A grid's rows follow a measurement of its header buttons. Neo.mjs takes that when the header's
+ * update ends, which it never hears of if that update has joined one two levels up. And it keeps a
+ * row's cells unless their number changes. So both are done here, once the new buttons are in the
+ * DOM. Buttons that a later set replaces first never get there, and leave the work to that set.
  * @param {Instance} grid
  */
-async function redrawRows(grid) {
-  await grid.timeout(100);
-  await grid.passSizeToBody();
-  grid.body?.createViewData(false, true);
+async function followColumns(grid) {
+  /** @type {Instance[]} */
+  const toolbars = grid.headerWrapper.items;
+  const buttons = toolbars.flatMap((each) => each.items).filter((each) => !each.vdom.removeDom);
+  await Promise.all(buttons.map((each) => each.mountedPromise));
+  await Promise.all(toolbars.map((each) => each.passSizeToBody()));
+  willRedraw(grid);
+  for (const body of grid.view.items) {
+    body.updateMountedAndVisibleColumns(true);
+    for (const row of body.items) row.createVdom(true, false);
+    body.createViewData(); // a new locked part has no rows yet
+  }
 }
 
 /**
@@ -196,7 +207,8 @@ const OF_COMPONENTS = {
     },
     write(component, value) {
       component.columns = value;
-      if (component.hasNtype("grid-container")) redrawRows(component).catch(() => {});
+      // It fails only if the grid, or a locked part of it, is destroyed meanwhile.
+      if (component.hasNtype("grid-container")) followColumns(component).catch(() => {});
     },
   },
   selectionModel: {
