@@ -445,3 +445,71 @@ def test_a_spacer_is_built_through_every_interface(live):
         assert writer.undo()
         live.shows("bar", None)
         writer.redo()
+
+
+def op(tool, **args):
+    return {"tool": tool, "args": args}
+
+
+@pytest.mark.parametrize("case", ["same call", "twice", "nested", "earlier call", "policy"])
+def test_a_refused_call_that_takes_a_removed_id_leaves_the_same_instances(live, case):
+    a, page = live.a, live.page
+    inner = {"id": "inner", "ntype": "button", "bind": {"text": "word"}}
+    state = {"className": "Neo.state.Provider", "data": {"word": "before"}}
+    live.load("state/Provider")
+    a.create({**box("root", box("old", inner)), "stateProvider": state})
+    live.shows("inner", "before")
+    page.in_app("() => {globalThis.was = Neo.get('inner'); was.handler = () => was.clicks = 1}")
+    page.evaluate("() => {document.getElementById('inner').marked = true}")
+    remove = op("remove_component", componentId="old")
+    config = label("inner") if case == "nested" else box("old", label("inner"), label("extra"))
+    ops = [remove, op("create_component", parentId="root", config=config)]
+    if case == "earlier call":
+        a.remove("old")
+        del ops[0]
+    if case == "policy":  # which a burst of calls does not foresee
+        a.set("root", ui="burst")
+        live.client.set_policy(page.app, "unknown-to-the-gateway")
+        assert a("apply", ops=ops)["reason"] == "no-write-guard"
+        live.client.set_policy(page.app, None)
+    else:
+        ops *= 2 if case == "twice" else 1
+        ops.append(op("create_component", parentId="root", config={"ntype": "no-such-type"}))
+        assert a("apply", ops=ops)["reason"] == "target-error"
+    if case == "earlier call":
+        a.undo()
+    assert page.in_app("Neo.get('inner') === was && !was.isDestroyed")
+    assert not live.alive("extra")
+    a.call("root", "setState", {"word": "after"})
+    live.shows("old", "after")
+    page.evaluate("() => document.getElementById('inner').click()")
+    wait_for(lambda: page.in_app("was.clicks"))
+    assert case == "earlier call" or page.evaluate("() => document.getElementById('inner').marked")
+
+
+def test_a_component_that_takes_a_removed_id_inherits_nothing(live):
+    a, page = live.a, live.page
+    state = {"className": "Neo.state.Provider", "data": {"word": "before"}}
+    bound = {"id": "same", "ntype": "label", "bind": {"text": "word"}}
+    live.load("state/Provider")
+    a.create({**box("root", box("old", bound, label("left"))), "stateProvider": state})
+    page.in_app("() => {globalThis.was = ['old', 'same', 'left'].map(id => Neo.get(id))}")
+    config = box("old", {"id": "same", "ntype": "button", "text": "new"}, label("more"))
+    ops = [
+        op("remove_component", componentId="old"),
+        op("create_component", parentId="root", config=config),
+        op(
+            "set_instance_properties",
+            id=a.get("root", "stateProvider.id"),
+            properties={"data/word": "x"},
+        ),
+    ]
+    assert a("apply", ops=ops)["ok"]
+    live.shows("old", "newmore")
+    assert page.in_app("was.every(each => each.isDestroyed)")
+    assert page.in_app("Neo.get('old').down({ntype: 'button'}) === Neo.getComponent('same')")
+    page.in_app("() => {Neo.get('same').handler = () => globalThis.clicked = true}")
+    page.evaluate("() => document.getElementById('same').click()")
+    wait_for(lambda: page.in_app("globalThis.clicked"))
+    a.undo()
+    live.shows("old", "beforeleft")

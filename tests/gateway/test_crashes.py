@@ -46,9 +46,20 @@ class Crashing:
         self.restart()
         return request_id
 
+    def kill_the_next_too(self, after):
+        """For `meanwhile`. The next gateway dies as the page takes the unrecorded call back."""
+        self.page.go_on()
+        self.page.hold_up("takeBack", after)
+        self._start_gateway()
+        self.page.wait_until_held_up()
+        self.link.kill()
+
+    def _start_gateway(self):
+        self.link = self._stack.enter_context(gateway(port=self.link.port, **self._settings))
+
     def restart(self):
         agent_id = self.live.a.agent.id
-        self.link = self._stack.enter_context(gateway(port=self.link.port, **self._settings))
+        self._start_gateway()
         self.live = Live(self._stack, self.link, self.page, self.client, agent_id)
 
     def shows(self, tree):
@@ -82,6 +93,33 @@ def test_a_call_that_was_not_recorded_leaves_nothing_and_can_be_sent_again(crash
     crashing.shows(START)
 
 
+@pytest.mark.parametrize("after", [False, True], ids=["before", "after"])
+def test_a_second_crash_while_a_call_is_taken_back(crashing, after):
+    events = crashing.events()
+    crashing.page.in_app("() => {globalThis.first = Neo.get('first')}")
+    request_id = crashing.kill_during(
+        "apply", {"ops": OPS}, "apply", True, lambda: crashing.kill_the_next_too(after)
+    )
+    crashing.shows(START)
+    assert crashing.events() == events
+    assert crashing.page.in_app("Neo.get('first') === first")
+    assert crashing.live.a("apply", ops=OPS, requestId=request_id)["ok"]
+    crashing.shows(CHANGED)
+
+
+def test_a_killed_gateways_take_back_does_not_touch_a_later_call(crashing):
+    """It is held up on its way until another gateway has written."""
+    crashing.page.hold_up("apply", after=True)
+    crashing.live.a.agent.send(crashing.page.app, "apply", {"ops": OPS})
+    crashing.page.wait_until_held_up()
+    crashing.link.kill()
+    crashing.kill_the_next_too(after=False)
+    crashing.restart()
+    assert crashing.live.a("apply", ops=OPS)["ok"]
+    crashing.page.go_on()
+    crashing.shows(CHANGED)
+
+
 def test_a_call_that_was_recorded_stays_and_is_not_applied_again(crashing):
     answer = crashing.live.a("apply", ops=OPS, requestId="recorded")
     crashing.link.kill()
@@ -100,11 +138,21 @@ def test_an_undo_that_was_not_recorded_is_taken_back(crashing):
     crashing.shows(START)
 
 
-def test_what_a_person_has_built_on_meanwhile_stays_whole_and_is_in_the_history(crashing):
+@pytest.mark.parametrize("crashes", [1, 2])
+def test_what_a_person_has_built_on_meanwhile_stays_whole_and_is_in_the_history(crashing, crashes):
+    """The second comes between the page's answer that the call must stay, and its journal entry."""
+
     def edit(text):
         crashing.page.in_app("text => {Neo.get('new').text = text}", text)
 
-    crashing.kill_during("apply", {"ops": OPS}, "apply", True, lambda: edit("person"))
+    def meanwhile():
+        edit("person")
+        if crashes == 2:
+            crashing.kill_the_next_too(after=True)
+
+    events = crashing.events()
+    crashing.kill_during("apply", {"ops": OPS}, "apply", True, meanwhile)
+    assert crashing.events() == ["abort", *events]
     crashing.shows(box("root", box("side", label("new", "person"), label("second", "2"))))
     entry = crashing.writer.list_history().entries[0]
     assert (entry.event, entry.state, len(entry.labels)) == ("abort", "in-effect", len(OPS))

@@ -170,7 +170,8 @@ class BatchAttempt(Attempt):
 
     async def _write_first(self, ops: Sequence[NewOp], steps: list[Step]) -> Message | None:
         """None if the tree turns it down, so that the script words the refusal."""
-        if len(ops) > self._burst.room:
+        # A new component may end the life of a removed one, which no refusal could then revive.
+        if len(ops) > self._burst.room or {"insert", "remove"} <= {step["kind"] for step in steps}:
             return None
         question = question_for(ops, checks_locks=False)
         try:

@@ -2,6 +2,7 @@
 
 import { describe, watch } from "./describe.mjs";
 import { betweenUpdates, willChange, willRedraw } from "./drawing.mjs";
+import { destroyDisplaced, reinstate } from "./kept.mjs";
 import { checkWritable, readProperties, writeProperties } from "./properties.mjs";
 import { insert, move, remove } from "./structure.mjs";
 import { childrenOf, mustFind, mustFindContainer, pathOf, placeOf, usersOf } from "./tree.mjs";
@@ -168,7 +169,10 @@ export function performAll(steps) {
     }
   } catch (error) {
     rollBack(inverse);
+    reinstate(() => true);
     throw error;
+  } finally {
+    destroyDisplaced();
   }
   return { outcomes, inverse: inverse.reverse() };
 }

@@ -3,13 +3,18 @@
 import { describeInstance, NEVER_SHOWN } from "./describe.mjs";
 import { onceDrawn, willDestroy } from "./drawing.mjs";
 import { holdsInstance, WIRING } from "./properties.mjs";
-import { componentsIn, GIVEN, KEPT, keptRoots, NOWHERE } from "./tree.mjs";
+import { componentsIn, GIVEN, KEPT, keptRoots, lookUp, NOWHERE } from "./tree.mjs";
 import { isInstance, isPlain, isSame, mapValues, Refusal, without } from "./values.mjs";
 
 /**
  * @type {Map<string, {described: Tree, config: Values}>} Of the page's own destroyed components.
  */
 const remains = new Map();
+/**
+ * @type {Map<Instance, {ids: string[], putBack: () => void}>} The kept subtrees whose ids the
+ * running batch has given to others.
+ */
+const displaced = new Map();
 
 /**
  * The store that a component's config made. A grid does not destroy its own.
@@ -69,12 +74,12 @@ function forgetIds(root) {
   for (const [id, owner] of keptRoots) if (owner === root) keptRoots.delete(id);
 }
 
-/** @param {Instance} root */
-function destroyKept(root) {
+/** @param {Instance} root @param {boolean} [wasDrawn] */
+function destroyKept(root, wasDrawn = true) {
   const components = componentsIn(root);
   const stores = components.flatMap(ownStore);
   for (const component of components) {
-    willDestroy(component);
+    if (wasDrawn) willDestroy(component);
     if (!component[GIVEN]) saveRemains(component);
   }
   unkeep(root);
@@ -132,7 +137,76 @@ export function makeRoom(ids) {
     }
     roots.add(root);
   }
-  for (const root of roots) root.isDestroyed ? forgetIds(root) : destroyKept(root);
+  for (const root of roots) root.isDestroyed ? forgetIds(root) : displace(root);
+}
+
+/**
+ * Take whatever has these ids out of Neo.mjs's registries, so that others can have the ids.
+ * @param {string[]} ids @returns {() => void} Puts it back.
+ */
+function vacate(ids) {
+  const { Component, DomEvent, Instance, Store } = Neo.manager;
+  /** @type {(() => void)[]} */
+  const returns = [];
+  for (const id of ids) {
+    for (const manager of [Instance, Component, Store].filter((each) => each?.has(id))) {
+      const instance = manager.map.get(id);
+      manager.remove(id);
+      returns.push(() => manager.push(instance));
+    }
+    for (const map of [keptRoots, Component.childMap, Component.wrapperNodes]) {
+      const value = map.get(id);
+      if (map.delete(id)) returns.push(() => map.set(id, value));
+    }
+    const listeners = DomEvent.items[id];
+    delete DomEvent.items[id];
+    if (listeners) returns.push(() => Object.assign(DomEvent.items, { [id]: listeners }));
+  }
+  return () => {
+    for (const putBack of returns) putBack();
+  };
+}
+
+/** @param {Instance} root Kept. It is destroyed only once the batch has succeeded. */
+function displace(root) {
+  const instances = instancesIn(root);
+  for (const bound of instances.filter((each) => each.bind)) {
+    bound.isDestroying = true; // this ends its bindings, which would write to the id's next owner
+    bound.isDestroying = false;
+  }
+  const ids = instances.flatMap(({ id, vdom }) => [id, vdom?.id ?? id]);
+  displaced.set(root, { ids, putBack: vacate(ids) });
+}
+
+/**
+ * While a batch is rolled back: give kept subtrees their ids again, latest first.
+ * @param {(root: Instance) => boolean} isWanted
+ */
+export function reinstate(isWanted) {
+  for (const [root, { ids, putBack }] of [...displaced].reverse()) {
+    if (!isWanted(root) || ids.some(lookUp)) continue;
+    for (const usurper of new Set(ids.map((id) => keptRoots.get(id))))
+      if (usurper) destroyKept(usurper, false);
+    displaced.delete(root);
+    putBack();
+    for (const each of componentsIn(root)) each.getStateProvider()?.createBindings(each);
+  }
+}
+
+/** At the end of a batch. A `destroy` unregisters by id, so the new owners step aside for it. */
+export function destroyDisplaced() {
+  for (const [root, { ids, putBack }] of displaced) {
+    displaced.delete(root);
+    const putOwnersBack = vacate(ids);
+    putBack();
+    try {
+      destroyKept(root);
+    } catch (error) {
+      console.error(`Takeback could not destroy ${root.id}`, error);
+    }
+    vacate(ids);
+    putOwnersBack();
+  }
 }
 
 const KINDS_BY_PARAMETER = {

@@ -110,9 +110,9 @@ const VERBS = {
       .map((each) => ({ ...selector, ...describeInstance(each, true) }));
   },
 
-  apply: ({ note, steps, question, ifUnchanged, host: asker }) =>
+  apply: ({ note, steps, question, ifUnchanged, host }) =>
     whenWritable(steps, () => {
-      if (asker !== memory.host) throw new Replaced();
+      requireHost(host);
       const found = survey(question);
       if (ifUnchanged && !isSame(found, latestSurvey)) return null;
       try {
@@ -127,9 +127,10 @@ const VERBS = {
       return { outcomes, created, found: ifUnchanged ? undefined : found };
     }),
 
-  takeBack() {
+  takeBack({ host }) {
     const batch = memory.latestBatch;
     return whenWritable(batch?.inverse ?? [], () => {
+      requireHost(host);
       try {
         if (batch) performAll(batch.inverse);
       } catch {
@@ -142,6 +143,14 @@ const VERBS = {
 };
 
 class Replaced extends Error {}
+
+/**
+ * A write checks this again after it has waited, since another host may have resumed meanwhile.
+ * @param {string} host
+ */
+function requireHost(host) {
+  if (host !== memory.host) throw new Replaced();
+}
 
 /** @param {Values} params */
 function resume({ host, tokens }) {
@@ -160,7 +169,7 @@ function resume({ host, tokens }) {
 async function answer(params) {
   try {
     if (params.verb === "resume") return { value: resume(params) };
-    if (params.host !== memory.host) throw new Replaced();
+    requireHost(params.host);
     return { value: await VERBS[params.verb](params) };
   } catch (thrown) {
     if (thrown instanceof Replaced) return { replaced: true };

@@ -3,7 +3,7 @@
 import { build, claimIds, clearAway } from "./build.mjs";
 import { describe } from "./describe.mjs";
 import { showAlone, willChange } from "./drawing.mjs";
-import { discardOnceDrawn, keep, unkeep } from "./kept.mjs";
+import { discardOnceDrawn, keep, reinstate, unkeep } from "./kept.mjs";
 import {
   BODY,
   checkedRadios,
@@ -86,6 +86,7 @@ function revive(root, parent, index) {
  * @returns {string | null} The token that it was kept under, if it has come back alive.
  */
 export function insert(parent, index, tree, token) {
+  if (token) reinstate((root) => root[KEPT].token === token);
   const kept = keptRoots.get(tree.id);
   const note = kept?.id === tree.id && kept[KEPT];
   // A revert has a token of its own, but may want what the remover's stack keeps.
