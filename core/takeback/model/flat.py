@@ -11,6 +11,8 @@ from typing import Any
 
 Nodes = list[Any]
 
+_DECODED_AT_ONCE = 256
+
 
 def to_lines(properties: Mapping[str, str]) -> str:
     """From names and values that are JSON text already."""
@@ -30,10 +32,15 @@ def properties_of(lines: str) -> dict[str, Any]:
     return properties
 
 
-def every_properties(nodes: Nodes) -> list[dict[str, Any]]:
-    """The properties of each node. One call of the decoder is much quicker than many."""
-    every: list[dict[str, Any]] = json.loads("[" + ",".join(map(_as_object, nodes[2::3])) + "]")
-    return every
+def every_properties(nodes: Nodes) -> Iterator[dict[str, Any]]:
+    """The properties of each node. One call of the decoder for many is much quicker than many.
+
+    They come in runs that fit the processor's cache, so a larger tree costs no more for each.
+    """
+    lines = nodes[2::3]
+    for first in range(0, len(lines), _DECODED_AT_ONCE):
+        run = lines[first : first + _DECODED_AT_ONCE]
+        yield from json.loads("[" + ",".join(map(_as_object, run)) + "]")
 
 
 def triples(flat: list[Any]) -> Iterator[tuple[Any, Any, Any]]:

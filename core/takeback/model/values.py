@@ -15,6 +15,7 @@ quote_text = encode_basestring
 dumps = json.JSONEncoder(
     ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":")
 ).encode
+_raw_decode = json.JSONDecoder().raw_decode
 
 # Python refuses to print an integer of more than 4,300 digits.
 _INTEGER_LIMIT = 10**4000
@@ -54,6 +55,11 @@ def not_data(problem: str) -> ValueFault:
 
 def too_large() -> ValueFault:
     return ValueFault("max-op-payload-bytes", "makes the op larger than max_op_payload_bytes")
+
+
+def decode(text: str) -> Any:
+    """A name or value that `encode` made. `json.loads` takes thrice as long over a short one."""
+    return _raw_decode(text)[0]
 
 
 def encode(value: Any, nesting: int, room: int) -> str:

@@ -1,10 +1,10 @@
 """How ops are shown to users: as tool calls, as labels, and as before-and-after values."""
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from takeback.model.collector import collector_paused
 from takeback.model.entries import ENTRY_VALUE, component_of, is_entry
 from takeback.model.flat import properties_of
 from takeback.model.lines import value_in
@@ -25,17 +25,17 @@ from takeback.model.ops import (
 from takeback.model.shapes.rendering import to_config
 from takeback.model.shapes.shape import Shape
 from takeback.model.shapes.slots import steps_of
-from takeback.model.values import Json, pointer, quote_text
+from takeback.model.values import Json, decode, pointer, quote_text
 
 
 def _patch_step(edit: Edit) -> Json:
     step = {"op": edit.action, "path": pointer(edit.keys)}
-    return {**step, "value": json.loads(edit.new)} if edit.new else step
+    return {**step, "value": decode(edit.new)} if edit.new else step
 
 
 def _set_arguments(op: Set) -> Json:
-    values = {json.loads(name): new for name, _, new in op.changes}
-    properties = {name: json.loads(text) for name, text in values.items() if text}
+    values = {decode(name): new for name, _, new in op.changes}
+    properties = {name: decode(text) for name, text in values.items() if text}
     args: Json = {"id": op.id, "properties": properties}
     if unset := [name for name, text in values.items() if not text]:
         args["unset"] = unset
@@ -74,7 +74,7 @@ def forward_call(op: TreeOp | Method, shape: Shape) -> Json:
         case Move():
             tool, args = "move_component", {"componentId": op.id, **_destination(op)}
         case _:
-            method, given = json.loads(op.call)
+            method, given = decode(op.call)
             tool, args = "call_method", {"id": op.id, "method": method, "args": given}
     return {"tool": tool, "args": args}
 
@@ -88,7 +88,7 @@ def label_of(op: RecordedOp, max_chars: int, shape: Shape) -> str:
         case Bare():
             return op.label
         case Set():
-            label = f"set {', '.join(json.loads(name) for name, _, _ in op.changes)} on {op.id}"
+            label = f"set {', '.join(decode(name) for name, _, _ in op.changes)} on {op.id}"
         case Patch():
             paths = dict.fromkeys(pointer(edit.keys) for edit in op.edits)
             label = f"patch {', '.join(paths) or 'nothing'} on {op.id}"
@@ -132,7 +132,7 @@ def whole_ops(
     """A transaction's ops with their provenance."""
     patches = _with_appends(ops)
     return [
-        json.loads(op.text)
+        decode(op.text)
         if isinstance(op, Bare)
         else {
             "sequenceId": f"{tx_id}:{number}",
@@ -147,10 +147,13 @@ def whole_ops(
 
 
 def _sides(before: str, after: str) -> dict[str, Any]:
-    texts = {"before": before, "after": after}
-    return {side: json.loads(text) for side, text in texts.items() if text}
+    sides = {"before": decode(before)} if before else {}
+    if after:
+        sides["after"] = decode(after)
+    return sides
 
 
+@collector_paused()
 def changes_of(ops: Iterable[RecordedOp], shape: Shape, *, lossless: bool = False) -> list[Json]:
     """Applied ops as before-and-after values. A side that is absent is left out.
 
@@ -192,11 +195,10 @@ def _node_changes(ops: Iterable[RecordedOp], shape: Shape) -> list[Json]:
             case Set():
                 for number, (name, old, new) in enumerate(op.changes):
                     sides = _sides(old, op.seen[number] if op.seen else new)
-                    about = {"kind": "set", "id": op.id, "property": json.loads(name)}
-                    changes.append({**about, **sides})
+                    changes.append({"kind": "set", "id": op.id, "property": decode(name), **sides})
             case Patch():
                 for action, keys, old, new, _ in op.edits:
-                    about = {"kind": "patch", "id": op.id, "property": json.loads(str(keys[0]))}
+                    about = {"kind": "patch", "id": op.id, "property": decode(str(keys[0]))}
                     where = {"path": pointer(keys), "action": action}
                     changes.append({**about, **where, **_sides(old, new)})
             case Move():

@@ -6,6 +6,7 @@ end of the journal, the copy is exactly the tree of that moment. The client keep
 next read needs only what has changed since.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -53,19 +54,19 @@ class Copy:
             if is_moved:
                 self.order = None
 
-    def _rank(self, component_id: str) -> Place:
-        parent, slot, position = self.places[component_id]
-        return parent, slot_order(slot), position
+    def _rank(self, component_id: str) -> tuple[str, str]:
+        _, slot, position = self.places[component_id]
+        return slot_order(slot), position
 
     def in_order(self) -> tuple[list[str], list[int]]:
         if self.order is None:
-            children: dict[str, list[str]] = {}
-            for component_id in sorted(self.places, key=self._rank):
-                children.setdefault(self.places[component_id][0], []).append(component_id)
+            children: defaultdict[str, list[str]] = defaultdict(list)
+            for component_id, place in self.places.items():
+                children[place[0]].append(component_id)
             ids, depths = [], []
 
             def visit(parent: str, depth: int) -> None:
-                for child in children[parent]:
+                for child in sorted(children[parent], key=self._rank):
                     ids.append(child)
                     depths.append(depth)
                     if child in children:

@@ -14,6 +14,8 @@ import pytest
 from playwright.sync_api import expect
 
 import takeback
+from takeback import embedded
+from takeback.embedded.folder import LOCK
 from tests.dashboard.browser.scene import App, follow, label, node, press
 from tests.dashboard.processes import dashboard
 from tests.support import neo
@@ -152,17 +154,20 @@ def test_a_password_behind_a_proxy(page, client, scene):
         assert app.texts() == {"one": "old"}
 
 
+def stop_embedded_servers(folder):
+    """Wherever they were started, and whether or not the `takeback` command works."""
+    for lock in folder.rglob(LOCK):
+        embedded.stop(lock.parents[1])
+        assert not embedded.running(lock.parents[1])
+
+
 @pytest.mark.parametrize("server", ["url", "embedded"])
 def test_the_empty_list_s_command_works_as_printed(page, scene, tmp_path, server):
     where = {"redis_url": scene.redis.url} if server == "url" else {"data_dir": tmp_path / "a b"}
     # A command that missed its server would use the default folder, which must not be the user's.
     shell = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "HOME": str(tmp_path)}
     with ExitStack() as stack:
-        if server == "embedded":
-            stop = {**shell, "TAKEBACK_DATA_DIR": str(where["data_dir"])}
-            stack.callback(
-                subprocess.run, "takeback stop --force", shell=True, check=True, env=stop
-            )
+        stack.callback(stop_embedded_servers, tmp_path)
         page.goto(stack.enter_context(dashboard(namespace="elsewhere", **where)).url)
         subprocess.run(page.locator(".blank code").inner_text(), shell=True, check=True, env=shell)
         expect(page.get_by_role("link", name="my-app")).to_be_visible()

@@ -29,8 +29,11 @@ _ADVICE = {
 }
 
 
-def tool_result(answer: Json) -> Json:
+def tool_result(answer: Json, changed_something: bool = False) -> Json:
     text = dumps(answer)
+    if (size := _result_bytes(text)) > MAX_RESULT_BYTES:
+        answer = _cut_down(answer, size, changed_something)
+        text = dumps(answer)
     if not _sdk_can_carry(text):
         # Escapes a lone surrogate the way JSON does.
         text = text.encode(errors="backslashreplace").decode()
@@ -43,11 +46,8 @@ def tool_result(answer: Json) -> Json:
     }
 
 
-def within_limit(answer: Json, changed_something: bool) -> Json:
+def _cut_down(answer: Json, size: int, changed_something: bool) -> Json:
     """A refusal or a write's answer only loses its large fields: its outcome must stay true."""
-    size = _result_bytes(dumps(answer))
-    if size <= MAX_RESULT_BYTES:
-        return answer
     if changed_something or not answer["ok"]:
         return _only_fields(answer, _is_small, "leftOut", _LEFT_OUT)
     advice = next((_ADVICE[name] for name in answer if name in _ADVICE), "Ask for less at a time.")

@@ -12,7 +12,7 @@ from takeback import Refused, TakebackError
 from takeback.aio import AsyncWriter
 from takeback.internal import TOOLS, Tool, require_name
 from takeback.results import Json
-from takeback_workers.mcp_server.answers import tool_result, within_limit
+from takeback_workers.mcp_server.answers import tool_result
 from takeback_workers.mcp_server.arguments import ABSENT, as_meant
 from takeback_workers.mcp_server.catalog import DEFAULT_ARGUMENTS, instructions, listing
 from takeback_workers.mcp_server.guarding import guarded_call
@@ -76,7 +76,7 @@ class _Adapter:
         who, tool, request_id = self._sessions.identity(context), offer.tools.get(name), None
         try:
             if name == LIST_APPS:
-                return tool_result(within_limit(await self._service.list_apps(who), False))
+                return tool_result(await self._service.list_apps(who))
             if tool is None:
                 raise offer.refusal_of(name)
             request_id = _take_name(args, "requestId")
@@ -95,8 +95,7 @@ class _Adapter:
         answer = await guarded_call(self._sessions.seen, writer, tool, args, request_id)
         if tool.starts_job and answer["ok"]:
             self._sessions.after_submit(answer["jobId"])
-        answer = within_limit(answer, changed_something=writes)
-        result = tool_result(answer)
+        result = tool_result(answer, changed_something=writes)
         # A model that must fill in every argument may send one requestId with every call.
         if (
             writes
