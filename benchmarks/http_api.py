@@ -1,8 +1,8 @@
 """The HTTP API: a set against a route that does nothing, and 1,000 watchers of one app.
 
-The no-op is one more route of the API: it passes the same checks of Host, Origin and token, and
-reads the same request, over a connection that is kept open. The watchers are sockets in this
-process, and a delay runs from just before a write to a watcher's receiving its event.
+The server is `takeback api` with one more route, the no-op. That passes the same checks of Host,
+Origin and token, and reads the same request, over a connection that is kept open. The watchers are
+sockets in this process, and a delay runs from just before a write to a watcher's receiving it.
 """
 
 import asyncio
@@ -11,13 +11,14 @@ import itertools
 import json
 import resource
 import socket
+import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from unittest import mock
 
 import httpx2
 import redis
-import uvicorn
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
@@ -32,9 +33,12 @@ from benchmarks.measure import (
     tree_of,
     verdict,
 )
-from takeback_workers.children import end_with_parent, python_child
+from takeback_workers import cli
+from takeback_workers.children import END_WITH_PARENT, python_child
 from takeback_workers.web.api import Api
 from takeback_workers.web.guard import caller_of
+from tests.support.servers import free_port
+from tests.support.waiting import wait_for
 from tests.support.web import PUBLIC_KEY, bearer, read_events, variables
 
 WATCHERS, CHANGES = 1000, 40
@@ -139,16 +143,21 @@ async def _watchers(client, server, port):
 @contextmanager
 def _serving(url, namespace):
     settings = {"redis_url": url, "namespace": namespace, "token_public_key": PUBLIC_KEY}
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        number, environment = listener.fileno(), variables(settings) | {"PYTHONPATH": "."}
-        with python_child("-m", __name__, str(number), pass_fds=[number], env=environment):
-            yield listener.getsockname()[1]
+    port, environment = free_port(), variables(settings) | {"PYTHONPATH": "."}
+    command = ["-m", __name__, END_WITH_PARENT, "api", "--port", str(port)]
+    with python_child(*command, env=environment, stderr=subprocess.DEVNULL):
+        wait_for(lambda: _listens(port), timeout=60)
+        yield port
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 class _ApiWithNoOp(Api):
-    def __init__(self):
-        super().__init__()
+    def __init__(self, *args, **options):
+        super().__init__(*args, **options)
         self._router.routes.insert(0, Route("/nothing", self._nothing, methods=["POST"]))
 
     async def _nothing(self, request):
@@ -158,6 +167,5 @@ class _ApiWithNoOp(Api):
 
 
 if __name__ == "__main__":
-    end_with_parent()
-    config = uvicorn.Config(_ApiWithNoOp(), log_level="warning", timeout_graceful_shutdown=1)
-    uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
+    with mock.patch("takeback_workers.web.server.Api", _ApiWithNoOp):
+        sys.exit(cli.main())

@@ -5,7 +5,7 @@ The workers may also import `takeback.jobs`, which is kept apart because RQ is s
 
 from takeback import embedded
 from takeback.client.blocking import Feed
-from takeback.client.mirror import ops_of, tree_of
+from takeback.client.mirror import changes_between, ops_of, tree_of
 from takeback.hosting.atomic_target import Applied, Batch, Plan, Step, Stranded
 from takeback.hosting.target import Question, Survey
 from takeback.model.arguments import MAX_PAGE_SIZE, NoArguments
@@ -49,6 +49,7 @@ __all__ = [
     "Stranded",
     "Survey",
     "Tool",
+    "changes_between",
     "dangling",
     "dumps",
     "embedded",

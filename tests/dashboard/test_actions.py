@@ -180,6 +180,21 @@ def test_the_deepest_subtree_is_previewed_and_opened(site, real_client):
     assert '"id": "bottom"' in Page(site.get(preview.link("JSON"))).text
 
 
+def test_a_past_that_was_shown_before_is_compared_with_the_tree_of_now(site, real_client):
+    def shown():
+        return Page(site.get("/apps/app/timeline?at=0")).text
+
+    real_client.create_app("app", TREE)
+    agent = real_client.writer("app", "agent", "s1")
+    for value in ("new", "newer"):
+        write(agent, value)
+        assert f'label text "old" "{value}"' in shown()
+    real_client.delete_app("app")
+    real_client.create_app("app", {"id": "root", "items": [{"id": "label", "text": "other"}]})
+    write(agent, "new")
+    assert 'label text "other" "new"' in shown()
+
+
 def test_a_patch_and_a_move_are_shown_in_every_view(site, agent):
     agent.set_instance_properties("label", {"opts": {"color": "red"}})
     agent.create_component("root", {"id": "box"})

@@ -3,12 +3,14 @@
 import sys
 
 from takeback.model.answers import Change, Snapshot
+from takeback.model.diff import diff
 from takeback.model.flat import Nodes
 from takeback.model.ops import Edit, Insert, Move, Patch, Remove, Set, TreeOp
 from takeback.model.refusals import invalid
 from takeback.model.shapes import NEO, Shape, flatten, shape_of, to_config, to_document
 from takeback.model.tree import TOP, Tree
 from takeback.model.values import Json, dumps, quote_text
+from takeback.model.wording import changes_of
 from takeback.settings import DEEPEST_TREE, DEEPEST_VALUE, Settings
 
 # Constructed, since `Settings(...)` reads the variables, and a bad one must not fail an import.
@@ -49,6 +51,11 @@ class Mirror:
         else:
             raise invalid("event", "must be a Snapshot or a Change, as `watch` gives them")
         self._documents.clear()
+
+
+def changes_between(earlier: Mirror, later: Mirror) -> list[Json]:
+    """As `diff_tree` lists them for a tree in Redis."""
+    return changes_of(diff(earlier.components, later.components), later.shape)
 
 
 # An event that was passed on as JSON has lost its nodes and ops, so they are read from its fields.

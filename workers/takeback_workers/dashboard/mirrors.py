@@ -11,10 +11,10 @@ from functools import lru_cache
 from itertools import islice
 
 from takeback import Client, FellBehind, Mirror
-from takeback.internal import Feed, Mismatch
-from takeback.results import AppInfo
+from takeback.internal import Feed, Mismatch, changes_between
+from takeback.results import AppInfo, Json
 
-_APPS_KEPT = 8
+_APPS_KEPT, _PASTS_KEPT = 8, 2
 _MOST_EVENTS_BEHIND = 2000
 # No feed tells of a person's change to a hosted tree, or of writes that a failover has lost.
 _SECONDS_TO_TRUST_HOSTED, _SECONDS_TO_TRUST = 2, 300
@@ -60,10 +60,12 @@ class _Copy:
 class Mirrors:
     def __init__(self) -> None:
         self._copy_of = lru_cache(_APPS_KEPT)(lambda name, created_at: _Copy())
+        self._past_of = lru_cache(_PASTS_KEPT)(_read_past)
 
     def forget(self) -> None:
         """After an outage, which may have lost writes that the copies have."""
         self._copy_of.cache_clear()
+        self._past_of.cache_clear()
 
     @contextmanager
     def current(self, client: Client, app: AppInfo) -> Iterator[Mirror]:
@@ -72,3 +74,23 @@ class Mirrors:
         with copy.lock:
             copy.update(client, app)
             yield copy.mirror
+
+    def look_back(self, client: Client, app: AppInfo, point: Json) -> tuple[Mirror, list[Json]]:
+        """As the client's. Someone who looks around in one past waits for the journal only once."""
+        if app.hosted or not _is_settled(point):
+            return client.look_back(app.name, point)
+        period = time.monotonic() // _SECONDS_TO_TRUST
+        past = self._past_of(client, app.name, *point.items(), (app.created_at, period))
+        with self.current(client, app) as present:
+            return past, changes_between(past, present)
+
+
+def _is_settled(point: Json) -> bool:
+    """A checkpoint's name can be given anew, and a time of just now may yet gain writes."""
+    if "time" in point:
+        return bool(point["time"] / 1000 < time.time() - _SECONDS_TO_TRUST)
+    return "revision" in point
+
+
+def _read_past(client: Client, app: str, point: tuple[str, int], valid_for: object) -> Mirror:
+    return client.mirror_at(app, dict([point]))

@@ -1,6 +1,7 @@
 """The process behind `takeback api` and `takeback mcp --http`."""
 
 import asyncio
+import gc
 import logging
 import socket
 import sys
@@ -50,6 +51,8 @@ def run(settings: Settings, offer: Offer, host: str, port: int, only_mcp: bool =
                 log.info(announcement, f"http://{url_host(host)}:{listener.getsockname()[1]}")
                 if not settings.token_public_key:
                     log.warning("It lets nobody in. %s", NO_KEY)
+                # What exists by now lasts, and going through it again would hold up every stream.
+                gc.freeze()
                 await server.serve([listener])
 
     with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:

@@ -31,7 +31,7 @@ def show(app: str) -> ResponseReturnValue:
     shown = {"app": info, "chart": drawn, "cursor": cursor, "checkpoints": paged(checkpoints)}
     shown["made"] = next((each for each in checkpoints if each.name == given("made")), None)
     try:
-        past = _past(app, point_of(at), drawn) if (at := given("at")) else {}
+        past = _past(info, point_of(at), drawn) if (at := given("at")) else {}
     except Refused as refusal:
         page = render_template("timeline.html", **shown, problem=refusal.message)
         return page, HTTPStatus.BAD_REQUEST
@@ -60,8 +60,8 @@ def _chart(app: AppInfo, checkpoints: list[Checkpoint]) -> tuple[Chart, str | No
     return chart(steps, within, None if page.cursor else app.created_at), page.cursor
 
 
-def _past(app: str, point: Json, drawn: Chart) -> dict[str, Any]:
-    mirror, difference = backend().client().look_back(app, point)
+def _past(app: AppInfo, point: Json, drawn: Chart) -> dict[str, Any]:
+    mirror, difference = backend().mirrors.look_back(backend().client(), app, point)
     return {
         **tree_view(mirror),
         "point": point,
