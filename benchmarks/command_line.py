@@ -11,12 +11,17 @@ from benchmarks.measure import connect, interleave, p50, print_table, timed, ver
 CALL = "`takeback call set_instance_properties`"
 TARGET_MS = 150
 SET = ["set_instance_properties", '{"id": "root", "properties": {"n": 1}}', "--app", "app"]
+LEAST = """
+import atexit, gc, os
+gc.set_threshold(100_000)
+atexit.register(gc.freeze)
+os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
+import typer, pydantic
+class Model(pydantic.BaseModel): n: int
+"""
 PROGRAMS = {
     "Python, doing nothing": ["-c", ""],
-    "Python, importing Typer and making one Pydantic model": [
-        "-c",
-        "import typer, pydantic\nclass Model(pydantic.BaseModel): n: int",
-    ],
+    "Python, importing Typer and making one Pydantic model": ["-c", LEAST],
     CALL: ["-m", "takeback_workers", "call", *SET],
 }
 

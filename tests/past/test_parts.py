@@ -13,7 +13,8 @@ NO_ID = {"txId": None, "results": None}  # each dry run makes up its own id
 
 def with_bystanders(tree):
     """Each component gets children that no writer ever names."""
-    extra = [{"id": f"{tree['id']}-{n}", "items": [{"id": f"{tree['id']}-{n}-0"}]} for n in "ab"]
+    names = [f"{tree['id']}-{each}" for each in "ab"]
+    extra = [{"id": name, "x": 1, "items": [{"id": f"{name}-0", "x": 2}]} for name in names]
     return {**tree, "items": [extra[0], *map(with_bystanders, tree.get("items", ())), extra[1]]}
 
 
@@ -60,18 +61,22 @@ def boxes(count):
     def box(name):
         return {"id": name, "items": [{"id": f"{name}-{n}", "n": n} for n in range(10)]}
 
-    return {"id": "root", "items": [{"id": "all", "items": [box(f"b{n}") for n in range(count)]}]}
+    items = [box(f"b{n}") for n in range(count)]
+    return {"id": "root", "items": [{"id": "all", "data": [*range(count)], "items": items}]}
 
 
 @pytest.mark.parametrize("point", [{"revision": 0}, {"checkpoint": "start"}], ids=str)
 def test_what_is_read_does_not_grow_with_the_tree(real_client, monkeypatch, point):
-    take, cells = large_trees.Copy.take, []
-    monkeypatch.setattr(
-        large_trees.Copy, "take", lambda copy, rows: (cells.append(len(rows)), take(copy, rows))
-    )
+    take, sizes = large_trees.Copy.take, []
 
-    def cells_read(count):
-        cells.clear()
+    def measured(copy, rows):
+        sizes.append((len(rows), sum(map(len, rows[4::5]))))
+        take(copy, rows)
+
+    monkeypatch.setattr(large_trees.Copy, "take", measured)
+
+    def sizes_read(count):
+        sizes.clear()
         real_client.create_app(f"app{count}", boxes(count))
         writer = real_client.writer(f"app{count}", "a", "1")
         writer.create_checkpoint("start")
@@ -81,9 +86,9 @@ def test_what_is_read_does_not_grow_with_the_tree(real_client, monkeypatch, poin
         writer.replace_component("b1-4", {"n": "again"}, based_on=0)
         assert len(writer.diff_tree(point).changes) == writer.restore(point).ops == 4
         assert writer.get_instance_properties("root", ["id"], at=point).properties
-        return cells.copy()
+        return sizes.copy()
 
-    assert cells_read(2) == cells_read(600) != []
+    assert sizes_read(2) == sizes_read(600) != []
 
 
 @pytest.mark.parametrize("point", [{"revision": 0}, {"checkpoint": "start"}], ids=str)

@@ -3,7 +3,7 @@
 A part is some components with their ancestors. The journal's ops, or a checkpoint's saved rows, fit
 it as they fit the whole tree, because it also holds both ends of every change of place. Whatever
 has had another parent is held with all that is in it, so a subtree that is there at one point and
-not at another is complete.
+not at another is complete. Those that are held only as ancestors or siblings have no properties.
 """
 
 from collections.abc import Iterable

@@ -28,11 +28,15 @@ local function add_row(id, parent, slot, position)
   ids[count / 5 + 1] = id
 end
 
--- Rows past `most_bytes` are dropped.
-local function with_lines(most_bytes)
-  properties.hash:load(ids)
+-- Rows past `most_bytes` are dropped. With `wanted`, the rows of other ids get no lines.
+local function with_lines(most_bytes, wanted)
+  local loaded = wanted and {} or ids
+  for _, id in ipairs(wanted and ids or NONE) do
+    if wanted[id] then loaded[#loaded + 1] = id end
+  end
+  properties.hash:load(loaded)
   for i = 1, #ids do
-    rows[5 * i] = properties.lines(ids[i])
+    if not wanted or wanted[ids[i]] then rows[5 * i] = properties.lines(ids[i]) end
     most_bytes = most_bytes - #rows[5 * i]
     if most_bytes < 0 then
       for cell = #rows, 5 * i + 1, -1 do
@@ -160,7 +164,11 @@ function verbs.part()
       hold_children(parent or former)
     end
   end
-  if room < 0 or #with_lines(request.most * BYTES_PER_COMPONENT) < 5 * #ids then
+  local wanted = opened
+  for _, id in ipairs(request.ids) do
+    wanted[id] = true
+  end
+  if room < 0 or #with_lines(request.most * BYTES_PER_COMPONENT, wanted) < 5 * #ids then
     return { isTooLarge = true }
   end
   return { rows = rows, version = journal.version(), revision = journal.revision }
