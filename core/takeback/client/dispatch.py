@@ -85,7 +85,7 @@ class Dispatcher(Driven, Generic[J]):
         tool = TOOLS.get(name) if isinstance(name, str) else None
         if tool is None:
             raise _unknown_tool(name)
-        nonce = new_nonce()
+        nonce, call = new_nonce(), None
         try:
             if fault := self._fault:
                 raise Refused(fault.reason, fault.message, **fault.details)
@@ -118,7 +118,9 @@ class Dispatcher(Driven, Generic[J]):
                 refusal.details[tool.flag] = False
             raise
         except Unavailable as outage:
-            raise Unavailable(str(outage), request_id) from outage
+            raise (
+                call.interrupted_by(outage) if call else Unavailable(str(outage), request_id)
+            ) from outage
 
     def _typed(self, result: type[A], tool: str, args: Json, request_id: str | None) -> Flow[A]:
         """What every typed method does. An argument that is None was left out."""

@@ -135,7 +135,7 @@ class StackVerbs(Driven):
         except Refused as refusal:
             return {"reason": refusal.reason}
         except Unavailable as outage:
-            raise Unavailable(str(outage), request_id) from outage
+            raise call.interrupted_by(outage) from outage
         return {**reply, "writer": writer}
 
     def _outcome(self, who: Who, request: Message, request_id: str | None) -> Flow[Outcome]:

@@ -15,7 +15,7 @@ LASTING_PREFIX = "job:"
 
 def new_nonce() -> str:
     """A new random id. It starts with the time, so that new ids sort together in an index."""
-    return f"{time.time_ns() >> 20 & 0xFFFFFFFF:08x}{os.urandom(6).hex()}"
+    return ((time.time_ns() >> 20 & 0xFFFFFFFF).to_bytes(4) + os.urandom(6)).hex()
 
 
 def is_name(value: object) -> bool:

@@ -1,23 +1,20 @@
 """What flows work with: one client's shared state, and one writer's call."""
 
-import hashlib
-import json
 import secrets
 from typing import Any, Protocol
 
-from takeback.errors import Refused
+from takeback.errors import Refused, Unavailable
 from takeback.model.refusals import refusal_from
 from takeback.model.scope import UNLIMITED
 from takeback.model.shapes import Shape, stored_shape
 from takeback.settings import MIB, Settings
+from takeback.store import receipts
 from takeback.store.flow import Flow
 from takeback.store.keys import Keyspace
 from takeback.store.recent import Recent
 from takeback.store.redirects import until_answered
 from takeback.store.scripts import Message, Scripts, unpack
 from takeback.transport.command import AsyncTransport, Command, Transport
-
-_canonical = json.JSONEncoder(sort_keys=True, check_circular=False, separators=(",", ":")).encode
 
 
 class ShapeChanged(Exception):
@@ -124,6 +121,7 @@ class Call:
     __slots__ = (
         "args",
         "id",
+        "is_signed",
         "keyspace",
         "lock_wait",
         "nonce",
@@ -153,6 +151,7 @@ class Call:
         self.args = args
         self.id = id
         self.nonce = nonce
+        self.is_signed = False
         self.scope = UNLIMITED
         self.seen: dict[str, int] | None = None
         self.lock_wait = 0.0
@@ -190,13 +189,19 @@ class Call:
 
         The arguments must already have been checked to be JSON data.
         """
-        # Leaving an argument out and passing its default must count as the same request.
-        given = {name: v for name, v in self.args.items() if v is not None and v is not False}
-        text = self.tool + _canonical(given) if given else self.tool
+        self.is_signed = True
         request["writer"] = self.writer
-        request["id"] = self.id
-        request["fingerprint"] = hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
+        if self.id == self.nonce:
+            request["id"], request["fingerprint"] = self.id, receipts.NO_FINGERPRINT
+        else:
+            request["id"], request["fingerprint"] = receipts.identify(self.id, self.tool, self.args)
         return request
+
+    def interrupted_by(self, outage: Unavailable) -> Unavailable:
+        """The error to raise, which has the id to send the call again with."""
+        if self.is_signed and self.id == self.nonce:
+            return Unavailable(str(outage), receipts.hand_out(self.id, self.tool, self.args))
+        return Unavailable(str(outage), self.id)
 
     def ask(self, script: str, request: Message) -> Flow[Message]:
         request["writer"] = self.writer
