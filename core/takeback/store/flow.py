@@ -13,7 +13,16 @@ from contextlib import (
     contextmanager,
 )
 from functools import wraps
-from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Self, TypeVar, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    NamedTuple,
+    ParamSpec,
+    TypeVar,
+    overload,
+)
 
 from takeback.transport.command import AsyncTransport, Command, Transport
 from takeback.transport.drivers import drive, drive_async
@@ -115,66 +124,58 @@ class AsyncDriven(Driven):
         await self._run(block.leave(None))
 
 
-class _Method:
-    """Passes what a function returns to the instance's method that `runner` names."""
+class operation(Generic[P, R]):
+    """Makes a flow a method: plain on a `SyncDriven` object, awaited on an `AsyncDriven` one.
 
-    runner: str
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.__doc__ = function.__doc__
-        self.__wrapped__ = function
-
-    def _bind(self, instance: Any) -> Any:
-        if instance is None:
-            return self
-        function, run = self.__wrapped__.__get__(instance), getattr(instance, self.runner)
-
-        @wraps(function)
-        def method(*args: Any, **kwargs: Any) -> Any:
-            return run(function(*args, **kwargs))
-
-        # Cached on the instance, so that later calls skip this descriptor.
-        instance.__dict__[function.__name__] = method
-        return method
-
-
-class operation(_Method, Generic[P, R]):
-    """Makes a flow a method: plain on a `SyncDriven` object, awaited on an `AsyncDriven` one."""
-
-    runner = "_run"
+    This class only tells type checkers so. It puts an ordinary function in its own place.
+    """
 
     def __init__(self, function: Callable[Concatenate[Any, P], Flow[R]]) -> None:
-        super().__init__(function)
+        self._function = function
 
-    @overload
-    def __get__(self, instance: None, owner: type) -> Self: ...
-    @overload
-    def __get__(self, instance: SyncDriven, owner: type) -> Callable[P, R]: ...
-    @overload
-    def __get__(
-        self, instance: AsyncDriven, owner: type
-    ) -> Callable[P, Coroutine[Any, Any, R]]: ...
-    def __get__(self, instance: Any, owner: type) -> Any:
-        return self._bind(instance)
+    def __set_name__(self, owner: type, name: str) -> None:
+        function = self._function
+
+        @wraps(function)
+        def method(driven: Any, /, *args: Any, **kwargs: Any) -> Any:
+            return driven._run(function(driven, *args, **kwargs))
+
+        setattr(owner, name, method)
+
+    if TYPE_CHECKING:
+
+        @overload
+        def __get__(self, instance: SyncDriven, owner: type) -> Callable[P, R]: ...
+        @overload
+        def __get__(
+            self, instance: AsyncDriven, owner: type
+        ) -> Callable[P, Coroutine[Any, Any, R]]: ...
+        def __get__(self, instance: Any, owner: type) -> Any: ...
 
 
-class block(_Method, Generic[P, R]):
+class block(Generic[P, R]):
     """The same for a `Block`, which is then used under `with` or under `async with`."""
 
-    runner = "_within"
-
     def __init__(self, function: Callable[Concatenate[Any, P], Block[R]]) -> None:
-        super().__init__(function)
+        self._function = function
 
-    @overload
-    def __get__(self, instance: None, owner: type) -> Self: ...
-    @overload
-    def __get__(
-        self, instance: SyncDriven, owner: type
-    ) -> Callable[P, AbstractContextManager[R]]: ...
-    @overload
-    def __get__(
-        self, instance: AsyncDriven, owner: type
-    ) -> Callable[P, AbstractAsyncContextManager[R]]: ...
-    def __get__(self, instance: Any, owner: type) -> Any:
-        return self._bind(instance)
+    def __set_name__(self, owner: type, name: str) -> None:
+        function = self._function
+
+        @wraps(function)
+        def method(driven: Any, /, *args: Any, **kwargs: Any) -> Any:
+            return driven._within(function(driven, *args, **kwargs))
+
+        setattr(owner, name, method)
+
+    if TYPE_CHECKING:
+
+        @overload
+        def __get__(
+            self, instance: SyncDriven, owner: type
+        ) -> Callable[P, AbstractContextManager[R]]: ...
+        @overload
+        def __get__(
+            self, instance: AsyncDriven, owner: type
+        ) -> Callable[P, AbstractAsyncContextManager[R]]: ...
+        def __get__(self, instance: Any, owner: type) -> Any: ...
