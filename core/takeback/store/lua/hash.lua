@@ -4,9 +4,26 @@
 local Hash = {}
 Hash.__index = Hash
 
+local app_hashes = {}
+on_call(function()
+  for i = 1, #app_hashes do
+    app_hashes[i].values, app_hashes[i].earlier = {}, false
+  end
+end)
+
 -- Without a `key`, the hash holds only what is `known`.
 function Hash.new(key, known)
   return setmetatable({ key = key, values = known or {}, earlier = false }, Hash)
+end
+
+-- One of the app's hashes. Its cache is empty at the start of each call.
+function Hash.of_app(name)
+  local hash = Hash.new()
+  on_app(function()
+    hash.key = PREFIX .. name
+  end)
+  app_hashes[#app_hashes + 1] = hash
+  return hash
 end
 
 function Hash:get(field)
@@ -20,18 +37,19 @@ end
 
 -- Read many fields at once. Returns the cache.
 function Hash:load(fields)
-  local values, missing, count = self.values, nil, 0
+  local values, missing, count = self.values, { false, false, false, false }, 0
   for i = 1, self.key and #fields or 0 do
-    if values[fields[i]] == nil then
-      missing, count = missing or { false, false, false, false }, count + 1
-      missing[count], values[fields[i]] = fields[i], false -- so that a repeated field is read once
+    local field = fields[i]
+    if values[field] == nil then
+      count = count + 1
+      missing[count], values[field] = field, false -- so that a repeated field is read once
     end
   end
-  for first = 1, count, BATCH do
-    local found =
-      call('HMGET', self.key, unpack(missing, first, math.min(first + BATCH - 1, count)))
+  for skipped = 0, count - 1, BATCH do
+    local last = skipped + BATCH < count and skipped + BATCH or count
+    local found = call('HMGET', self.key, unpack(missing, skipped + 1, last))
     for i = 1, #found do
-      values[missing[first + i - 1]] = found[i]
+      if found[i] then values[missing[skipped + i]] = found[i] end
     end
   end
   return values

@@ -148,11 +148,19 @@ function ops.type_names()
   return app.types or DEFAULT_TYPES
 end
 
+local known_names, line_starts -- kept from call to call, since every set needs them
+
 function ops.type_lines(lines)
-  local types, names = '', ops.type_names()
-  for i = 1, #names do
-    local from, colon = find(lines, '\n' .. names[i] .. ':', 1, true)
-    if from then types = types .. sub(lines, from, (find(lines, '\n', colon, true) or 0) - 1) end
+  if known_names ~= ops.type_names() then
+    known_names, line_starts = ops.type_names(), {}
+    for i, name in ipairs(known_names) do
+      line_starts[i] = '\n' .. name .. ':'
+    end
+  end
+  local types = ''
+  for i = 1, #line_starts do
+    local from = find(lines, line_starts[i], 1, true)
+    if from then types = types .. match(lines, '\n[^\n]*', from) end
   end
   return types
 end

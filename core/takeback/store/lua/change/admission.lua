@@ -4,16 +4,24 @@ local Hash = require('hash')
 local locks = require('session/locks')
 local sessions = require('session/sessions')
 
+local SEARCHES_BEFORE_COUNTING = 4
+
 local admission = {}
--- `cleared[id]`: no other writer holds anything beneath it; 'mine' if this one holds it where it is.
-local hash, held, ends_of_locks, cleared, own_ending
+local hash = Hash.of_app('held')
+-- `cleared[id]`: no other writer holds anything beneath it. `is_alone`: nor anywhere else.
+-- `own_ending` ends each of the requester's locks, and by itself is one without a path.
+local held, ends_of_locks, cleared, own_ending, searches, is_alone
 on_call(function()
-  hash, own_ending = Hash.new(locks.held_key), '\255\255' .. request.writer
-  held, ends_of_locks, cleared = hash.values, NONE, {}
+  own_ending = request.writer and '\255\255' .. request.writer
+  held, ends_of_locks, cleared, searches, is_alone = hash.values, NONE, {}, 0, false
 end)
 
 function admission.load(ids)
   hash:load(ids)
+end
+
+local function is_own(lock)
+  return sub(lock, -#own_ending) == own_ending
 end
 
 local function last_id(lock)
@@ -54,7 +62,7 @@ function admission.check_ids(ids)
   for i = 1, #ids do
     if held[ids[i]] == nil then hash:load(ids) end
     local lock = held[ids[i]]
-    local refusal = lock and sub(lock, -#own_ending) ~= own_ending and conflict_with(lock, ids[i])
+    local refusal = lock and not is_own(lock) and conflict_with(lock, ids[i])
     if refusal then return refusal end
   end
   return nil
@@ -62,13 +70,19 @@ end
 
 -- A refusal if another writer holds the component at the end of `path`, an ancestor or a descendant.
 function admission.check_subtree(path)
-  local refusal, id = admission.check_ids(path), path[#path]
-  if refusal or cleared[id] then return refusal end
-  if held[id] and held[id] == concat(path, SEP) .. own_ending then
-    cleared[id] = 'mine'
-    return nil
+  local id, joined = path[#path], concat(path, SEP)
+  if held[id] == nil then hash:load(path) end
+  if is_alone then return nil end
+  if held[id] == joined .. own_ending then
+    -- Only a person can have put the requester's own lock beneath another writer's.
+    return app.hosted and admission.check_ids(path) or nil
   end
-  local prefix = concat(path, SEP) .. SEP
+  local refusal = admission.check_ids(path)
+  if refusal or cleared[id] then return refusal end
+  -- Where nobody else holds anything, a long call need not search beneath each component.
+  searches = searches + 1
+  is_alone = searches == SEARCHES_BEFORE_COUNTING and locks.are_all_of(request.writer)
+  local prefix = joined .. SEP
   local from, page = '[' .. prefix, 1
   while true do
     local beneath = call('ZRANGEBYLEX', locks.key, from, '(' .. prefix .. SEP, 'LIMIT', '0', page)
@@ -92,60 +106,58 @@ function admission.check_scope(path, length, id)
   return { reason = 'out-of-scope', componentId = id, subtree = request.subtree }
 end
 
-local function drop(id, lock)
-  locks.unlist(id, lock)
-  held[id] = false
-end
-
-local function reserve(ids)
-  local fields, members, count, reservation = {}, {}, 0, locks.on(NONE, request.writer)
-  hash:load(ids)
-  for _, id in ipairs(ids) do
-    if held[id] and locks.split(held[id]) ~= request.writer then drop(id, held[id]) end
-    if not held[id] then
-      held[id], fields[count + 1], fields[count + 2] = reservation, id, reservation
-      members[count + 1], members[count + 2] = '0', locks.listing(id, request.writer, true)
-      count = count + 2
-    end
-  end
-  call_batched('HSET', locks.held_key, fields)
-  call_batched('ZADD', locks.key, members)
-end
-
 -- Locks inside a moved subtree would go on guarding its old ancestors, so they lose their paths.
-local function detach_inner_locks(old_path)
-  local prefix, inside = concat(old_path, SEP) .. SEP, {}
+local function detach_inner_locks(prefix)
+  local inside = {}
   for i, lock in ipairs(call('ZRANGEBYLEX', locks.key, '[' .. prefix, '(' .. prefix .. SEP)) do
     inside[i] = last_id(lock)
-    drop(inside[i], lock)
   end
-  reserve(inside)
+  hash:load(inside)
+  for _, id in ipairs(inside) do
+    hash:put(id, own_ending)
+  end
 end
 
-local function take_lock(op)
-  local id, lock = op[ID], locks.on(op[PATH], request.writer)
-  if op[KIND] == 'move' then
-    detach_inner_locks(op[OLD_PATH])
-  elseif op[KIND] == 'remove' and #op[DATA] > 3 then
-    local inside = {}
-    for node = 4, #op[DATA], 3 do
-      inside[#inside + 1] = op[DATA][node]
-    end
-    reserve(inside)
+-- The ids inside a removed subtree.
+local function reserve(nodes)
+  local inside = {}
+  for node = 4, #nodes, 3 do
+    inside[#inside + 1] = nodes[node]
   end
-  if hash:get(id) == lock then return end
-  if held[id] then drop(id, held[id]) end
-  call('HSET', locks.held_key, id, lock)
-  call('ZADD', locks.key, '0', lock, '0', locks.listing(id, request.writer))
-  held[id] = lock
+  hash:load(inside)
+  for _, id in ipairs(inside) do
+    if not (held[id] and is_own(held[id])) then hash:put(id, own_ending) end
+  end
+end
+
+local function is_moved_later(path, number, moves)
+  for i = 1, #path - 1 do
+    local from_here = moves[path[i]] and moves[path[i]][concat(path, SEP, 1, i)]
+    if from_here and from_here > number then return true end
+  end
 end
 
 -- Hold what admitted ops have written.
 function admission.take_locks(applied)
+  local moves -- by id, and then by the joined path that it left: the number of the last such op
   for i = 1, #applied do
     local op = applied[i]
-    if op[KIND] ~= 'set' or cleared[op[ID]] ~= 'mine' then take_lock(op) end
+    if op[KIND] == 'move' then
+      local left = concat(op[OLD_PATH], SEP)
+      moves = moves or {}
+      moves[op[ID]] = moves[op[ID]] or {}
+      moves[op[ID]][left] = i
+      detach_inner_locks(left .. SEP)
+    end
   end
+  for i = 1, #applied do
+    local op = applied[i]
+    local is_detached = moves and is_moved_later(op[PATH], i, moves)
+    local lock = is_detached and own_ending or concat(op[PATH], SEP) .. own_ending
+    if (held[op[ID]] or hash:get(op[ID])) ~= lock then hash:put(op[ID], lock) end
+    if op[KIND] == 'remove' then reserve(op[DATA]) end
+  end
+  locks.flush(hash)
 end
 
 function admission.is_held(id)

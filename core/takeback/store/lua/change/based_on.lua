@@ -17,6 +17,20 @@ local PROPERTY_OF = { [PLACE] = '"parentId"', [CHILDREN] = '"items"' }
 
 local guard = {}
 
+local function has_older(bases)
+  for _, base in pairs(bases) do
+    if base and base < journal.revision then return true end
+  end
+end
+
+-- There is nothing to look for unless the app has changed after one of the call's revisions.
+function guard.is_needed()
+  return (request.basedOn or math.huge) < journal.revision
+    or (request.unchangedSince or math.huge) < journal.revision
+    or request.replacing and has_older(request.replacing)
+    or request.seen and has_older(request.seen)
+end
+
 local function base_of(id)
   local base = request.replacing and request.replacing[obstacles.op_index + 1] or request.basedOn
   local seen = request.seen and request.seen[id]
@@ -62,7 +76,7 @@ end
 
 local function check_cell(id, name, part, found)
   local record, base = stamps.record_of(id), base_of(id)
-  local cell = record[CELLS][name] or found == '' and record[FORGOTTEN]
+  local cell = stamps.cell(record, name) or found == '' and record[FORGOTTEN]
   note(id, name, arrival_of(record, base) or change_within(cell, part, base), found)
 end
 
@@ -103,8 +117,8 @@ function guard.remove(op, nodes)
         mark
       )
     end
-    for name, cell in pairs(not mark and record[CELLS] or NONE) do
-      local change = change_within(cell, nil, base)
+    for name in pairs(not mark and record[CELLS] or NONE) do
+      local change = change_within(stamps.cell(record, name), nil, base)
       note(id, name, change, change and not PROPERTY_OF[name] and properties.get(id, name) or nil)
     end
   end

@@ -78,7 +78,7 @@ function change.commit(event, session, plan, outcome, flips)
 end
 
 local function guards_of(plan)
-  local is_based = request.basedOn or request.seen or request.unchangedSince or request.replacing
+  local is_based = based_on.is_needed()
   if not plan.guard then return is_based and { based_on } or NONE end
   return is_based and { based_on, plan.guard } or { plan.guard }
 end

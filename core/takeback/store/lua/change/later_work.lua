@@ -90,14 +90,8 @@ function guard.set(op, number, found)
   local id, name, before = op[ID], op[DATA][3 * number - 2], op[BEFORE] or NONE
   local record, expected =
     stamps.record_of(id), op[SEEN] and op[SEEN][number] or op[DATA][3 * number - 1]
-  local cell, is_same_component = record[CELLS][name], record[BORN] == before[1]
-  if
-    is_same_component
-    and cell
-    and cell[MARK] == before[number + 1]
-    and not cell[PARTS]
-    and expected == found
-  then
+  local is_same_component = record[BORN] == before[1]
+  if is_same_component and stamps.of(record, name) == before[number + 1] and expected == found then
     return -- the usual case
   end
   local mark, is_unwound = stranger(record, before[1]), nil
@@ -147,7 +141,7 @@ local function has_passed_a_neighbour(op, since)
       and (structure.index_of(neighbour) < index) ~= (side == 1)
     then
       local record = stamps.record_of(neighbour)
-      local place = record[CELLS][PLACE]
+      local place = stamps.cell(record, PLACE)
       if math.max(revision_of(record[ARRIVED]), revision_of(place and place[LAST])) <= since then
         return index
       end
@@ -176,7 +170,7 @@ end
 -- Who has changed a list of children since the stamps in `left` were taken.
 local function who_misplaced(parent, child, left)
   local function unless_known(mark, id, name)
-    local cell = left(id)[CELLS][name]
+    local cell = stamps.cell(left(id), name)
     return mark ~= (cell and cell[LAST])
         and revision_of(mark) > revision_of(left(id)[BORN])
         and mark
@@ -191,7 +185,7 @@ local function who_misplaced(parent, child, left)
       return mark
     end
   end
-  local cell = stamps.record_of(parent)[CELLS][CHILDREN]
+  local cell = stamps.cell(stamps.record_of(parent), CHILDREN)
   if not cell then return nil end
   return unless_known(stamps.is_own(cell[LAST]) and cell[OTHER] or cell[LAST], parent, CHILDREN)
 end

@@ -90,10 +90,6 @@ function stages.correct(applied)
   end
 end
 
-local function others_hold_locks()
-  return call('ZLEXCOUNT', locks.key, '[' .. SEP, '+') > locks.count_listed(request.writer)
-end
-
 -- Besides the answer, a host learns whether its next call from this writer needs a rehearsal.
 function stages.commit(applied, answer, state)
   stages.note_recorded()
@@ -105,7 +101,7 @@ function stages.commit(applied, answer, state)
     end
   end
   answer.attempt, answer.isOpen = request.attempt, state.open and true
-  if request.isAlone or not others_hold_locks() then
+  if request.isAlone or locks.are_all_of(request.writer) then
     answer.room = limits.max_ops_per_transaction - (state.openOps or 0)
   end
 end

@@ -87,11 +87,7 @@ function writes.remember(session)
   proceed_when_full()
   migration.advance()
   sessions.renew(session)
-  local lock = request.unlock and call('HGET', locks.held_key, request.unlock)
-  if lock and locks.split(lock) == request.writer then
-    locks.unlist(request.unlock, lock)
-    call('HDEL', locks.held_key, request.unlock)
-  end
+  if request.unlock then locks.release_one(request.writer, request.unlock) end
   -- A method's provisional receipt names the transaction that was open when it was admitted.
   local admitted_in = request.unrecorded
     and first

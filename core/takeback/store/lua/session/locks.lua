@@ -18,7 +18,7 @@ local locks = {}
 local HELD, LOCKS
 on_app(function()
   HELD, LOCKS = PREFIX .. 'held', PREFIX .. 'locks'
-  locks.held_key, locks.key = HELD, LOCKS
+  locks.key = LOCKS
 end)
 on_call(function()
   locks.tidied = 0
@@ -30,18 +30,32 @@ function locks.split(lock)
   return sub(lock, at + 2), sub(lock, 1, at - 1)
 end
 
-function locks.on(path, writer)
-  return concat(path, SEP) .. '\255\255' .. writer
+-- What the lexical set has for a lock: the member that lists it under its writer, and the lock itself
+-- unless it has no path.
+local function members_for(id, lock)
+  local at = find(lock, '\255\255', 1, true)
+  if at == 1 then return sub(lock, 2) .. RESERVED .. SEP .. id end
+  return sub(lock, at + 1) .. SEP .. id, lock
 end
 
--- The member that lists a lock under its writer.
-function locks.listing(id, writer, is_reserved)
-  return SEP .. writer .. (is_reserved and RESERVED or '') .. SEP .. id
-end
-
-function locks.unlist(id, lock)
-  local writer, path = locks.split(lock)
-  call('ZREM', LOCKS, lock, locks.listing(id, writer, path == ''))
+-- Write the changes that were made to a Hash of `held`.
+function locks.flush(held)
+  if not held.earlier then return end
+  local removed, added, count = {}, { '0', false }, 0
+  for id, earlier in pairs(held.earlier) do
+    if earlier then
+      local listing, lock = members_for(id, earlier)
+      removed[#removed + 1], removed[#removed + 2] = listing, lock
+    end
+    local listing, lock = members_for(id, held.values[id])
+    added[count + 1], added[count + 2], count = '0', listing, count + 2
+    if lock then
+      added[count + 1], added[count + 2], count = '0', lock, count + 2
+    end
+  end
+  call_batched('ZREM', LOCKS, removed)
+  call_batched('ZADD', LOCKS, added)
+  held:flush()
 end
 
 -- The range that lists what `owner` has.
@@ -54,6 +68,10 @@ end
 function locks.count_listed(writer)
   return call('ZLEXCOUNT', LOCKS, locks.owned_by(writer))
     + call('ZLEXCOUNT', LOCKS, locks.owned_by(writer .. RESERVED))
+end
+
+function locks.are_all_of(writer)
+  return call('ZLEXCOUNT', LOCKS, '[' .. SEP, '+') == locks.count_listed(writer)
 end
 
 local function release_slice(owner)
@@ -74,6 +92,13 @@ local function release_slice(owner)
   call_batched('HDEL', HELD, ids)
   locks.tidied = locks.tidied + #ids
   return #ids, left
+end
+
+function locks.release_one(writer, id)
+  local lock = call('HGET', HELD, id)
+  if not lock or locks.split(lock) ~= writer then return end
+  call('ZREM', LOCKS, members_for(id, lock))
+  call('HDEL', HELD, id)
 end
 
 -- How many went, and a redirect if some are left. The script then answers with that and goes no

@@ -13,16 +13,13 @@ local LARGE_COMPONENT, LONG_VALUE = 4096, 256
 local SCANS_BEFORE_SPLIT = 8
 
 local properties = {}
-local PROPS, hash
+local stored_hash, hash = Hash.of_app('props'), nil
 -- By id: how often a large component has been searched; its lines taken apart, once that was
 -- often; and the values that patches have opened. The last two go back into `hash` when needed.
 local scans, split, opened
-on_app(function()
-  PROPS = PREFIX .. 'props'
-end)
 on_call(function()
   -- A hosted tree's host has read what the call needs, and nothing is stored.
-  hash = Hash.new(not request.facts and PROPS, request.facts and request.facts.props)
+  hash = request.facts and Hash.new(false, request.facts.props) or stored_hash
   properties.hash, scans, split, opened = hash, NONE, NONE, NONE
 end)
 
@@ -51,14 +48,6 @@ local function join(object)
   return concat(parts)
 end
 
--- The value, and the span of its whole line.
-local function search(lines, name)
-  local from, colon = find(lines, '\n' .. name .. ':', 1, true)
-  if not from then return '', #lines + 1, #lines end
-  local to = (find(lines, '\n', colon, true) or #lines + 1) - 1
-  return sub(lines, colon + 1, to), from, to
-end
-
 -- A large component is taken apart once, rather than searched and copied for each of many ops.
 local function split_if_busy(id, lines)
   if scans == NONE then
@@ -81,20 +70,23 @@ local function exchange(id, name, new)
     end
     return old
   end
-  local old, from, to = search(lines, name)
-  if new then
-    local line = new ~= '' and '\n' .. name .. ':' .. new or ''
-    hash:put(id, sub(lines, 1, from - 1) .. line .. sub(lines, to + 1))
+  local start = '\n' .. name .. ':'
+  local from, colon = find(lines, start, 1, true)
+  if not from then
+    if new then hash:put(id, new == '' and lines or lines .. start .. new) end
+    return ''
   end
-  return old
-end
-
-local function belongs_elsewhere(id, value)
-  return #value > LONG_VALUE and hash.key and #value + #(hash:get(id) or '') > LARGE_COMPONENT
+  local after = find(lines, '\n', colon, true) or #lines + 1
+  if new then
+    hash:put(id, sub(lines, 1, new == '' and from - 1 or colon) .. new .. sub(lines, after))
+  end
+  return sub(lines, colon + 1, after - 1)
 end
 
 local function replace(id, name, new)
-  local goes_elsewhere = belongs_elsewhere(id, new)
+  local goes_elsewhere = #new > LONG_VALUE
+    and hash.key
+    and #new + #(hash:get(id) or '') > LARGE_COMPONENT
   local old = exchange(id, name, goes_elsewhere and ELSEWHERE or new)
   if old == ELSEWHERE then
     old = hash:get(id .. SEP .. name)

@@ -81,12 +81,13 @@ end
 
 function Siblings.load(parent, slot)
   local list = Siblings.empty()
-  list.prefix = prefix_of(parent, slot)
-  list.stored = call('ZLEXCOUNT', ORDER, '[' .. list.prefix, '(' .. list.prefix .. SEP)
+  list.prefix, list.stored = prefix_of(parent, slot), false -- counted when that is needed
   return list
 end
 
 function Siblings:size()
+  self.stored = self.stored
+    or call('ZLEXCOUNT', ORDER, '[' .. self.prefix, '(' .. self.prefix .. SEP)
   return self.stored - self.gone.size + self.added.size
 end
 
@@ -96,12 +97,18 @@ function Siblings:gone_before(rank)
   end)
 end
 
+-- How many stored members come before a position. An op tends to ask this twice.
+function Siblings:rank_of(position)
+  if position ~= self.ranked then
+    self.ranked = position
+    self.rank = call('ZLEXCOUNT', ORDER, '[' .. self.prefix, '(' .. self.prefix .. spell(position))
+  end
+  return self.rank
+end
+
 -- How many stored members, removed ones, and added ones come before a position.
 function Siblings:count_before(position)
-  local stored = 0
-  if self.stored > 0 then
-    stored = call('ZLEXCOUNT', ORDER, '[' .. self.prefix, '(' .. self.prefix .. spell(position))
-  end
+  local stored = self.stored == 0 and 0 or self:rank_of(position)
   return stored,
     self:gone_before(stored),
     self.added:count_while(function(added)

@@ -14,6 +14,9 @@
 -- Where there is no cell, the mark is that of what encloses it, up to the one that the component
 -- was BORN with. ARRIVED is the call that last put the component into the tree.
 --
+-- Most cells say no more than that one write is in effect and came last. Such a cell is kept as
+-- that mark alone, which is several times quicker to decode. `stamps.cell` spells it out.
+--
 -- Ops carry a cell's stamp: its mark, or {mark, parts} where parts of it have marks of their own.
 -- A removed component's stamps leave with it, in the op.
 --
@@ -24,15 +27,13 @@ local MOST_VACANT_CELLS = 128
 
 -- Properties' names are quoted, so these two are no property's.
 local stamps = { PLACE = 'place', CHILDREN = 'children' }
-local STAMPS, hash, records, changed, own_mark, own_ending
+local hash = Hash.of_app('stamps')
+local records, changed, own_mark, own_ending
 local indexes -- for a table of parts: the keys that have been beneath each key
-on_app(function()
-  STAMPS = PREFIX .. 'stamps'
-end)
 on_call(function()
   -- Earlier steps of a hosted call have made stamps that are not stored yet.
   records = request.carried and request.carried.stamps or {}
-  hash, changed, own_mark, indexes = Hash.new(STAMPS), {}, nil, NONE
+  changed, own_mark, indexes = {}, nil, NONE
 end)
 
 -- Returns the mark of this call.
@@ -70,6 +71,15 @@ function stamps.record_of(id)
   return record
 end
 local record_of = stamps.record_of
+
+local function spelt_out(cell)
+  return type(cell) == 'string' and { cell, cell, false, false, false } or cell
+end
+
+-- The cell of a property, of PLACE or of CHILDREN, if there is one.
+function stamps.cell(record, name)
+  return spelt_out(record[CELLS][name])
+end
 
 -- The mark of a part, which is that of the nearest cell at or above it.
 function stamps.mark_within(mark, parts, part)
@@ -113,7 +123,7 @@ end
 -- The stamp of a cell in `record`, and the cell if it exists. `part` is {key, is_object} or nil:
 -- only a part that holds an object can have parts under it.
 function stamps.of(record, name, part)
-  local cell = record[CELLS][name]
+  local cell = stamps.cell(record, name)
   if not cell then return record[BORN] end
   local mark, parts = cell[MARK], cell[PARTS]
   if not part then return parts and { mark, parts } or mark, cell end
@@ -135,8 +145,11 @@ local function copy(value)
 end
 
 local function cell_in(cells, key, mark)
-  local cell = cells[key] or { mark, false, false, false, false }
-  cells[key] = cell
+  local cell = cells[key]
+  if type(cell) ~= 'table' then
+    cell = { cell or mark, cell or false, false, false, false }
+    cells[key] = cell
+  end
   return cell
 end
 
@@ -146,39 +159,45 @@ local function note_change(cell)
   cell[LAST] = own_mark
 end
 
+-- Put the cells that a stamp has for what is beneath `part` in place of those that were there.
+local function replace_parts(parts, part, old, new)
+  for key in pairs(old or NONE) do
+    parts[key] = nil
+  end
+  local index = indexes[parts]
+  for key, each in pairs(new and copy(new) or NONE) do
+    parts[key] = each
+    if index then index_part(index, key) end
+  end
+  if index then index_part(index, part.key) end
+end
+
 -- Give a cell a stamp, as it is given `value`. Returns the stamp that it had.
 function stamps.swap(id, name, part, stamp, value)
   local record = records[id] or record_of(id)
-  local old, mark, inner = stamps.of(record, name, part), stamp, nil
-  if type(stamp) == 'table' then
-    mark, inner = stamp[1], stamp[2]
-  end
-  local cell = cell_in(record[CELLS], name, record[BORN])
+  local cell, mark, inner = cell_in(record[CELLS], name, record[BORN]), stamps.open(stamp)
+  local old
   if part then
-    local parts = cell[PARTS] or {}
-    for key in pairs(select(2, stamps.open(old)) or NONE) do
-      parts[key] = nil
-    end
-    local index = indexes[parts]
-    for key, each in pairs(inner and copy(inner) or NONE) do
-      parts[key] = each
-      if index then index_part(index, key) end
-    end
-    if index then index_part(index, part.key) end
-    cell[PARTS], cell = parts, cell_in(parts, part.key, mark)
+    old, cell[PARTS] = stamps.of(record, name, part), cell[PARTS] or {}
+    replace_parts(cell[PARTS], part, select(2, stamps.open(old)), inner)
+    cell = cell_in(cell[PARTS], part.key, mark)
   else
+    old = cell[PARTS] and { cell[MARK], cell[PARTS] } or cell[MARK]
     cell[PARTS] = inner and copy(inner) or false
   end
   cell[MARK], cell[VACANT], changed[id] = mark, value == '', true
   if value == '' then record[VACATED] = record[VACATED] + 1 end
   if app.hosted then cell[DIGEST] = value and redis.sha1hex(value) or cell[DIGEST] or false end
   note_change(cell)
+  local says_more = mark ~= own_mark or cell[OTHER] or cell[VACANT] or cell[PARTS] or cell[DIGEST]
+  if not (part or says_more) then record[CELLS][name] = mark end
   return old
 end
 
 -- A patch has changed a part of a hosted property. A person's edit of the rest stays theirs.
 function stamps.follow_patch(id, name, old, new)
-  local cell = record_of(id)[CELLS][name]
+  local cells = record_of(id)[CELLS]
+  local cell = cells[name] and cell_in(cells, name)
   if cell and (not cell[DIGEST] or cell[DIGEST] == redis.sha1hex(old)) then
     cell[DIGEST] = redis.sha1hex(new)
   end
@@ -233,6 +252,7 @@ local function forget_oldest_vacant(record)
   local vacant = {}
   local function collect(cells)
     for key, cell in pairs(cells) do
+      cell = spelt_out(cell)
       if cell[VACANT] then vacant[#vacant + 1] = { stamps.revision_of(cell[LAST]), cells, key } end
       if cell[PARTS] then collect(cell[PARTS]) end
     end

@@ -17,21 +17,19 @@ local properties = require('tree/properties')
 local saving = require('checkpoints/saving')
 
 local stored = { KEY_NAMES = { 'props', 'links', 'order' } }
-local LINKS, links
+local links = Hash.of_app('links')
 -- By id: its lists of children that this call has used, and whether its stored children are gone.
 local lists, emptied
-on_app(function()
-  LINKS = PREFIX .. 'links'
-end)
 on_call(function()
-  links, lists, emptied = Hash.new(LINKS), NONE, NONE
+  lists, emptied = NONE, NONE
 end)
 
 local function parse(link)
   local stop = find(link, SEP, 20, true)
   if not stop then return sub(link, 20), '', sub(link, 1, 16) end
-  local levels, slot = match(link, '^(%d*).(.*)', stop + 1)
-  return sub(link, 20, stop - 1), slot, sub(link, 1, 16) .. levels
+  local before_slot = find(link, SEP, stop + 1, true)
+  local position = sub(link, 1, 16) .. sub(link, stop + 1, before_slot - 1)
+  return sub(link, 20, stop - 1), sub(link, before_slot + 1), position
 end
 
 function stored.load(ids)
@@ -39,8 +37,9 @@ function stored.load(ids)
 end
 
 function stored.parent_of(id)
+  if id == app.root then return '' end
   local link = links.values[id] or links:get(id)
-  return link and sub(link, 20, (find(link, SEP, 20, true) or 0) - 1) or nil
+  return link and match(link, '[^\255]*', 20) or nil
 end
 
 function stored.place_of(id)
@@ -55,7 +54,7 @@ end
 stored.MOST_READ_AT_ONCE = 5000
 
 function stored.is_large()
-  return call('HLEN', LINKS) > stored.MOST_READ_AT_ONCE
+  return call('HLEN', links.key) > stored.MOST_READ_AT_ONCE
 end
 
 function stored.is_root(id)

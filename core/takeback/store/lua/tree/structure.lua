@@ -6,22 +6,28 @@ local stored = require('tree/stored')
 
 local structure = {}
 local tree
+local last_path -- ops often come in runs on siblings, whose paths differ only at the end
 on_call(function()
-  tree = app and app.hosted and hosted or stored
+  tree, last_path = app and app.hosted and hosted or stored, NONE
   structure.tree = tree
 end)
 
+local function with_ancestors(id, ...)
+  if id == '' then return { ... } end
+  return id and with_ancestors(tree.parent_of(id), id, ...)
+end
+
 -- The ids from the root down to `id`, or nil if it is not in the tree. The path to '' is empty.
 function structure.path_to(id)
-  local path, count, parent_of = { nil, nil, nil, nil }, 0, tree.parent_of -- sized for a usual depth
-  while id ~= '' do
-    count = count + 1
-    path[count], id = id, parent_of(id)
-    if not id then return nil end
+  if id == '' then return NONE end
+  local parent = tree.parent_of(id)
+  if parent and parent == last_path[#last_path - 1] then
+    last_path = { unpack(last_path) }
+    last_path[#last_path] = id
+    return last_path
   end
-  for i = 1, count / 2 do
-    path[i], path[count + 1 - i] = path[count + 1 - i], path[i]
-  end
+  local path = with_ancestors(parent, id)
+  last_path = path or NONE
   return path
 end
 
@@ -109,6 +115,7 @@ end
 -- Take `id` out of its list. Returns the index that it had.
 function structure.detach(id)
   local parent, slot, position = tree.place_of(id)
+  last_path = NONE
   return tree.siblings(parent, slot):remove(position)
 end
 
