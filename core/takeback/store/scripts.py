@@ -8,7 +8,7 @@ returns a table, and is used as `local journal = require('journal/journal')`. Re
 import hashlib
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -26,10 +26,11 @@ Message = dict[str, Any]
 
 CHANGES = frozenset({"write", "method", "replay", "undo", "redo", "rollback", "revert"})
 """The scripts that change a tree."""
-_FUNCTIONS = CHANGES | {"transition", "checkpoint"}
+_FUNCTIONS = sorted(CHANGES | {"transition", "checkpoint"})
 
 _REQUIRE = re.compile(r"require\('([\w/]+)'\)")
 _NUMBERS = re.compile(r"^local ([A-Z_, ]+) = ([\d, ]+)$", re.MULTILINE)
+_CONSTANT = re.compile(r"[A-Z](?<![\w'.].)[A-Z_]+\b")
 _COMMENT_LINE = re.compile(r"^ *--.*\n", re.MULTILINE)
 _COUNTS = (
     "max_stack_depth",
@@ -68,10 +69,24 @@ def limits_of(settings: Settings) -> dict[str, int]:
     return counts | {name: milliseconds(getattr(settings, name)) for name in _DURATIONS}
 
 
-@cache
-def _read(name: str) -> str:
+def _source_of(name: str) -> str:
     source = files("takeback.store").joinpath(f"lua/{name}.lua").read_text(encoding="utf-8")
     return _COMMENT_LINE.sub("", source)
+
+
+@cache
+def _layout() -> dict[str, str]:
+    """The number for each name of `layout.lua`."""
+    numbers = {"FORMAT": str(FORMAT)}
+    for names, values in _NUMBERS.findall(_source_of("prelude/layout")):
+        numbers.update(zip(names.split(", "), values.split(", "), strict=True))
+    return numbers
+
+
+@cache
+def _read(name: str) -> str:
+    numbers = _layout()
+    return _CONSTANT.sub(lambda found: numbers.get(found[0], found[0]), _source_of(name))
 
 
 def _define(name: str, definitions: dict[str, str]) -> str:
@@ -83,50 +98,53 @@ def _define(name: str, definitions: dict[str, str]) -> str:
     return reference
 
 
-@cache
-def _layout() -> Callable[[str], str]:
-    """What replaces the names of `layout.lua` by their numbers."""
-    numbers = {"FORMAT": str(FORMAT)}
-    for names, values in _NUMBERS.findall(_read("prelude/layout")):
-        numbers.update(zip(names.split(", "), values.split(", "), strict=True))
-    name = re.compile(rf"(?<![\w'.])(?:{'|'.join(numbers)})\b")
-    return lambda source: name.sub(lambda found: numbers[found[0]], source)
-
-
-@cache
-def assemble(name: str, in_memory: bool) -> str:
-    """A script's definitions, which end in `main`."""
+def assemble(names: Iterable[str]) -> str:
+    """Lua that defines `serve`, and each of these scripts as `modules['scripts/<name>']`."""
     definitions: dict[str, str] = {}
-    main = _define(f"scripts/{name}", definitions)
-    shim = _read("prelude/cmsgpack") if in_memory else ""
-    parts = [shim, _read("prelude/base"), "local modules = {}", *definitions.values()]
-    return _layout()("\n".join([*parts, f"local main = {main}"]))
+    for name in names:
+        _define(f"scripts/{name}", definitions)
+    return "\n".join([_read("prelude/base"), "local modules = {}", *definitions.values()])
 
 
-def _as_function(definitions: str, name: str) -> Function:
+def _sha(source: str) -> str:
+    return hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
+
+
+@cache
+def _functions() -> dict[str, Function]:
+    """The scripts whose definitions Redis keeps between calls, which halves their time.
+
+    They share one library, since Lua's collector would walk a copy of the engine for each.
+    """
+    definitions = assemble(_FUNCTIONS)
+    library_name = f"takeback_{_sha(definitions)}"
+    registrations = "\n".join(f"register('{name}')" for name in _FUNCTIONS)
     # Redis shows a library none of its API while loading it, so the first call defines it all.
-    library = f"""#!lua name={name}
+    library = f"""#!lua name={library_name}
 local function define()
 {definitions}
-return function(keys, args) return serve(main, keys, args, true) end
+return serve, modules
 end
-local defined
-redis.register_function('{name}', function(keys, args)
-  defined = defined or define()
-  return defined(keys, args)
-end)"""
-    return Function(name.encode(), library)
+local serve, modules
+local function register(name)
+  local path = 'scripts/' .. name
+  redis.register_function('{library_name}_' .. name, function(keys, args)
+    if not serve then serve, modules = define() end
+    return serve(modules[path], keys, args, true)
+  end)
+end
+{registrations}"""
+    return {name: Function(f"{library_name}_{name}".encode(), library) for name in _FUNCTIONS}
 
 
 class Script:
-    """With `as_function`, Redis keeps its definitions between calls, which halves its time."""
-
-    def __init__(self, definitions: str, limits: bytes, as_function: bool = False) -> None:
-        self.source = definitions + "\nreturn serve(main, KEYS, ARGV)"
-        sha = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
-        self._sha = sha.encode()
+    def __init__(self, name: str, limits: bytes, in_memory: bool) -> None:
+        shim = _read("prelude/cmsgpack") if in_memory else ""
+        start = f"return serve(modules['scripts/{name}'], KEYS, ARGV)"
+        self.source = f"{shim}{assemble([name])}\n{start}"
+        self._sha = _sha(self.source).encode()
         self._limits = limits
-        self._function = _as_function(definitions, f"takeback_{sha}") if as_function else None
+        self._function = _functions()[name] if name in _FUNCTIONS and not in_memory else None
 
     def command(
         self,
@@ -161,6 +179,5 @@ class Scripts(dict[str, Script]):
         self._in_memory = in_memory
 
     def __missing__(self, name: str) -> Script:
-        as_function = name in _FUNCTIONS and not self._in_memory
-        self[name] = Script(assemble(name, self._in_memory), self._limits, as_function)
+        self[name] = Script(name, self._limits, self._in_memory)
         return self[name]
