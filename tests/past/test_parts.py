@@ -38,7 +38,7 @@ def questions(activity, points):
             yield "apply", {"ops": ops[choose([0, 1]) :], "dryRun": True}
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, 311, 352])
 def test_a_part_gives_the_answers_of_the_whole(redis_url, namespace, monkeypatch, seed):
     with World(redis_url, False, with_bystanders(TREE), namespace=namespace) as world:
         activity, points = Activity(world, seed), []
@@ -89,6 +89,32 @@ def test_what_is_read_does_not_grow_with_the_tree(real_client, monkeypatch, poin
         return sizes.copy()
 
     assert sizes_read(2) == sizes_read(600) != []
+
+
+def test_a_subtree_gets_back_a_component_whose_id_was_used_again_elsewhere(real_client):
+    real_client.create_app(APP, boxes(2))
+    writer = real_client.writer(APP, "a", "1")
+    writer.remove_component("b0-1")
+    writer.create_component("b1", {"id": "b0-1"})
+    writer.restore({"revision": 0}, "b0")
+    assert writer.get_component_tree(lean=False).tree == boxes(2)
+
+
+def test_a_subtree_s_diff_reads_nothing_of_the_work_elsewhere(real_client, monkeypatch):
+    real_client.create_app(APP, boxes(3))
+    writer = real_client.writer(APP, "a", "1")
+    writer.set_instance_properties("b0-1", {"n": "changed"})
+    writer.create_component("b1", {"id": "new"})
+    writer.move_component("b1-1", "b2")
+    take, ids = large_trees.Copy.take, set()
+
+    def noted(copy, rows):
+        ids.update(rows[::5])
+        take(copy, rows)
+
+    monkeypatch.setattr(large_trees.Copy, "take", noted)
+    assert len(writer.diff_tree({"revision": 0}, root_id="b0").changes) == 1
+    assert ids == {"root", "all", "b0", "b0-1"}
 
 
 @pytest.mark.parametrize("point", [{"revision": 0}, {"checkpoint": "start"}], ids=str)

@@ -9,7 +9,7 @@ not at another is complete. Those that are held only as ancestors or siblings ha
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from takeback.model.ops import Insert, Move, SubtreeOp, TreeOp
+from takeback.model.ops import Insert, Move, Remove, TreeOp
 from takeback.model.tree import TOP
 from takeback.store.checkpoints import Saved
 from takeback.store.components import SEPARATOR, place_in
@@ -31,7 +31,7 @@ class Part:
     changes: bool = False
     """Also each component and each list of children that has changed, for a diff."""
     within: str | None = None
-    """Of the changed properties, only those in this subtree are needed."""
+    """Only this subtree will be compared."""
     _parents: set[tuple[str, str]] = field(default_factory=set)
     """Each component that came, went or moved, with each parent that it has had."""
 
@@ -40,14 +40,19 @@ class Part:
         return cls({root_id} if root_id else set(), changes=True, within=root_id)
 
     def note_ops(self, ops: Iterable[TreeOp]) -> None:
+        removed: set[str] = set()
         for op in ops:
             if isinstance(op, Move):
                 self._parents |= {(op.id, op.parent), (op.id, op.old_parent)}
-            elif isinstance(op, SubtreeOp):
+            elif isinstance(op, Remove):
                 self._parents.add((op.id, op.parent))
-                if self.changes and isinstance(op, Insert):
+                removed.update(op.nodes[::3])
+            elif isinstance(op, Insert):
+                self._parents.add((op.id, op.parent))
+                self.ids |= removed.intersection(op.nodes[::3])  # in use again, wherever that is
+                if self.changes:
                     self.subtrees.add(op.id)
-            elif self.changes and (self.within is None or self.within in op.path):
+            elif self.changes:
                 self.ids.add(op.id)
 
     def note_saved(self, saved: Saved) -> None:

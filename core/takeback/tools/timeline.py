@@ -55,6 +55,8 @@ class Timeline:
         self.moments = {field: Moment(*found) for field, *found in located["moments"]}
         self._components = Components.of_hashes(*located.get("attached", ([], [])))
         self._present: Tree | None = None
+        self._subtree_id: str | None = None
+        """Nothing has moved into it or out of it, so what was done elsewhere is passed over."""
         self._changes: dict[int, list[Entry]] = {}
         self._saved: dict[int, Saved] = {}
         self._unlisted: list[tuple[str, str]] = []
@@ -100,7 +102,12 @@ class Timeline:
 
     def _read_part(self, part: Part) -> Flow[bool]:
         """False if it is too large, or a component has come, gone or moved since `locate`."""
-        for moment in self.moments.values():
+        moments = self.moments.values()
+        if part.within and not any(each.checkpoint for each in moments):
+            ops = yield from self.ops_since(self._earliest())
+            if not _crosses_edge(ops, part.within):
+                self._subtree_id = part.within
+        for moment in moments:
             if moment.checkpoint:
                 part.note_saved((yield from self._read_saved(moment)))
             else:
@@ -160,7 +167,12 @@ class Timeline:
         return self._changes[revision]
 
     def ops_since(self, revision: int) -> Flow[list[TreeOp]]:
-        return [op for entry in (yield from self.changes_since(revision)) for op in entry.ops]
+        ops = [op for entry in (yield from self.changes_since(revision)) for op in entry.ops]
+        if subtree_id := self._subtree_id:
+            return [
+                op for op in ops if subtree_id in op.path[: -1 if isinstance(op, Move) else None]
+            ]
+        return ops
 
     def present(self) -> Flow[Tree]:
         if self._present is None and self.hosted:
@@ -265,6 +277,21 @@ class Timeline:
 
     def changes_between(self, source: Tree, target: Tree) -> list[Json]:
         return changes_of(diff(source, target, self.to_rebuild(source, target)), self.shape)
+
+
+def _crosses_edge(ops: list[TreeOp], subtree_id: str) -> bool:
+    """Whether an id has entered or left the subtree: by a move, or by being used on both sides."""
+    inside, outside = {subtree_id}, {subtree_id}
+    for op in ops:
+        if isinstance(op, Move):
+            if (subtree_id in op.path[:-1]) != (subtree_id in op.old_path[:-1]):
+                return True
+        elif isinstance(op, SubtreeOp):
+            own, other = (inside, outside) if subtree_id in op.path else (outside, inside)
+            if not other.isdisjoint(op.nodes[::3]):
+                return True
+            own.update(op.nodes[::3])
+    return False
 
 
 def read_at(call: Call, point: Point, request: Message) -> Flow[Message]:
