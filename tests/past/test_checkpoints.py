@@ -1,5 +1,7 @@
 """Making, listing and deleting checkpoints, and what they cost."""
 
+import itertools
+
 import pytest
 import redis
 
@@ -122,6 +124,21 @@ def _patch(writer, key):
         ("set revert", False),
         ("set checkpoint undo redo", False),
         ("set checkpoint revert unrevert", False),
+        ("set later undo", False),
+        ("set set later undo later undo", False),
+        ("set later revert", False),
+        ("set later revert later unrevert undo", False),
+        ("set later set undo later revert", False),
+        ("begin set later set rollback", False),
+        ("patch patch-elsewhere undo undo-elsewhere", False),
+        ("patch patch-elsewhere revert revert", False),
+        ("set checkpoint undo later redo", False),
+        ("set checkpoint revert later unrevert", False),
+        ("set later undo redo", True),
+        ("set later undo set", True),
+        ("set revert later unrevert", True),
+        ("set checkpoint undo set", True),
+        ("set checkpoint set later revert revert", True),
         ("set set undo", True),
         ("set undo redo", True),
         ("set undo set", True),
@@ -134,9 +151,11 @@ def _patch(writer, key):
 )
 def test_without_the_journal_only_work_in_effect_needs_force(world, steps, is_obstacle):
     b, elsewhere = world.b, world.client.writer(APP, "b", "2")
-    operator = world.onlooker
+    operator, numbers = world.onlooker, itertools.count()
     actions = {
         "checkpoint": lambda: operator.create_checkpoint("start"),
+        "later": lambda: operator.create_checkpoint(f"later-{next(numbers)}"),
+        "undo-elsewhere": elsewhere.undo,
         "begin": lambda: b.begin_transaction("several"),
         "set": lambda: _set(b, 1),
         "patch": lambda: _patch(b, "/x/p"),
@@ -152,7 +171,7 @@ def test_without_the_journal_only_work_in_effect_needs_force(world, steps, is_ob
         for writer in world.a, b, elsewhere, operator:
             writer.release_locks()
         actions[step]()
-    for writer in b, operator:
+    for writer in b, elsewhere, operator:
         writer.release_locks()
     _set(world.a, "mine")
     world.a.release_locks()

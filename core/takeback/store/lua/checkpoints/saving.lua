@@ -10,7 +10,7 @@
 --           A row serves the checkpoints after its second number, up to its first
 -- saved-at  hash: field → the first number of its newest row
 --
--- A field starts with p for the props hash or l for links. Those that start with w are
+-- A field starts with p for the props hash or l for links. Those that start with s are
 -- `checkpoints/authors.lua`'s.
 local saving = {}
 
@@ -55,6 +55,10 @@ local function field_end(row)
   return 32 + tonumber(sub(row, 25, 32))
 end
 
+function saving.field_of(row)
+  return sub(row, 33, field_end(row))
+end
+
 -- A slice of the rows in a lexical range, and where to go on from unless it is the last.
 local function read_slice(from, to)
   local rows, bytes = {}, 0
@@ -85,7 +89,7 @@ function saving.drop_rows(number, from)
   from = from or older and string.format('[%012d', number) or '-'
   local rows, next_from = read_slice(from, newer and string.format('(%012d', newer) or '+')
   for _, row in ipairs(rows) do
-    local field = sub(row, 33, field_end(row))
+    local field = saving.field_of(row)
     if not older or tonumber(sub(row, 13, 24)) >= older then
       call('ZREM', PREFIX .. 'saved', row)
     end

@@ -9,6 +9,7 @@
 --   rows (name, number)   attaches a slice of what was saved for a checkpoint, and where to go on
 --       from, which the next call encloses
 --   list (before, limit)   newest first
+local authors = require('checkpoints/authors')
 local journal = require('journal/journal')
 local lookup = require('journal/lookup')
 local records = require('checkpoints/records')
@@ -98,7 +99,7 @@ function verbs.rows()
   local record = records.find(request.name)
   if not record or record[1] ~= request.number then return records.not_found(request.name) end
   local rows, from = saving.read_rows(request.number, enclosure)
-  return { isDone = not from }, { rows, from }
+  return { isDone = not from }, { rows, authors.sums_for(rows), from }
 end
 
 function verbs.list()
