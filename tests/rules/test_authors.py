@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.support.scene import box, culprits, label, obstacles
+from tests.support.scene import box, culprits, edit, label, obstacles
 
 
 def state_of(scene, written):
@@ -174,6 +174,85 @@ def test_a_redo_does_not_bring_back_what_was_undone_beneath_it(scene):
     assert culprits(scene.a.is_refused("changed-since", "redo")) == {"b"}
     scene.b.undoes()
     assert scene.value("x", "text") == "x"
+
+
+LAYERS = {
+    "set": lambda actor, name: actor.sets("x", text=name),
+    "patch": lambda actor, name: actor.patches("x", edit("replace", "/opts/key", name)),
+    "move": lambda actor, name: actor.moves("x", name),
+}
+
+
+def _cover(scene, top):
+    """B's write on top of A's. Returns it, and the trees before both and with B's alone."""
+    scene.build(label("x", opts={"key": 0}), box("A"), box("B"))
+    first = scene.tree()
+    write = LAYERS.get(top, lambda actor, _: actor.removes("x"))
+    write(scene.b, "B")
+    alone = scene.tree()
+    scene.b.undoes()
+    LAYERS.get(top, LAYERS["set"])(scene.a, "A")
+    return write(scene.b, "B"), first, alone
+
+
+@pytest.mark.parametrize("then", ["undo", "revert", "redo", "once more"])
+@pytest.mark.parametrize("by", ["undo", "revert"])
+@pytest.mark.parametrize("top", [*LAYERS, "remove"])
+def test_a_revert_is_taken_back_though_what_lay_beneath_has_been_undone(scene, top, by, then):
+    written, first, alone = _cover(scene, top)
+    revert = scene.c.reverts(written)
+    scene.a.undoes()
+    scene.c.undoes() if by == "undo" else scene.c.reverts(revert)
+    assert scene.tree() == alone
+
+    # However B's write goes next, A's does not come back from under it.
+    if then == "once more":
+        scene.c.reverts(written)
+        scene.c.undoes()
+    if then == "revert":
+        scene.a.reverts(written)
+    elif then == "redo":
+        scene.c.redoes() if by == "undo" else scene.c.undoes()
+    else:
+        scene.b.undoes()
+    assert scene.tree() == first
+
+
+def test_an_earlier_revert_that_is_redone_does_not_bring_back_what_was_undone_since(scene):
+    written, first, _ = _cover(scene, "set")
+    other = scene.actor("d")
+    scene.c.reverts(written)
+    scene.c.undoes()
+    other.reverts(written)
+    scene.a.undoes()
+    other.undoes()
+    scene.c.redoes()
+    assert scene.tree() == first
+
+
+def test_a_write_that_came_back_from_a_revert_is_taken_back_as_it_was_last_made(scene):
+    written, _, _ = _cover(scene, "set")
+    scene.c.reverts(written)
+    scene.a.undoes()
+    scene.c.undoes()
+    scene.b.undoes()
+    scene.a.redoes()
+    scene.b.redoes(force=True)
+    scene.b.undoes()
+    assert scene.value("x", "text") == "A"
+
+
+@pytest.mark.parametrize("tool", ["undo", "redo"])
+def test_an_older_write_that_has_come_back_from_a_revert_is_later_work(scene, tool):
+    scene.build(label("x"))
+    other = scene.actor("d")
+    other.reverts(other.sets("x", text="D"))
+    scene.a.sets("x", text="A")
+    written = scene.b.sets("x", text="B")
+    scene.b.reverts(written) if tool == "undo" else scene.b.undoes()
+    scene.a.undoes()
+    other.undoes()
+    assert culprits(scene.b.is_refused("changed-since", tool)) == {"d"}
 
 
 @pytest.fixture

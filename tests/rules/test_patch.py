@@ -273,6 +273,21 @@ def test_a_redo_passes_over_a_patch_that_was_undone_beneath_it(scene):
     assert scene.tree("x") == label("x", **START)
 
 
+@pytest.mark.parametrize("beneath", ["set", "patch"])
+def test_a_patch_is_redone_over_a_key_whose_earlier_write_was_undone(scene, beneath):
+    if beneath == "set":
+        scene.a.sets("x", opts={"color": "A"})
+    else:
+        scene.a.patches("x", edit("add", "/opts/color", "A"))
+    scene.b.patches("x", edit("replace", "/opts/color", "B"))
+    scene.b.undoes()
+    scene.a.undoes()
+    scene.b.redoes()
+    assert scene.value("x", "opts") == {**START["opts"], "color": "B"}
+    scene.b.undoes()
+    assert scene.tree("x") == label("x", **START)
+
+
 @pytest.mark.parametrize("present", [[], [*ROWS, "theirs"]])
 def test_a_replayed_append_goes_to_the_end_of_any_list(scene, present):
     archive_id = scene.a.saves(scene.a.patches("x", *(edit("add", "/rows/-", n) for n in "yz")))

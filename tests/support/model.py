@@ -24,7 +24,9 @@ from tests.support.model_parts import (
     Verdict,
     Write,
     cells_of,
+    copies,
     made_at,
+    reached_by,
 )
 
 
@@ -35,6 +37,7 @@ class Model:
         self.live = {each.id: each for each in self.root.walk()}
         self.locks = {}  # component id: (agent, path)
         self.clock = 0
+        self.has_seen_force = False
         self.start(None)
 
     def start(self, agent, clock=None):
@@ -108,6 +111,7 @@ class Model:
         if transaction.state in (UNDONE, REVERTED):
             return 0
         self.assign(transaction, state=UNDONE, crossings=transaction.crossings + 1)
+        self._reached = reached_by(transaction.targets)
         return self._backwards(transaction, transaction)
 
     def bring_back(self, transaction):
@@ -115,10 +119,12 @@ class Model:
             return 0
         crossings = transaction.crossings + 1
         self.assign(transaction, state=IN_EFFECT, reverted_by=None, crossings=crossings)
+        self._reached = reached_by(transaction.targets)
         return self._forwards(transaction, transaction, is_by_writer=True)
 
     def revert(self, revert, transactions):
         self.assign(revert, state=IN_EFFECT, targets=[*map(Target.of, transactions)])
+        self._reached = reached_by(revert.targets)
         return self._forwards(revert, revert)
 
     def _backwards(self, record, transaction):
@@ -128,7 +134,7 @@ class Model:
         count = len(record.edits)
         for target in self._targets(record, record.targets[::-1], (REVERTED, transaction)):
             self.assign(target.transaction, state=IN_EFFECT, reverted_by=None)
-            count += self._forwards(target, target.transaction)
+            count += self._give_back(target)
         return count
 
     def _forwards(self, record, transaction, is_by_writer=False):
@@ -138,7 +144,30 @@ class Model:
         count = len(record.edits)
         for target in self._targets(record, record.targets, (IN_EFFECT, None)):
             self.assign(target.transaction, state=REVERTED, reverted_by=transaction)
-            count += self._backwards(target, target.transaction)
+            count += self._take(target)
+        return count
+
+    def _is_whole(self, target):
+        return target.is_whole and target.edits and self._reached.count(target.transaction) == 1
+
+    def _take(self, target):
+        """A whole transaction is taken back as it was last applied."""
+        obstacles = len(self.verdict.obstacles)
+        if self._is_whole(target):
+            self.assign(target, edits=copies(target.transaction.edits))
+        count = self._backwards(target, target.transaction)
+        self.assign(target, is_whole=target.is_whole and len(self.verdict.obstacles) == obstacles)
+        return count
+
+    def _give_back(self, target):
+        """To give a whole transaction back is to redo it."""
+        obstacles = len(self.verdict.obstacles)
+        # Force may have put an old write back since, which the model does not date.
+        is_sure = self._is_whole(target) and not self.has_seen_force
+        count = self._forwards(target, target.transaction, is_by_writer=is_sure)
+        self.assign(target, is_whole=target.is_whole and len(self.verdict.obstacles) == obstacles)
+        if self._is_whole(target):
+            self.assign(target.transaction, edits=copies(target.edits))
         return count
 
     def _targets(self, record, targets, expected):
@@ -173,6 +202,7 @@ class Model:
             if (component, taken) == (edit.taken_from, edit.taken):
                 del self.verdict.obstacles[obstacles:]
         self.assign(edit, was_forced_out=forced)
+        self.assign(self, has_seen_force=self.has_seen_force or forced)
         return self.assign(edit, taken=taken, taken_from=component, taken_at=self.clock)
 
     def _redo(self, edit, is_plain):

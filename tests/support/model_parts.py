@@ -45,12 +45,24 @@ class Target:
     crossings: int
     edits: list
     targets: list
+    is_whole: bool = True
+    """It has never overwritten later work, so its edits are the transaction's own and no more."""
 
     @classmethod
     def of(cls, transaction, original=None):
         original = original or transaction
         targets = [cls.of(each.transaction, each) for each in original.targets]
-        return cls(transaction, original.crossings, [*map(replace, original.edits)], targets)
+        is_whole = getattr(original, "is_whole", True)
+        return cls(transaction, original.crossings, copies(original.edits), targets, is_whole)
+
+
+def copies(edits):
+    return [*map(replace, edits)]
+
+
+def reached_by(targets):
+    """The transactions that a revert is about, once for each time."""
+    return [each for one in targets for each in (one.transaction, *reached_by(one.targets))]
 
 
 @dataclass(eq=False)

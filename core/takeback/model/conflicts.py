@@ -8,10 +8,12 @@ from takeback.model.entries import component_of
 from takeback.model.names import writer_of
 from takeback.model.values import Json
 
+_CHILDREN = "children"
 _REASONS = {
     "later-work": "changed-since",
     "changed-after": "changed-since",
     "cycle": "changed-since",
+    "link-cycle": "changed-since",
     "others-work": "changed-since",
     "slot-taken": "changed-since",
     "name-is-a-path": "invalid-arguments",
@@ -21,6 +23,7 @@ _PROBLEMS = {
     "changed-after": "{property!r} of {componentId!r} has changed since you read it.",
     "others-work": "That would take back someone else's change to {componentId!r}.",
     "cycle": "{componentId!r} has been moved since, so a component would end up inside itself.",
+    "link-cycle": "With {componentId!r} where it is now, a component would be named inside itself.",
     "slot-taken": "{componentId!r} has been put into the slot since, which holds only one child.",
     "unresolvable-target": "There is no component {componentId!r} in the tree any more.",
     "duplicate-id": "The id {componentId!r} is in use again.",
@@ -32,13 +35,21 @@ PATH_ADVICE = (
 )
 
 
+def _property_named(cell: str) -> str | None:
+    """`lua/tree/stamps.lua` names the children of a slot. The default shape's slot has no name."""
+    if cell.startswith(_CHILDREN):
+        return cell.removeprefix(_CHILDREN) or "items"
+    name: str | None = json.loads(cell)
+    return name
+
+
 def conflict_of(obstacle: Json) -> Json:
     """One obstacle. A person's edit in a hosted tree has no writer."""
     writer = obstacle.get("changedBy")
     conflict = {
         "reason": _REASONS.get(obstacle["cause"], obstacle["cause"]),
         "componentId": component_of(obstacle["componentId"]),
-        "property": json.loads(obstacle.get("property", "null")),
+        "property": _property_named(obstacle.get("property", "null")),
         "changedBy": writer_of(writer) if writer else None,
         "changedIn": obstacle.get("changedIn"),
     }

@@ -13,7 +13,6 @@ local stamps = require('tree/stamps')
 local structure = require('tree/structure')
 
 local PLACE, CHILDREN = stamps.PLACE, stamps.CHILDREN
-local PROPERTY_OF = { [PLACE] = '"parentId"', [CHILDREN] = '"items"' }
 
 local guard = {}
 
@@ -71,7 +70,9 @@ local function change_within(cell, part, base)
 end
 
 local function note(id, name, mark, found)
-  if mark then obstacles.note('changed-after', id, PROPERTY_OF[name] or name, mark, nil, found) end
+  if mark then
+    obstacles.note('changed-after', id, name == PLACE and '"parentId"' or name, mark, nil, found)
+  end
 end
 
 local function check_cell(id, name, part, found)
@@ -95,7 +96,11 @@ end
 function guard.insert(op)
   local parent = op[PARENT]
   if parent ~= '' then
-    note(parent, CHILDREN, too_new(stamps.record_of(parent)[BORN], base_of(parent)))
+    note(
+      parent,
+      CHILDREN .. (op[SLOT] or ''),
+      too_new(stamps.record_of(parent)[BORN], base_of(parent))
+    )
   end
 end
 
@@ -110,16 +115,16 @@ function guard.remove(op, nodes)
   for _, id in ipairs(ids) do
     local record, base = stamps.record_of(id), base_of(id) or base_of(op[ID])
     local mark = arrival_of(record, base)
-    if mark then
-      note(
-        id == op[ID] and id or structure.tree.parent_of(id),
-        id == op[ID] and PLACE or CHILDREN,
-        mark
-      )
+    if mark and id == op[ID] then
+      note(id, PLACE, mark)
+    elseif mark then
+      local parent, slot = structure.tree.place_of(id)
+      note(parent, CHILDREN .. slot, mark)
     end
     for name in pairs(not mark and record[CELLS] or NONE) do
       local change = change_within(stamps.cell(record, name), nil, base)
-      note(id, name, change, change and not PROPERTY_OF[name] and properties.get(id, name) or nil)
+      local found = change and stamps.is_property(name) and properties.get(id, name)
+      note(id, name, change, found or nil)
     end
   end
 end

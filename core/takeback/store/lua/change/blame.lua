@@ -3,6 +3,7 @@
 local journal = require('journal/journal')
 local lookup = require('journal/lookup')
 local ops = require('ops')
+local stamps = require('tree/stamps')
 
 -- What one call may spend on it.
 local MOST_ENTRIES, MOST_BYTES = 100, 4 * 2 ^ 20
@@ -15,7 +16,7 @@ end)
 -- Whether `op` made the change, and for a set the value that it left.
 local function explains(op, id, name, found)
   local kind, data = op[KIND], op[DATA]
-  if name == '"items"' then
+  if name and not stamps.is_property(name) then -- a cell of children
     return op[PARENT] == id or kind == 'move' and data[#data - 1] == id
   elseif kind == 'set' then
     for i = 1, op[ID] == id and #data or 0, 3 do

@@ -23,8 +23,8 @@ local function is_identical(expected, found)
   return true
 end
 
--- Calls `misplaced(parent, child)` for each child that has come, gone or changed its place, and then
--- `common(id, expected lines, found lines)` for each component that is in both.
+-- Calls `misplaced(parent, slot, child)` for each child that has come, gone or changed its place,
+-- and then `common(id, expected lines, found lines)` for each component that is in both.
 function comparison.subtrees(expected, found, misplaced, common)
   if is_identical(expected, found) then
     for i = 1, #found, 3 do
@@ -38,9 +38,9 @@ function comparison.subtrees(expected, found, misplaced, common)
     local here, there = is[id], was[id]
     local list = here.parent .. SEP .. here.slot
     if not (there and there.parent == here.parent and there.slot == here.slot) then
-      if was[here.parent] then misplaced(here.parent, id) end
+      if was[here.parent] then misplaced(here.parent, here.slot, id) end
     elseif there.number < (last_in_list[list] or 0) then
-      misplaced(here.parent, id)
+      misplaced(here.parent, here.slot, id)
     else
       last_in_list[list] = there.number
     end
@@ -48,7 +48,9 @@ function comparison.subtrees(expected, found, misplaced, common)
   for i = 4, #expected, 3 do
     local id = expected[i]
     local parent = was[id].parent
-    if is[parent] and not (is[id] and is[id].parent == parent) then misplaced(parent, id) end
+    if is[parent] and not (is[id] and is[id].parent == parent) then
+      misplaced(parent, was[id].slot, id)
+    end
   end
   for i = 1, #found, 3 do
     local id = found[i]

@@ -8,18 +8,17 @@ local json = require('tree/json')
 local lookup = require('journal/lookup')
 local obstacles = require('change/obstacles')
 local patches = require('tree/patches')
+local reverts = require('journal/reverts')
 local stamps = require('tree/stamps')
 local structure = require('tree/structure')
 
 local PLACE, CHILDREN, revision_of = stamps.PLACE, stamps.CHILDREN, stamps.revision_of
 
 local guard = {}
--- The transaction that is being redone. A redo is a write like any other to what lies beneath it,
--- so it does not mind if that has been taken back meanwhile.
-local redoing
-on_call(function()
-  redoing = nil
-end)
+-- A redo is a write like any other to what lies beneath it, so it does not mind if that has been
+-- taken back meanwhile. `redoing` is the transaction that its writer redoes, and `reverts_by_op` has
+-- for each op that comes back from a revert the id of that revert.
+local redoing, reverts_by_op
 
 local function note(id, property, mark, expected, found)
   obstacles.note('later-work', id, property, mark, expected, found)
@@ -51,9 +50,12 @@ local function difference(expected, found)
   return newest, instead_of
 end
 
-local function was_redone_since(mark)
+-- Whether the write has come back since the latest entry about the transaction `taker`.
+local function came_back_since(mark, taker)
   local _, tx_id = stamps.parse(mark)
-  return tx_id and (lookup.latest(tx_id) or 0) > (lookup.latest(redoing) or 0)
+  if not tx_id then return false end
+  local _, _, flipped_at = reverts.state_of(tx_id)
+  return math.max(lookup.latest(tx_id) or 0, flipped_at or 0) > (lookup.latest(taker) or 0)
 end
 
 -- The call that changed a cell last, before this one.
@@ -68,9 +70,11 @@ local function judge(record, name, part, expected, value)
   local mark, instead_of = difference(expected, found)
   if not mark then return nil end
   if revision_of(mark) > revision_of(instead_of) then return mark end
+  local taker = redoing or reverts_by_op[obstacles.op_index]
+  if taker then cell = stamps.cell(record, name) end
   if not cell then return nil end -- the cell was vacant for long, and has been forgotten
-  if not redoing then return last_change(cell) or mark end
-  if was_redone_since(mark) then return mark end
+  if not taker then return last_change(cell) or mark end
+  if came_back_since(mark, taker) then return mark end
   return nil, not app.hosted or value and cell[DIGEST] == redis.sha1hex(value)
 end
 
@@ -105,16 +109,28 @@ function guard.set(op, number, found)
   check_property(id, name, mark, is_unwound, expected, found)
 end
 
-function guard.patch(op, cells, _, _, surprise)
+-- `whole` has a hosted component's properties as they were: {name, value, '', ...}.
+function guard.patch(op, cells, _, _, surprises, whole)
   local id, record, met = op[ID], stamps.record_of(op[ID]), obstacles.met
+  local values, unwound = {}, {}
+  for i = 1, whole and #whole or 0, 3 do
+    values[whole[i]] = whole[i + 1]
+  end
   for _, cell in ipairs(cells) do
-    local expected = op[BEFORE][2][cell.key]
+    local expected, mark = op[BEFORE][2][cell.key], stranger(record, op[BEFORE][1])
     if cell.part and type(expected) == 'table' then cell.part.is_object = true end
-    local mark = stranger(record, op[BEFORE][1]) or judge(record, cell.name, cell.part, expected)
+    if not mark then
+      mark, unwound[cell.key] = judge(record, cell.name, cell.part, expected, values[cell.name])
+    end
     if mark then note(id, cell.name, mark) end
   end
-  if surprise and obstacles.met == met then
-    note(id, (patches.cell_of(surprise.edit)), nil, surprise.edit[OLD], surprise.found)
+  for _, surprise in ipairs(obstacles.met == met and surprises or NONE) do
+    -- An edit of a list counts on its indexes. One of an object's member only needs the object.
+    local name, part, is_direct = patches.cell_of(surprise.edit)
+    local is_unwound = unwound[part and name .. '\n' .. part.key or name]
+    if not (is_unwound and is_direct and surprise.has_place) then
+      return note(id, name, nil, surprise.edit[OLD], surprise.found)
+    end
   end
 end
 
@@ -168,7 +184,7 @@ function guard.move(op)
 end
 
 -- Who has changed a list of children since the stamps in `left` were taken.
-local function who_misplaced(parent, child, left)
+local function who_misplaced(parent, list, child, left)
   local function unless_known(mark, id, name)
     local cell = stamps.cell(left(id), name)
     return mark ~= (cell and cell[LAST])
@@ -185,9 +201,14 @@ local function who_misplaced(parent, child, left)
       return mark
     end
   end
-  local cell = stamps.cell(stamps.record_of(parent), CHILDREN)
+  local cell = stamps.cell(stamps.record_of(parent), list)
   if not cell then return nil end
-  return unless_known(stamps.is_own(cell[LAST]) and cell[OTHER] or cell[LAST], parent, CHILDREN)
+  return unless_known(stamps.is_own(cell[LAST]) and cell[OTHER] or cell[LAST], parent, list)
+end
+
+local function note_among_siblings(id, mark)
+  local parent, slot = structure.tree.place_of(id)
+  note(parent, CHILDREN .. slot, mark)
 end
 
 -- One component of a subtree that is about to vanish. `left` are the stamps that the op left on it.
@@ -195,15 +216,13 @@ local function check_member(id, left, expected_lines, found_lines, root_id)
   local record = stamps.record_of(id)
   -- A hosted tree adds parts of its own to what it builds, and those have no stamps.
   local mark = not (app.hosted and record[BORN] == '') and stranger(record, left[BORN])
-  local parent = structure.tree.parent_of(id)
-  if mark then
-    return note(id == root_id and id or parent, id == root_id and '"id"' or '"items"', mark)
-  end
+  if mark and id == root_id then return note(id, '"id"', mark) end
+  if mark then return note_among_siblings(id, mark) end
   if expected_lines == found_lines and not next(record[CELLS]) then return end
 
   local names, expected, found = comparison.properties(id, expected_lines, found_lines)
   for name in pairs(record[CELLS]) do
-    if not (expected[name] or found[name] or name == PLACE or name == CHILDREN) then
+    if stamps.is_property(name) and not (expected[name] or found[name]) then
       names[#names + 1] = name
     end
   end
@@ -213,16 +232,14 @@ local function check_member(id, left, expected_lines, found_lines, root_id)
     check_property(id, name, mark, is_unwound, expected[name] or '', found[name] or '')
   end
   mark = id ~= root_id and judge(record, PLACE, nil, (stamps.of(left, PLACE)))
-  if mark then note(parent, '"items"', mark) end
+  if mark then note_among_siblings(id, mark) end
 end
 
 -- A component that others have put into the subtree takes all the work on it along.
 local function check_newcomer(id)
   local record = stamps.record_of(id)
   for name in pairs(record[CELLS]) do
-    local mark = name ~= PLACE
-      and name ~= CHILDREN
-      and difference(record[BORN], (stamps.of(record, name)))
+    local mark = stamps.is_property(name) and difference(record[BORN], (stamps.of(record, name)))
     if mark then note(id, name, mark) end
   end
 end
@@ -250,8 +267,8 @@ function guard.remove(op, nodes, compares_values)
   comparison.subtrees(
     compares_values and (op[SEEN] or op[DATA]) or nodes,
     nodes,
-    function(container, child)
-      note(container, '"items"', who_misplaced(container, child, left))
+    function(container, slot, child)
+      note(container, CHILDREN .. slot, who_misplaced(container, CHILDREN .. slot, child, left))
     end,
     function(each, expected, found)
       known[each] = true
@@ -263,8 +280,7 @@ function guard.remove(op, nodes, compares_values)
   end
 end
 
--- The guard, for the redo of `tx_id` if that is given.
-return function(tx_id)
-  redoing = tx_id
+return function(tx_id, by_op)
+  redoing, reverts_by_op = tx_id, by_op
   return guard
 end

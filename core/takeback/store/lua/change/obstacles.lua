@@ -26,7 +26,8 @@ function obstacles.asked_index()
   return request.origins and request.origins[obstacles.op_index + 1] or obstacles.op_index
 end
 
--- `property` is JSON text. `mark` is the write that is in the way, if that is known.
+-- `property` is JSON text, or the name of a cell of children. `mark` is the write that is in the
+-- way, if that is known.
 function obstacles.note(cause, id, property, mark, expected, present)
   obstacles.met = obstacles.met + 1
   if noted == NONE then

@@ -1,7 +1,7 @@
 -- Where a component goes, in an app that has a shape.
 local entries = require('tree/entries')
+local links = require('change/links')
 local obstacles = require('change/obstacles')
-local properties = require('tree/properties')
 local slots = require('tree/slots')
 local stamps = require('tree/stamps')
 local stored = require('tree/stored')
@@ -39,7 +39,7 @@ function placing.admit(op, is_recorded)
   if is_recorded and request.skip then -- only now can the op be left out
     local occupant = slots.occupant(parent, op[SLOT], id)
     if occupant then note_taken(occupant) end
-    return not occupant
+    return not (occupant or app.isFlat and links.would_close_cycle(op))
   end
   if arrivals == NONE then arrivals = {} end
   arrivals[#arrivals + 1] = { id = id, op_index = obstacles.op_index }
@@ -47,43 +47,6 @@ function placing.admit(op, is_recorded)
     has_new_entries = has_new_entries or entries.is_entry(op[DATA][i])
   end
   return true
-end
-
--- In a flat document, the id that an entry stands for.
-local function named_by(id)
-  local text = entries.is_entry(id) and match(properties.get(id, '"value"'), '^"(.*)"$')
-  return text and (string.gsub(text, '\\(["\\])', '%1'))
-end
-
--- A component that is inside itself, by way of the children and the entries beneath `start`.
--- `is_open` has true for the ids on the way down, and false for those that lead to no cycle.
-local function find_cycle(start, is_open)
-  local pending = { start }
-  while pending[1] do
-    local id = pending[#pending]
-    if is_open[id] == nil then
-      is_open[id] = true
-      local named = named_by(id)
-      for _, child in ipairs(named and { named } or stored.children(id)) do
-        if is_open[child] then return entries.is_entry(child) and id or child end
-        if is_open[child] == nil and stored.parent_of(child) then pending[#pending + 1] = child end
-      end
-    else
-      is_open[id], pending[#pending] = false, nil
-    end
-  end
-end
-
--- The stored tree has no cycles, but the ids that a flat document keeps as entries can close one.
-local function check_links()
-  if arrivals == NONE or not (has_new_entries or entries.count() > 0) then return nil end
-  local is_open = {}
-  for _, arrival in ipairs(arrivals) do
-    local inside_itself = stored.parent_of(arrival.id) and find_cycle(arrival.id, is_open)
-    if inside_itself then
-      return { reason = 'link-cycle', componentId = inside_itself, opIndex = arrival.op_index }
-    end
-  end
 end
 
 -- Places are checked once all ops have run, so that one call can swap two children. Returns a refusal.
@@ -106,11 +69,13 @@ function placing.check(is_recorded)
       }
     end
   end
-  return app.isFlat and not is_recorded and check_links() or nil
+  if app.isFlat and arrivals[1] and (has_new_entries or entries.count() > 0) then
+    return links.check(arrivals, is_recorded)
+  end
 end
 
 local function is_placeholder(id)
-  local named = named_by(id)
+  local named = links.named_by(id)
   return named and not stored.parent_of(named)
 end
 

@@ -54,20 +54,20 @@ function property_ops.patch(op)
   if not path then return nil, refusal end
   local types, birth, whole =
     run.types_of(op), run.birth_of(id), app.hosted and old_values(id, op[DATA]) or false
-  local made, asked, surprise
+  local made, asked, surprises
   if run.is_recorded then
-    made, surprise = patches.apply_recorded(id, op[DATA])
+    made, surprises = patches.apply_recorded(id, op[DATA])
   else
     made, asked = patches.apply_new(id, op[DATA], run.is_capped)
     if not made then return nil, asked end
   end
   local cells = patches.cells_of(run.is_recorded and op[DATA] or made, asked)
-  if run.is_left_out('patch', op, cells, made, asked, surprise) then
+  if run.is_left_out('patch', op, cells, made, asked, surprises, whole) then
     patches.apply_recorded(id, ops.invert_edits(made))
     return nil
   end
   local before, after = {}, {}
-  for _, cell in ipairs(surprise and patches.cells_of(made) or cells) do
+  for _, cell in ipairs(surprises and patches.cells_of(made) or cells) do
     after[cell.key] = run.is_recorded and op[AFTER][2][cell.key] or run.mark
     before[cell.key] = stamps.swap(id, cell.name, cell.part, after[cell.key], cell.value)
   end

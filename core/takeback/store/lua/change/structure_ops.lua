@@ -54,7 +54,7 @@ function structure_ops.insert(op)
   local index =
     structure.add_subtree(built, #had[4] == #ids and had[4] or NONE, parent_path, slot, position)
   stamps.give(ids, had[2], had[3])
-  stamps.note_children(parent)
+  stamps.note_children(parent, slot)
   for i = 1, request.facts and #ids or 0 do
     request.facts.imagined[ids[i]] = true
   end
@@ -94,7 +94,7 @@ function structure_ops.remove(op)
   if run.is_left_out('remove', op, nodes, compares_values) then return nil end
 
   local birth, others = stamps.take(ids)
-  stamps.note_children(parent)
+  stamps.note_children(parent, slot)
   local applied = ops.new('remove', id, path, nodes)
   applied[PARENT], applied[SLOT], applied[TOKEN] = parent, slot ~= '' and slot, op[TOKEN] or false
   applied[INDEX] = structure.delete_subtree(ids)
@@ -147,8 +147,8 @@ function structure_ops.move(op)
     structure.position_for(parent, slot, op[INDEX], had[3] == parent_birth and had[4], serial())
   local index = structure.attach(id, height, parent_path, slot, position)
   local old_mark = stamps.swap(id, stamps.PLACE, nil, had[2], parent)
-  stamps.note_children(old_parent)
-  stamps.note_children(parent)
+  stamps.note_children(old_parent, old_slot)
+  stamps.note_children(parent, slot)
   local list = app.hosted and structure.tree.siblings(parent, slot)
   local neighbours = list and { list:at(index - 1) or '', list:at(index + 1) or '' } or false
   local applied, birth = ops.new('move', id, extended(parent_path, id), old_path), run.birth_of(id)

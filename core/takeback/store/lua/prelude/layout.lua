@@ -28,6 +28,9 @@ local ACTION, STEPS, OLD, NEW, FROM, FOLLOWER = 1, 2, 3, 4, 5, 5
 local TX_ID, NAME, COMMITTED_AT, COUNT, SOURCE, TX_META, UNRECORDED, FLIPS = 1, 2, 3, 4, 5, 6, 7, 8
 local PASSED, APART = 9, 10
 
+-- A flip; see `journal/reverts.lua`.
+local FLIPPED, WAS_BY, IS_BY, OWNER, OP_COUNT, FLIPPED_AT, IS_WHOLE = 1, 2, 3, 4, 5, 6, 7
+
 -- The header of a journal entry.
 local EVENT, WRITER, AT, PREVIOUS, HEAD, CHANGED, REVISION = 1, 2, 3, 4, 5, 6, 7
 

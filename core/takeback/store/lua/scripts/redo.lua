@@ -23,15 +23,16 @@ function job.plan(session)
   -- Its undo only passed over it, and it is in effect.
   local is_passed = head[PASSED] and not reverts.reverted_by(head[TX_ID])
   if not is_passed then forward = reverts.forget_overtaken(head, forward) end
-  local is_plain = #reverts.flips_of(head) == 0 and not gives_back_to_others(forward)
-  local plan = recorded.plan(head, is_passed and {} or forward, is_plain and head[TX_ID])
+  local flips = is_passed and NONE or reverts.flips_of(head)
+  local is_plain = #flips == 0 and not gives_back_to_others(forward)
+  local plan = recorded.plan(head, is_passed and {} or forward, flips, is_plain and head[TX_ID])
   plan.forward, plan.body, plan.is_passed = forward, body, is_passed
   return plan
 end
 
 function job.record(session, plan, outcome)
   local head, applied = plan.head, outcome.applied
-  local was_reverted = head[PASSED] and reverts.reverted_by(head[TX_ID])
+  local was_reverted = head[PASSED]
   ops.set_field(head, PASSED, false)
   if plan.is_passed then
     return stacks.cross_over(session, 'redo', head, plan.body, plan.forward)
@@ -44,10 +45,8 @@ function job.record(session, plan, outcome)
     end
     outcome.body = pack(applied)
   end
-  if was_reverted then
-    reverts.apply({ { head[TX_ID], was_reverted, false, session.writer } }, session.writer)
-  end
-  reverts.apply(reverts.flips_of(head), session.writer)
+  if was_reverted then reverts.forget(head[TX_ID]) end
+  reverts.apply(plan.flips, session.writer, recorded.settle(plan, outcome))
   change.journal('redo', session, head, outcome)
   stacks.cross_over(session, 'redo', head, outcome.body, applied)
 end

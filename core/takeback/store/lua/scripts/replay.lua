@@ -158,9 +158,9 @@ end
 function guard.remove(op, nodes)
   if not op[DATA] then return end -- a file written by hand may not say what was removed
   stamps.load(structure.ids_of(nodes))
-  comparison.subtrees(with_ids_of(op[DATA], nodes), nodes, function(parent)
-    local cell = stamps.cell(stamps.record_of(parent), stamps.CHILDREN)
-    note(parent, '"items"', cell and cell[LAST])
+  comparison.subtrees(with_ids_of(op[DATA], nodes), nodes, function(parent, slot)
+    local cell = stamps.cell(stamps.record_of(parent), stamps.CHILDREN .. slot)
+    note(parent, stamps.CHILDREN .. slot, cell and cell[LAST])
   end, function(id, expected_lines, found_lines)
     if expected_lines == found_lines or entries.is_entry(id) and app.isFlat then return end
     -- What this replay has made itself is nobody's work, though a page may have read it back with more.

@@ -50,7 +50,8 @@ end
 -- Add the ops that take a transaction back. Returns a refusal if it cannot be.
 local function add(target, inverses, states)
   local tx_id, header, body = target.tx_id, lookup.read(target.number)
-  local reverted_by = reverts.reverted_by(tx_id)
+  local reverted_by, latest_body = reverts.state_of(tx_id)
+  body = latest_body or body
   if states[tx_id] == nil then states[tx_id] = reverted_by end
   target.flips, target.first, target.bytes = NONE, #inverses, #body
   if header[EVENT] == 'undo' or header[EVENT] == 'rollback' then
@@ -70,11 +71,8 @@ local function add(target, inverses, states)
     states[flip[1]] = flip[3]
   end
   states[tx_id] = change.new_tx_id()
-  table.insert(
-    flips,
-    1,
-    { tx_id, false, states[tx_id], header[WRITER], #flips == 0 and #forward or 0 }
-  )
+  local count = #flips == 0 and #forward or 0
+  table.insert(flips, 1, { tx_id, false, states[tx_id], header[WRITER], count, false, count > 0 })
   target.flips = flips
   ops.take_back(forward, inverses)
 end
@@ -111,7 +109,7 @@ local function rewind(states)
   end
   for _, target in ipairs(targets) do
     for _, flip in ipairs(target.flips) do
-      flip[5] = 0
+      flip[OP_COUNT] = 0
     end
   end
   targets[#targets + 1] = { flips = flips, first = 0 }
@@ -136,7 +134,13 @@ function job.plan(session)
     inverses, refusal = rewind(states)
   end
   if not inverses then return nil, refusal end
-  local plan = recorded.plan({ change.new_tx_id() }, inverses)
+  local flips = {}
+  for _, target in ipairs(targets) do
+    for _, flip in ipairs(target.flips) do
+      flips[#flips + 1] = flip
+    end
+  end
+  local plan = recorded.plan({ change.new_tx_id() }, inverses, flips)
   plan.source, plan.is_capped, plan.most_components =
     targets[1].number .. '/' .. #inverses, most ~= nil, most
   return plan
@@ -157,7 +161,7 @@ local function outcome_without(left_out)
         count = count + (is_left_out[each] and 0 or 1)
       end
       if count > 0 or planned == 0 then
-        flips[#flips + 1] = { tx_id, before, after, writer, count, journal.next() }
+        flips[#flips + 1] = { tx_id, before, after, writer, count, journal.next(), flip[IS_WHOLE] }
       end
       index, total = index + planned, total + count
     end
@@ -176,8 +180,9 @@ function job.add_to_answer(answer, _, left_out)
 end
 
 function job.record(session, plan, outcome)
+  local bodies = recorded.settle(plan, outcome)
   local flips = outcome_without(outcome.left_out)
-  reverts.apply(flips, session.writer)
+  reverts.apply(flips, session.writer, bodies)
   change.commit('revert', session, plan, outcome, flips)
 end
 

@@ -11,7 +11,7 @@ function job.plan(session)
   if not head then return nil, { reason = 'no-open-transaction' } end
   local forward, refusal = recorded.ops_of(body)
   if not forward then return nil, refusal end
-  return recorded.plan(head, ops.take_back(forward, {}))
+  return recorded.plan(head, ops.take_back(forward, {}), NONE)
 end
 
 function job.record(session, plan, outcome)

@@ -11,16 +11,18 @@ local job = { works_when_full = true, needs_states = true }
 function job.plan(session)
   local head, body = stacks.top(session, 'undo')
   if not head then return nil, { reason = 'nothing-to-undo' } end
+  -- A transaction is taken back once. If others have seen to that, it only moves to the redo stack.
+  local is_passed, latest_body, was_flipped = reverts.state_of(head[TX_ID])
+  body = latest_body or body
   local forward, refusal = recorded.ops_of(body)
   if not forward then return nil, refusal end
-  -- A transaction is taken back once. If others have seen to that, it only moves to the redo stack.
-  local is_passed = reverts.reverted_by(head[TX_ID])
   if head[FLIPS] and not is_passed then
     forward = reverts.forget_overtaken(head, forward, true)
     body = pack(forward)
   end
-  local plan = recorded.plan(head, is_passed and {} or ops.take_back(forward, {}))
-  plan.forward, plan.body, plan.is_passed = forward, body, is_passed
+  local flips = is_passed and NONE or reverts.invert(reverts.flips_of(head))
+  local plan = recorded.plan(head, is_passed and {} or ops.take_back(forward, {}), flips)
+  plan.forward, plan.body, plan.is_passed, plan.was_flipped = forward, body, is_passed, was_flipped
   return plan
 end
 
@@ -57,7 +59,9 @@ function job.record(session, plan, outcome)
       end
       body = pack(forward)
     end
-    reverts.apply(reverts.invert(reverts.flips_of(head)), session.writer)
+    if plan.was_flipped then reverts.forget(head[TX_ID]) end
+    reverts.apply(plan.flips, session.writer, recorded.settle(plan, outcome))
+    if head[FLIPS] then head[FLIPS] = reverts.invert(plan.flips) end
     change.journal('undo', session, head, outcome)
   end
   ops.set_field(head, PASSED, plan.is_passed and true)

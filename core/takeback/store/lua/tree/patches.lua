@@ -142,24 +142,27 @@ local function follow_item(spot, value)
   spot.steps[#spot.steps] = spot.key - 1
 end
 
--- Apply recorded edits, as far as their places still exist. Returns the edits that it made, and the
--- first one that did not find its old value, with what it found.
+-- Apply recorded edits, as far as their places still exist. Returns the edits that it made, and any
+-- that did not find their old value: each with what it found, and whether its place exists.
 function patches.apply_recorded(id, edits)
-  local made, surprise = {}, nil
+  local made, surprises = {}, nil
   for _, edit in ipairs(edits) do
     local spot, old, new = locate(id, edit[STEPS]), edit[OLD], edit[NEW]
     local in_list = spot and items_at(spot)
     if in_list then follow_item(spot, old) end
     local found = in_list and old == '' and '' or value_at(spot)
     local is_expected = spot and json.same(old, found)
-    if not is_expected then surprise = surprise or { edit = edit, found = found } end
+    if not is_expected then
+      surprises = surprises or {}
+      surprises[#surprises + 1] = { edit = edit, found = found, has_place = spot ~= nil }
+    end
     -- Another item at the same index is not the one to remove, and a missing one has no place.
     local is_lost = in_list and not is_expected and (new == '' or found == '')
     if spot and not is_lost and (found ~= '' or new ~= '') then
       made[#made + 1] = write(spot, found, new, edit[FOLLOWER])
     end
   end
-  return made, surprise
+  return made, surprises
 end
 
 -- The cell that an edit changes: its property's name, and the part of it, if it is not the whole.

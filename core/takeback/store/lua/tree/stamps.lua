@@ -3,7 +3,7 @@
 -- A mark names one write: "revision txId writer". The empty mark stands for an app's first tree,
 -- and for whatever was written before there were stamps.
 --
--- A cell is a property, a part of one, or a component's PLACE or its list of CHILDREN. It has:
+-- A cell is a property, a part of one, or a component's PLACE or the CHILDREN in one slot. It has:
 --   MARK    the write that is in effect. Taking a write back puts the earlier mark back
 --   LAST    the call that changed it last, which may have been an undo
 --   OTHER   the last call before that by another writer
@@ -25,7 +25,7 @@ local Hash = require('hash')
 
 local MOST_VACANT_CELLS = 128
 
--- Properties' names are quoted, so these two are no property's.
+-- Properties' names are quoted, so these two are no property's. A slot's name follows CHILDREN.
 local stamps = { PLACE = 'place', CHILDREN = 'children' }
 local hash = Hash.of_app('stamps')
 local records, changed, own_mark, own_ending
@@ -55,6 +55,10 @@ end
 
 function stamps.is_own(mark)
   return sub(mark, -#own_ending) == own_ending
+end
+
+function stamps.is_property(name)
+  return sub(name, 1, 1) == '"'
 end
 
 function stamps.load(ids)
@@ -204,10 +208,10 @@ function stamps.follow_patch(id, name, old, new)
 end
 
 -- A child has come, gone or moved.
-function stamps.note_children(id)
+function stamps.note_children(id, slot)
   if id == '' then return end
   local record = record_of(id)
-  note_change(cell_in(record[CELLS], stamps.CHILDREN, record[BORN]))
+  note_change(cell_in(record[CELLS], stamps.CHILDREN .. slot, record[BORN]))
   changed[id] = true
 end
 
