@@ -4,6 +4,7 @@ A second process writes to its own small app all along. The longest hold is Redi
 its slow log.
 """
 
+import math
 import multiprocessing
 import resource
 import sys
@@ -16,10 +17,15 @@ from tests.support.servers import RedisServer
 
 MEMORY_CAP = 2 * 2**30
 WRITE_TARGET, LARGE_TREE_TARGET = 300, 100
+PERIOD = 0.002
 
 
 def bystander(url, pipe):
-    """Writes about 500 times a second. Any message gets the times since the last, and failures."""
+    """Writes every 2 ms. Any message gets the delays since the last one, and the failures.
+
+    Writes that were due while one was held up count as having waited too. Otherwise a long stall
+    would be a single sample, and hide from the p99.
+    """
     with takeback.connect(url) as client:
         client.create_app("bystander", tree_of(10))
         writer, times, failures = client.writer("bystander", "agent", "session"), [], 0
@@ -29,8 +35,9 @@ def bystander(url, pipe):
                 writer.set_instance_properties("c0", {"text": str(started)})
             except takeback.TakebackError:
                 failures += 1
-            times.append(time.perf_counter() - started)
-            if pipe.poll(0.002):
+            waited = time.perf_counter() - started
+            times += [waited - PERIOD * due for due in range(math.ceil(waited / PERIOD))]
+            if pipe.poll(PERIOD - waited % PERIOD):
                 pipe.recv()
                 pipe.send((times, failures))
                 times, failures = [], 0
@@ -91,13 +98,18 @@ def largest_transaction(client, writer):
     yield "Its undo", writer.undo
 
 
-def reordering(client, writer):
-    size = 9000
-    client.create_app(writer.app, tree_of(size, size))
-    read = writer.get_component_tree("box0", lean=False)
-    turned = {**read.tree, "items": read.tree["items"][::-1]}
-    name = f"`replace_component` that reverses {size:,} children"
-    yield name, lambda: writer.replace_component("box0", turned, read.revision)
+def with_new_texts(children):
+    return [{**child, "text": "new"} for child in children]
+
+
+def rewriting(client, writer, about, change):
+    """One op for each component, which costs more than one op on all of them."""
+    size = client.settings.max_components_per_transaction
+    client.create_app(writer.app, {"id": "root", **labels(size)})
+    read = writer.get_component_tree(lean=False)
+    changed = {**read.tree, "items": change(read.tree["items"])}
+    name = f"`replace_component` that {about} {size:,} children"
+    yield name, lambda: writer.replace_component("root", changed, read.revision)
     yield "Its undo", writer.undo
 
 
@@ -127,7 +139,8 @@ def inputs(size):
         (WRITE_TARGET, largest_subtree),
         (WRITE_TARGET, large_values),
         (WRITE_TARGET, largest_transaction),
-        (WRITE_TARGET, reordering),
+        (WRITE_TARGET, rewriting, "sets a property of each of", with_new_texts),
+        (WRITE_TARGET, rewriting, "reverses", lambda children: children[::-1]),
         (LARGE_TREE_TARGET, large_tree),
     ]
 
@@ -173,7 +186,7 @@ def run(_):
         ["Input", "Outcome", "ms", "Longest hold, ms", "Target", "Other app's p99, ms"], rows
     )
     print(
-        f"The other app made {len(all_times):,} writes, of which {all_failures} failed. Their p99 "
+        f"{len(all_times):,} writes of the other app fell due, and {all_failures} failed. Their p99 "
         f"was {p99(all_times) * 1e3:,.1f} ms, and the slowest took {max(all_times) * 1e3:,.0f} ms. "
         f"Redis's memory peaked at {peak / 2**20:,.0f} MiB of a cap of {MEMORY_CAP // 2**20:,}."
     )

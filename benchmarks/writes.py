@@ -175,7 +175,7 @@ def run(url, rounds=60):
             (MANY, "Loro: write", 0.33),
             (MANY, "Loro: write, bare socket", None),
             (f"{MANY}, uvloop", "Loro: write", 0.33),
-            ("Set from a node that holds nothing", "Loro: load 2,000 and write", 0.05),
+            ("Set from a node that holds nothing", "Loro: load 2,000 and write", 0.03),
             *((verb + LARGE, verb, 1.2) for verb in (*verbs, "Create", "Move", "Remove")),
         ],
     )
