@@ -46,7 +46,11 @@ def opened(version, folder):
 def test_stored_data_reads_the_same_and_goes_on_working(tmp_path, version):
     with opened(version, tmp_path) as (stored, server, client):
         recorded = stored["observed"]
-        assert without_later_fields(observe(client), recorded) == recorded
+        observed = observe(client)
+        if version == 1:  # its history did not list the open transaction, which is the newest
+            newest = observed["history"]["entries"].pop(0)
+            assert (newest["name"], newest["state"]) == ("left open", "open")
+        assert without_later_fields(observed, recorded) == recorded
         assert client.import_archives(json.dumps(recorded["archives"])).stored == 0
         assert client.stacks("bare").undo(WHO).reverse_ops == [BARE_OP]
 

@@ -103,6 +103,21 @@ def test_an_open_transaction_goes_on_and_undoes_as_one(scene, ids):
     assert scene.children("root") == ["left", "right"]
 
 
+@pytest.mark.parametrize("first", ["read", "write"])
+def test_an_open_transaction_is_in_the_history_at_once(scene, ids, first):
+    if first == "write":
+        scene.b.sets("one", x=3)
+    entries = scene.look("list_history", limit=1000, changes=True)["entries"]
+    (entry,) = (each for each in entries if each["state"] == "open")
+    assert (entry["txId"], entry["name"], len(entry["changes"])) == (ids["open"], "left open", 2)
+    assert entries.index(entry) == (first == "write")
+    assert scene.look("list_history", componentId="unfinished")["entries"][0]["txId"] == ids["open"]
+    refusal = scene.c.is_refused("transaction-not-found", "revert_transaction", txId=ids["open"])
+    assert "still open" in refusal["message"]
+    scene.actor("slow").does("commit_transaction")
+    assert scene.entry({"txId": ids["open"]})["state"] == "in-effect"
+
+
 def test_earlier_work_is_still_guarded_by_value(scene):
     assert culprits(scene.actor("first").is_refused("changed-since", "undo")) == {"second"}
 
@@ -177,3 +192,8 @@ def long_history(server, app):
 
 def test_an_undo_knows_of_a_revert_far_back_in_the_history(long_history, scene):
     assert scene.actor("careless").undoes()["reverted"] == 0
+
+
+def test_an_open_transaction_far_back_in_the_history_is_found(long_history, scene, ids):
+    scene.actor("careless").undoes()
+    assert scene.entry({"txId": ids["open"]})["state"] == "open"

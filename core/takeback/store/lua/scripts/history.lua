@@ -18,7 +18,7 @@ local sessions = require('session/sessions')
 
 local PAGE_BYTES, PAGE_SEEKS = 8 * 1024 * 1024, 5000
 
-local seeks, bytes, states, unnoted_reverts
+local seeks, bytes, states, unnoted_reverts, unnoted_open
 
 -- A transaction's state, and the revert that took it back. `number` is one of its entries.
 local function state_of(tx_id, number, event)
@@ -47,12 +47,18 @@ end
 -- if it is one to list. Otherwise the number is where to look on, and 0 the end.
 local function next_open(number)
   local found = call('ZREVRANGEBYSCORE', open.key, number, '0', 'WITHSCORES', 'LIMIT', '0', '1')
+  for writer, latest in pairs(unnoted_open) do
+    if latest and latest <= number and latest > tonumber(found[2] or 0) then
+      found = { writer, latest }
+    end
+  end
   if not found[1] then return 0 end
   local writer, state = found[1], sessions.live_state(found[1])
   local head, body = open.read({ key = sessions.key_of(writer), state = state or NONE })
   number, seeks, bytes = tonumber(found[2]), seeks + 1, bytes + #(body or '')
   if not (head and is_under_all_names(writer, head, body)) then return number - 1 end
-  return number, { 'write', writer, state and state.wroteAt or now, 0, head, false, number }, body
+  local at = state and state.wroteAt or (lookup.read(number) or NONE)[AT] or now
+  return number, { 'write', writer, at, 0, head, false, number }, body
 end
 
 local function next_listed(number)
@@ -122,7 +128,7 @@ return function()
     return { entries = {}, epoch = app.epoch, shape = app.shape }
   end
 
-  seeks, bytes, states, unnoted_reverts = 0, 0, {}, migration.unnoted_reverts()
+  seeks, bytes, states, unnoted_reverts, unnoted_open = 0, 0, {}, migration.unnoted()
   local from = math.min(
     request.from or journal.last,
     request.upTo and last_entry_at(request.upTo) or journal.last
