@@ -9,6 +9,7 @@ from takeback.client.mirror import changes_between, ops_of, tree_of
 from takeback.hosting.atomic_target import Applied, Batch, Plan, Step, Stranded
 from takeback.hosting.target import Question, Survey
 from takeback.model.arguments import MAX_PAGE_SIZE, NoArguments
+from takeback.model.collector import collector_paused
 from takeback.model.lines import Mismatch
 from takeback.model.names import MAX_NAME_CHARS, is_name, new_nonce, require_name
 from takeback.model.ops import invert
@@ -50,6 +51,7 @@ __all__ = [
     "Survey",
     "Tool",
     "changes_between",
+    "collector_paused",
     "dangling",
     "dumps",
     "embedded",

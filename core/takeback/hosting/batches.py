@@ -245,7 +245,7 @@ class BatchAttempt(Attempt):
             mode="commit",
             ops=self._wires,
             facts=self._reader.facts_from(applied["found"]),
-            corrections=corrections_of(steps, outcomes, self._reader),
+            corrections=corrections_of(steps, outcomes, applied["found"], self._reader),
             isAlone=burst.writer == writer,
         )
         # Another attempt's receipt means that this was a resend.
@@ -287,6 +287,6 @@ async def settle_latest_batch(host: Leaseholder, target: AtomicTarget) -> None:
         "txId": f"tx-{new_nonce()}",
         "ops": encode_ops(op_of(step, reader) for step in steps),
         "facts": reader.facts_from(stranded["found"]),
-        "corrections": corrections_of(steps, stranded["outcomes"], reader),
+        "corrections": corrections_of(steps, stranded["outcomes"], stranded["found"], reader),
     }
     await host.script("salvage", request)

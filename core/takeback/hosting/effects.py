@@ -10,7 +10,8 @@ from itertools import groupby
 from typing import Literal
 
 from takeback.hosting.facts import Reader
-from takeback.hosting.target import Target, Update
+from takeback.hosting.steps import update_of
+from takeback.hosting.target import Target
 from takeback.model.flat import Nodes, properties_of, triples
 from takeback.model.ops import Insert, Move, NewOp, Remove, Set, SubtreeOp, TreeOp
 from takeback.model.shapes import to_config
@@ -25,16 +26,6 @@ def steps_of(ops: Iterable[NewOp]) -> list[list[NewOp]]:
         run = list(group)
         steps += [run] if is_set else [[op] for op in run]
     return steps
-
-
-def _update(component_id: str, values: Iterable[tuple[str, str]]) -> Update:
-    properties, unset = {}, []
-    for name, text in values:
-        if text:
-            properties[json.loads(name)] = json.loads(text)
-        else:
-            unset.append(json.loads(name))
-    return Update(component_id, properties, unset)
 
 
 async def perform(target: Target, reader: Reader, step: list[TreeOp]) -> None:
@@ -67,7 +58,7 @@ async def _move(target: Target, op: Move) -> None:
 
 
 async def _perform_sets(target: Target, reader: Reader, ops: list[Set]) -> None:
-    updates = [_update(op.id, ((name, new) for name, _, new in op.changes)) for op in ops]
+    updates = [update_of(op.id, ((name, new) for name, _, new in op.changes)) for op in ops]
     read = await target.update(updates)
     values = {key: reader.encode_all(properties, key) for key, properties in read.items()}
     settled = set()
@@ -142,7 +133,7 @@ async def _take_back_sets(target: Target, reader: Reader, ops: list[Set], stage:
             and (stage == "failed" or _is_among(now, written))
         ]
         if restored:
-            updates.append(_update(key, restored))
+            updates.append(update_of(key, restored))
     if updates:
         await target.update(updates)
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,13 +11,10 @@ from takeback.hosting.target import Located, Question, Survey, Target, Tree, que
 from takeback.model.flat import Nodes, properties_of, to_lines, triples
 from takeback.model.ops import Insert, Method, Move, Op, Patch, PatchRequest, Remove, Set
 from takeback.model.refusals import refuse
-from takeback.model.shapes import flatten
-from takeback.model.values import ValueFault, encode, quote_text
+from takeback.model.shapes import NEO, flatten
+from takeback.model.values import ValueFault, decoded, encode, quote_text, starts_of_paths
 from takeback.settings import Settings
 from takeback.store.scripts import Message
-
-_START_OF_PATH = re.compile(r'("[^.\[]+)[.\[]')
-_TYPE_NAMES = dict.fromkeys(('"ntype"', '"className"'))
 
 
 class Reader:
@@ -69,7 +65,10 @@ class Reader:
         parents: dict[str, str] = {}
         named, reaches = {}, {}
         for key, (path, properties, reached) in survey["located"].items():
-            parents.update(zip(path, ("", *path), strict=False))
+            if len(path) > 1 and path[-2] in parents:
+                parents[key] = path[-2]
+            else:
+                parents.update(zip(path, ("", *path), strict=False))
             named[key] = self.encode_all(properties, key)
             if reached:
                 reaches[key] = reached
@@ -161,27 +160,29 @@ async def _survey_piecemeal(target: Target, question: Question) -> Survey:
 def _wanted(ops: Iterable[Op]) -> dict[str, list[str]]:
     wanted: dict[str, dict[str, None]] = {}
     for op in ops:
-        names = wanted.setdefault(op.id, {})
-        others = []
-        if isinstance(op, Set):
-            names.update(dict.fromkeys(name for name, _, _ in op.changes))
-            # The script tells a name such as `opts.color` from a path by looking at `opts`.
-            starts = (_START_OF_PATH.match(name) for name, _, _ in op.changes)
-            names.update(dict.fromkeys(f'{start[1]}"' for start in starts if start))
-        elif isinstance(op, PatchRequest):
-            paths = (keys for each in op.instructions for keys in (each.keys, each.source) if keys)
-            names.update(dict.fromkeys(keys[0] for keys in paths))
-        elif isinstance(op, Patch):
-            names.update(dict.fromkeys(str(edit.keys[0]) for edit in op.edits))
-        elif isinstance(op, Insert):
-            others = [op.parent, *(op.seen or op.nodes)[::3]]
-        elif isinstance(op, Move):
-            others = [op.parent, *(op.seen or ())]
-        if not isinstance(op, Insert | Remove):
-            names.update(_TYPE_NAMES)
-        for other in filter(None, others):
-            wanted.setdefault(other, {})
-    return {key: list(map(json.loads, names)) for key, names in wanted.items()}
+        wanted.setdefault(op.id, {}).update(dict.fromkeys(_names_in(op)))
+        if isinstance(op, Insert | Move):
+            seen = (op.seen or op.nodes)[::3] if isinstance(op, Insert) else op.seen or ()
+            for other in filter(None, (op.parent, *seen)):
+                wanted.setdefault(other, {})
+    return {key: list(names) for key, names in wanted.items()}
+
+
+def _names_in(op: Op) -> list[str]:
+    """The properties that the script looks at. A type is for the op's label."""
+    names = []
+    if isinstance(op, Set):
+        names = [decoded(name) for name, _, _ in op.changes]
+        # The script tells a name such as `opts.color` from a path by looking at `opts`.
+        names += starts_of_paths(names).values()
+    elif isinstance(op, PatchRequest):
+        paths = (keys for each in op.instructions for keys in (each.keys, each.source) if keys)
+        names = [decoded(keys[0]) for keys in paths]
+    elif isinstance(op, Patch):
+        names = [decoded(str(edit.keys[0])) for edit in op.edits]
+    elif isinstance(op, Insert | Remove):
+        return []
+    return [*names, *NEO.types]
 
 
 def _outermost(ids: list[str], located: Mapping[str, Located]) -> list[str]:

@@ -1,26 +1,35 @@
 """Between ops and the steps of an `AtomicTarget`."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from takeback.hosting.atomic_target import Outcome, Step
 from takeback.hosting.facts import Reader
+from takeback.hosting.target import Survey, Update
 from takeback.model.flat import triples
 from takeback.model.ops import Insert, Method, Move, NewOp, Op, Patch, PropertyChange, Remove, Set
 from takeback.model.shapes import to_config
-from takeback.model.values import quote_text
+from takeback.model.values import decoded, quote_text
 from takeback.store.scripts import Message
+
+_ABSENT = object()
+
+
+def update_of(instance_id: str, texts: Iterable[tuple[str, str]]) -> Update:
+    """From names and values as JSON text. An empty value stands for an absent one."""
+    values, unset = {}, []
+    for name, text in texts:
+        if text:
+            values[decoded(name)] = decoded(text)
+        else:
+            unset.append(decoded(name))
+    return Update(instance_id, values, unset)
 
 
 def _set_step(instance_id: str, changes: Iterable[PropertyChange]) -> Step:
-    values, unset = {}, []
-    for name, _, new in changes:
-        if new:
-            values[json.loads(name)] = json.loads(new)
-        else:
-            unset.append(json.loads(name))
-    return {"kind": "set", "id": instance_id, "values": values, "unset": unset}
+    _, values, unset = update_of(instance_id, [(name, new) for name, _, new in changes])
+    return {"kind": "set", "id": instance_id, "values": dict(values), "unset": list(unset)}
 
 
 def step_of(op: Op, is_new: bool = True) -> Step:
@@ -48,7 +57,7 @@ def expectation_of(op: Set | Remove) -> dict[str, Any]:
         return to_config(op.seen or op.nodes)
     texts = op.seen or [old for _, old, _ in op.changes]
     named = zip(op.changes, texts, strict=True)
-    return {json.loads(name): json.loads(text) for (name, _, _), text in named if text}
+    return {decoded(name): decoded(text) for (name, _, _), text in named if text}
 
 
 def op_of(step: Step, reader: Reader) -> NewOp:
@@ -85,27 +94,43 @@ def _differ(one: Any, other: Any) -> bool:
 
 
 def corrections_of(
-    steps: Sequence[Step], outcomes: Sequence[Outcome], reader: Reader
+    steps: Sequence[Step], outcomes: Sequence[Outcome], found: Survey, reader: Reader
 ) -> list[Message | bool]:
     """For each step, what `stages.correct` needs in order to record what really happened."""
     corrections: list[Message | bool] = []
+    # The values that the script takes each instance to have, as it goes through the steps.
+    assumed = {key: dict(located[1]) for key, located in found["located"].items()}
     for number, (step, outcome) in enumerate(zip(steps, outcomes, strict=True)):
         correction: Message = {}
         if step["kind"] == "set":
-            written, after = step["values"], outcome["after"]
-            surprises = {
-                name: value
-                for name, value in after.items()
-                if name not in written or _differ(value, written[name])
-            }
-            if surprises or written.keys() - after.keys():
-                gone = dict.fromkeys(map(quote_text, written.keys() - after.keys()), "")
-                correction["after"] = gone | reader.encode_all(surprises, step["id"])
-            if number:  # an earlier step may have changed what the survey found
-                correction["before"] = reader.encode_all(outcome["before"], step["id"])
+            written, before, after = step["values"], outcome["before"], outcome["after"]
+            if surprises := _surprises(after, written, written):
+                left = {name: after[name] for name in surprises if name in after}
+                gone = dict.fromkeys(map(quote_text, surprises), "")
+                correction["after"] = gone | reader.encode_all(left, step["id"])
+            # An earlier step may have had side effects on what this one found.
+            known = assumed.get(step["id"])
+            if number and (known is None or step["unset"] or _surprises(before, known, written)):
+                correction["before"] = reader.encode_all(before, step["id"])
+            if known is None or step["unset"]:
+                assumed.pop(step["id"], None)
+            else:
+                known.update(written)
         else:
+            assumed.clear()
             correction = {"index": outcome["index"], "oldIndex": outcome.get("oldIndex")}
             if step["kind"] == "insert" or (step["kind"] == "remove" and number):
                 correction["nodes"] = reader.flatten(outcome["tree"])
         corrections.append(correction or False)
     return corrections
+
+
+def _surprises(
+    read: Mapping[str, Any], expected: Mapping[str, Any], names: Iterable[str]
+) -> set[str]:
+    """Those of `names`, and of any others that were read, which may not be as expected."""
+    return {
+        name
+        for name in (*names, *read)
+        if _differ(read.get(name, _ABSENT), expected.get(name, _ABSENT))
+    }

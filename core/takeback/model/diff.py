@@ -11,9 +11,11 @@ from itertools import accumulate
 
 from takeback.model.lines import changes_between, value_in
 from takeback.model.ops import Insert, Move, Remove, Set, TreeOp
+from takeback.model.shapes import NEO
 from takeback.model.tree import TOP, ChildList, Tree
+from takeback.model.values import quote_text
 
-_TYPE_NAMES = ('"ntype"', '"className"')
+_TYPE_NAMES = tuple(map(quote_text, NEO.types))
 
 Seat = tuple[int, int]
 """Sorts as a sibling's place does: `(old index, 0)`, or `(n, k)` for the k-th arrival after n."""

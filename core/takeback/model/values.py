@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from json.encoder import encode_basestring
 from typing import Any
 
@@ -22,6 +22,7 @@ _INTEGER_LIMIT = 10**4000
 _PATH_CHARS = 300
 # JSON spells these two code points as it does the one character that they encode in UTF-16.
 _SPLIT_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
+_START_OF_PATH = re.compile(r"([^.\[]+)[.\[]")
 
 
 class ValueFault(Exception):
@@ -108,6 +109,11 @@ def _check(value: Any, nesting: int, room: int) -> int:
     return room
 
 
+def decoded(text: str) -> Any:
+    """The value of JSON text that is known to be valid. Most are strings without escapes."""
+    return text[1:-1] if text[0] == '"' and "\\" not in text else json.loads(text)
+
+
 def size_of(text: str, value: Any = None) -> int:
     """The size of `text` in UTF-8.
 
@@ -133,6 +139,11 @@ def _check_pairs(value: Any) -> None:
             except ValueFault as fault:
                 step = f".{key}" if isinstance(value, dict) else f"[{key}]"
                 raise fault.passing(value, step) from None
+
+
+def starts_of_paths(names: Iterable[str]) -> dict[str, str]:
+    """For each name such as `opts.color` or `rows[0]`, the property that it seems to lead into."""
+    return {name: start[1] for name in names if (start := _START_OF_PATH.match(name))}
 
 
 def pointer(keys: Sequence[str | int]) -> str:

@@ -2,8 +2,6 @@
 
 import json
 import marshal
-import re
-from collections.abc import Iterable
 
 from pydantic import ConfigDict, Field, NonNegativeInt, TypeAdapter, ValidationError
 
@@ -18,7 +16,7 @@ from takeback.model.points import At
 from takeback.model.refusals import invalid
 from takeback.model.shapes import Shape, shown_properties, to_config, to_document, to_outline
 from takeback.model.shapes.shape import ENVELOPE
-from takeback.model.values import Json, ValueFault, encode, quote_text, too_large
+from takeback.model.values import Json, ValueFault, encode, quote_text, starts_of_paths, too_large
 from takeback.store.context import Call, ShapeChanged
 from takeback.store.flow import Flow
 from takeback.store.scripts import Message
@@ -26,7 +24,6 @@ from takeback.tools.declaration import tool
 from takeback.tools.routing import read_tree
 from takeback.tools.timeline import read_at
 
-_START_OF_PATH = re.compile(r"([^.\[]+)[.\[]")
 _CURSOR = TypeAdapter(tuple[NonNegativeInt, str, str], config=ConfigDict(defer_build=True))
 
 
@@ -40,12 +37,6 @@ def _read(call: Call, request: Message) -> Flow[Message]:
     reply = yield from read_tree(call.store, call.keyspace, {**request, "writer": call.writer})
     call.learn_shape(reply)
     return reply
-
-
-def _starts_of_paths(names: Iterable[str]) -> dict[str, str]:
-    """For each name such as `opts.color` or `rows[0]`, the property that it seems to lead into."""
-    starts = {name: _START_OF_PATH.match(name) for name in names}
-    return {name: start[1] for name, start in starts.items() if start}
 
 
 def _refuse_paths(starts: dict[str, str], found: list[list[str]], field: str) -> None:
@@ -139,7 +130,7 @@ class Properties(Revised):
 @tool(Properties, "read")
 def get_instance_properties(call: Call, args: GetInstanceProperties) -> Flow[Json]:
     """Read named properties. Absent ones are left out."""
-    starts = _starts_of_paths(args.properties)
+    starts = starts_of_paths(args.properties)
     request = {
         "verb": "properties",
         "componentId": args.id,
@@ -214,7 +205,7 @@ def find_instances(call: Call, args: FindInstances) -> Flow[Json]:
     except ValueFault as fault:
         raise fault.refusal("selector") from None
     names = args.return_properties
-    asked = _starts_of_paths(names or ())
+    asked = starts_of_paths(names or ())
     request: Message = {
         "verb": "find",
         "selector": [],
@@ -236,7 +227,7 @@ def find_instances(call: Call, args: FindInstances) -> Flow[Json]:
     found = reply["found"]
     if asked:
         _refuse_paths(asked, found, "returnProperties")
-    if not found and (starts := _starts_of_paths(args.selector)):
+    if not found and (starts := starts_of_paths(args.selector)):
         keys = _keys(call, [*starts, *starts.values()], "selector")
         everything = yield from _read(call, {"verb": "find", "selector": [], "keys": keys})
         _refuse_paths(starts, everything["found"], "selector")

@@ -77,7 +77,7 @@ class Agent:
         page = self._directory.pages.get(app or "")
         return self._scope.covers(app, page.name if page else None)
 
-    def tell(self, frame: str) -> None:
+    def tell(self, frame: bytes) -> None:
         if self.connection.transport.get_write_buffer_size() > self._longest_backlog:
             self.connection.transport.abort()
         else:

@@ -35,7 +35,7 @@ class Bus:
         self._patience = patience
         self._on = on
         self._loop = asyncio.get_running_loop()
-        self._outbox: queue.SimpleQueue[tuple[str, str] | None] = queue.SimpleQueue()
+        self._outbox: queue.SimpleQueue[tuple[str, bytes] | None] = queue.SimpleQueue()
         self._closing = threading.Event()
         self.subscribed = asyncio.Event()
         self._publisher = threading.Thread(target=self._publish, daemon=True)

@@ -15,7 +15,7 @@ from takeback.aio import AsyncClient, Host
 from takeback.errors import Refused, Unavailable
 from takeback_workers.gateway.access import Denied, PageCaller
 from takeback_workers.gateway.directory import Event
-from takeback_workers.neo.frames import Json, close, decode, encode, post
+from takeback_workers.neo.frames import Json, close, decode_from_page, encode, post
 from takeback_workers.neo.link import Link
 from takeback_workers.neo.module import Module
 from takeback_workers.neo.target import PageTarget
@@ -183,7 +183,7 @@ async def _messages(connection: ServerConnection) -> AsyncIterator[Json]:
     with contextlib.suppress(ConnectionClosed):
         async for frame in connection:
             try:
-                message = decode(frame)
+                message = decode_from_page(frame)
             except ValueError as error:
                 await close(connection, CloseCode.INVALID_DATA, f"Bad frame: {error}")
                 return

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import errno
+import gc
 import logging
 import os
 import uuid
@@ -60,6 +61,7 @@ async def _run(settings: Settings, access: Access, host: str, port: int) -> None
             await gateway.stop()
             raise ConfigurationError(_cannot_listen(host, port, error)) from None
         log.info("The gateway is at ws://%s:%d", host, server.sockets[0].getsockname()[1])
+        gc.freeze()  # else each full collection goes through all the modules, and holds calls up
         async with server:
             await stopping.wait()
             server.close(close_connections=False)

@@ -2,11 +2,15 @@
 
 import json
 import math
+from contextlib import suppress
 from itertools import chain
 from typing import Any, NoReturn
 
+from pydantic_core import from_json, to_json
 from websockets import State
 from websockets.asyncio.server import ServerConnection
+
+from takeback.internal import collector_paused
 
 Json = dict[str, Any]
 
@@ -28,7 +32,25 @@ def _finite(text: str) -> float:
 
 _decoder = json.JSONDecoder(parse_constant=_refuse_number, parse_float=_finite)
 # ASCII, since JavaScript strings may hold lone surrogates, which UTF-8 cannot carry.
-encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_encoder = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+
+
+def encode(value: Any) -> bytes:
+    try:
+        return to_json(value, inf_nan_mode="null")
+    except ValueError:  # a lone surrogate, or deep nesting
+        return _encoder.encode(value).encode()
+
+
+def decode_from_page(frame: str | bytes) -> Json:
+    """As `decode`, but quicker on the megabytes that a page's own tools answer with.
+
+    It lets a number such as 1e999 pass, which no page writes. That is passed on as null.
+    """
+    with suppress(ValueError, TypeError), collector_paused():
+        if isinstance(value := from_json(frame, allow_inf_nan=False), dict):
+            return value
+    return decode(frame)
 
 
 def decode(frame: str | bytes) -> Json:
@@ -55,11 +77,11 @@ def _check_nesting(value: Json) -> None:
     raise ValueError("it is nested too deeply")
 
 
-def post(connection: ServerConnection, frame: str) -> None:
+def post(connection: ServerConnection, frame: bytes) -> None:
     """Send without waiting for the reader."""
     protocol = connection.protocol
     if protocol.state is State.OPEN and not connection.transport.is_closing():
-        protocol.send_text(frame.encode())
+        protocol.send_text(frame)
         connection.transport.write(b"".join(protocol.data_to_send()))
 
 

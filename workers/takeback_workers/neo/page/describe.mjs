@@ -4,10 +4,10 @@
 // it holds each config that differs from its class's default, and nothing that changes by itself:
 // not what Neo.mjs derives or binds, and not what follows the focus, the scrolling or the theme.
 
-import { holdsInstance, liveValue, PARTS_WITH_DATA } from "./properties.mjs";
+import { accessTo, holdsInstance, liveValue, PARTS_WITH_DATA } from "./properties.mjs";
 import { storeConfig } from "./records.mjs";
 import { BASELINE, childrenOf, GIVEN, holderOf } from "./tree.mjs";
-import { dataOf, isInstance, isPlain, isSame, without } from "./values.mjs";
+import { dataOf, isInstance, isPlain, isSame, mapValues, without } from "./values.mjs";
 
 /** Marks a container whose `items` may include parts that its class makes for itself. */
 export const AS_BUILT = "itemsAsBuilt";
@@ -39,13 +39,24 @@ export const VOLATILE = new Set(
 /** No class declares these: a layout or a container reads them from its children. */
 const FOR_THE_PARENT = ["flex", "dock", "header"];
 
-/** @type {WeakMap<object, Map<string, unknown>>} */
+/** @type {WeakMap<object, Map<string, Watched>>} */
 const watchedByClass = new WeakMap();
 
 /**
- * The configs whose live values descriptions show, with their defaults.
- * @param {Instance} instance
+ * A config whose live value descriptions show.
+ * @typedef {object} Watched
+ * @property {unknown} usual Its class's default.
+ * @property {((instance: Instance) => unknown) | undefined} peek The value as it is held, if
+ *   reading gives just that. Neo.mjs's getters take most of a description's time.
  */
+
+/** @param {Instance} instance @param {string} name @returns {Watched["peek"]} */
+function peekAt(instance, name) {
+  if (accessTo(instance, name) || `beforeGet${Neo.capitalize(name)}` in instance) return undefined;
+  return instance.isConfig(name) ? (each) => each.getConfig(name).get() : (each) => each[name];
+}
+
+/** @param {Instance} instance */
 function watchedOf(instance) {
   const type = /** @type {any} */ (instance.constructor);
   let watched = watchedByClass.get(type);
@@ -54,7 +65,12 @@ function watchedOf(instance) {
       (name) => !(VOLATILE.has(name) || NEVER_SHOWN.has(name) || name.startsWith("_")),
     );
     if (instance.hasNtype("toast")) names.splice(names.indexOf("style"), 1); // it places itself
-    watched = new Map(names.map((name) => [name, dataOf(type.config[name]) ?? null]));
+    watched = new Map(
+      names.map((name) => [
+        name,
+        { usual: dataOf(type.config[name]) ?? null, peek: peekAt(instance, name) },
+      ]),
+    );
     watchedByClass.set(type, watched);
   }
   return watched;
@@ -80,7 +96,7 @@ function isUsual(instance, name, value) {
     return value.every((/** @type {string} */ c) => instance.baseCls?.includes(c));
   // Generated, for one of the component's parts.
   if (name.endsWith("Id") && typeof value === "string" && value.startsWith("neo-")) return true;
-  const usual = watchedOf(instance).get(name) ?? null;
+  const usual = watchedOf(instance).get(name)?.usual ?? null;
   const isEmpty = usual === null && ["style", "itemDefaults"].includes(name) && isSame(value, {});
   return isEmpty || isSame(value, usual);
 }
@@ -93,12 +109,16 @@ export function describeInstance(instance, withDefaults = false) {
   const given = instance[GIVEN] || {};
   const baseline = instance[BASELINE] ?? {};
   const watched = watchedOf(instance);
-  const givenNames = Object.keys(given);
-  const undeclared = givenNames.filter((name) => !VOLATILE.has(name) && !watched.has(name));
-  const shown = without(given, [...undeclared, ...watched.keys()]);
+  const undeclared = Object.keys(given).filter((name) => !VOLATILE.has(name) && !watched.has(name));
+  const shown = mapValues(given, (value, name) => (VOLATILE.has(name) ? value : undefined));
   const { bind } = instance;
+  const names = [];
+  for (const [name, { usual, peek }] of watched) {
+    if (withDefaults || !peek || name in given || (peek(instance) ?? null) !== usual)
+      names.push(name);
+  }
 
-  for (const name of [...watched.keys(), ...undeclared, ...Object.keys(baseline)]) {
+  for (const name of [...names, ...undeclared, ...Object.keys(baseline)]) {
     const live = liveValue(instance, name);
     const isBound = bind?.[name] && !withDefaults;
     const value = isBound || holdsInstance(live) ? undefined : dataOf(live);

@@ -7,7 +7,9 @@
 import { Elements, forgetDrawn, isRoot, lineOf } from "./elements.mjs";
 import { noteInput, spareTyping } from "./typing.mjs";
 
-const MILLISECONDS_BETWEEN_DRAWS = 10;
+/** A draw waits for a lull of this many milliseconds in the changes, but for no more than a frame. */
+const LULL = 4;
+const FRAME = 16;
 /** An update that outlasts this many frames has failed, and would hold its window up for good. */
 const MOST_FRAMES_FOR_AN_UPDATE = 120;
 
@@ -19,7 +21,6 @@ const undrawn = new Map();
  */
 let preparing;
 let isChanging = false;
-let lastDraw = 0;
 
 /** @param {number} milliseconds */
 export function pause(milliseconds) {
@@ -31,12 +32,12 @@ class Undrawn {
   /** @type {Set<Instance>} */ containers = new Set();
   /** @type {Set<Instance>} To be drawn whole, with their children as they are. */ redrawn =
     new Set();
-  /** @type {Set<Instance>} */ roots = new Set();
   /** @type {Set<Instance>} */ heldBack = new Set();
   /** @type {Set<string>} Elements that have been moved. */ movers = new Set();
   /** @type {Set<string>} Elements whose components have been destroyed. */ replaced = new Set();
   /** @type {Map<Instance, boolean>} Parentless components, and whether to show them. */ floating =
     new Map();
+  changedAt = performance.now();
 
   /** @param {string} windowId */
   constructor(windowId) {
@@ -51,11 +52,13 @@ class Undrawn {
   }
 
   async #drawSoon() {
-    await pause(Math.max(0, lastDraw + MILLISECONDS_BETWEEN_DRAWS - Date.now()));
+    const latest = this.changedAt + FRAME;
+    const left = () => Math.min(this.changedAt + LULL, latest) - performance.now();
+    do await pause(Math.ceil(left()));
+    while (left() > 0);
     for (let frames = 0; frames < MOST_FRAMES_FOR_AN_UPDATE && this.#updating().length; frames++) {
       await Neo.applyDeltas(this.windowId, { id: "document.body" }); // answered with the next frame
     }
-    lastDraw = Date.now();
     /** @type {Instance[]} */
     let containers = [];
     try {
@@ -83,7 +86,10 @@ class Undrawn {
     for (const { ownerId, children } of manager.mergedCallbackMap.items) {
       if (Neo.getComponent(ownerId)?.windowId !== this.windowId) continue;
       manager.mergedCallbackMap.remove(ownerId);
-      for (const id of [ownerId, ...children.keys()]) this.heldBack.add(Neo.getComponent(id));
+      for (const id of [ownerId, ...children.keys()]) {
+        const component = Neo.getComponent(id);
+        if (component) this.heldBack.add(component);
+      }
     }
   }
 
@@ -91,8 +97,9 @@ class Undrawn {
     const { windowId } = this;
     const alive = (/** @type {Iterable<Instance>} */ all) => [...all].filter((c) => !c.isDestroyed);
     const leaving = [...this.floating].filter(([, isShown]) => !isShown).map(([each]) => each);
-    const elements = new Elements(windowId, alive([...this.roots]), this.replaced);
-    const containers = elements.rearrange(alive(this.containers), this.movers);
+    const elements = new Elements(windowId, this.movers, this.replaced);
+    elements.lookAround(alive([...this.containers, ...this.heldBack]));
+    const containers = elements.rearrange(alive(this.containers));
     const gone = [
       ...this.replaced.intersection(this.#floatingIds),
       ...alive(leaving).map((c) => c.vdom.id),
@@ -124,7 +131,7 @@ class Undrawn {
   }
 
   /**
-   * One update of each outermost container, which the others below it join.
+   * One update of each outermost container, which draws its children too. Others join it.
    * @param {Instance[]} containers
    */
   #update(containers) {
@@ -139,8 +146,15 @@ class Undrawn {
       container.updateDepth = -1;
       container.needsVdomUpdate = true;
     }
+    for (const component of this.heldBack) {
+      const isCovered = component.mounted && all.has(component.parent) && !isRoot(component);
+      if (isCovered && !Neo.manager.VDomUpdate.hasPromiseCallbacks(component.id)) {
+        component._needsVdomUpdate = false;
+        this.heldBack.delete(component);
+      }
+    }
     for (const component of new Set([...this.heldBack, ...outermost])) {
-      if (component && !component.isDestroyed) component.update();
+      if (!component.isDestroyed) component.update();
     }
   }
 }
@@ -164,7 +178,7 @@ export function willChange(container, mover) {
   const changes = undrawnAround(container);
   if (mover) changes.movers.add(mover.vdom.id);
   changes.containers.add(container);
-  for (const each of lineOf(container)) if (isRoot(each)) changes.roots.add(each);
+  changes.changedAt = performance.now();
 }
 
 /**
@@ -231,6 +245,15 @@ export function wrap(owner, name, wrapper) {
 /** The few places where drawing needs a say in Neo.mjs's own updates. */
 export function hookIntoUpdates() {
   const lifecycle = Neo.component.Abstract.prototype;
+  // A short cut to being held back. Each set asks twice for an update, and each time Neo.mjs would
+  // go through all of the component's ancestors.
+  wrap(lifecycle, "updateVdom", (component, proceed, resolve) => {
+    const changes = undrawn.size && !resolve && undrawn.get(component.windowId);
+    if (!changes || !component.mounted) return proceed();
+    component._needsVdomUpdate = true;
+    changes.heldBack.add(component);
+    return undefined;
+  });
   wrap(lifecycle, "executeVdomUpdate", (component, proceed) => {
     if (isChanging || undrawn.has(component.windowId)) {
       undrawnAround(component).heldBack.add(component);

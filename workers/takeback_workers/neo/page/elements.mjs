@@ -63,19 +63,34 @@ export class Elements {
   /** @type {Set<VirtualNode>} */
   #placed = new Set();
   #windowId;
+  #movers;
   #replaced;
   #hasFragments = false;
 
   /**
    * @param {string} windowId
-   * @param {Iterable<Instance>} roots
+   * @param {Set<string>} movers The ids of the elements that have been moved.
    * @param {Set<string>} replaced The ids of elements whose components have been destroyed.
    */
-  constructor(windowId, roots, replaced) {
+  constructor(windowId, movers, replaced) {
     this.#windowId = windowId;
+    this.#movers = movers;
     this.#replaced = replaced;
-    for (const root of roots) {
-      if (root.mounted && root.vnode && !this.#drawn.has(root.vdom.id)) this.#index(root.vnode);
+  }
+
+  /**
+   * Learn what is drawn in and around these, so that the rest of the page costs nothing. What has
+   * moved is found under its former parent, which is among them too.
+   * @param {Instance[]} changed
+   */
+  lookAround(changed) {
+    for (const component of changed) {
+      if (this.#drawn.has(component.vdom.id)) continue;
+      const line = lineOf(component);
+      line.length = line.findIndex(isRoot) + 1;
+      const lastMover = line.findLastIndex((each) => this.#movers.has(each.vdom.id));
+      const start = line.slice(lastMover + 1).find((each) => each.mounted && each.vnode);
+      if (start && !this.#drawn.has(start.vdom.id)) this.#index(start.vnode);
     }
   }
 
@@ -100,10 +115,9 @@ export class Elements {
 
   /**
    * @param {Iterable<Instance>} changed The containers whose children may have changed.
-   * @param {Set<string>} movers The ids of the elements that have been moved.
    * @returns {Instance[]} The containers that Neo.mjs has yet to draw.
    */
-  rearrange(changed, movers) {
+  rearrange(changed) {
     const shown = [...changed].map(lineOf).filter((line) => line.every(isShown));
     // From the top down, so that nothing is moved into an element that is still inside it.
     shown.sort((a, b) => a.length - b.length);
@@ -115,7 +129,7 @@ export class Elements {
       if (!list) continue;
       const wanted = this.#drawnChildren(line[0]);
       if (host === line[0]) {
-        this.#arrange(list, wanted, movers);
+        this.#arrange(list, wanted);
         lists.set(host, list);
       } else {
         // Their container is not drawn yet. Neo.mjs takes them from here as it inserts it.
@@ -148,8 +162,8 @@ export class Elements {
     });
   }
 
-  /** @param {VirtualNode} list @param {VirtualNode[]} wanted @param {Set<string>} movers */
-  #arrange(list, wanted, movers) {
+  /** @param {VirtualNode} list @param {VirtualNode[]} wanted */
+  #arrange(list, wanted) {
     /** @type {Map<VirtualNode, number>} */
     const positions = new Map(
       list.childNodes.map((/** @type {VirtualNode} */ n, /** @type {number} */ at) => [n, at]),
@@ -158,7 +172,7 @@ export class Elements {
     let reached = -1;
     wanted.forEach((node, index) => {
       const position = positions.get(node) ?? -1;
-      if (position > reached && !movers.has(node.id)) reached = position;
+      if (position > reached && !this.#movers.has(node.id)) reached = position;
       else this.#move(node, list, wanted[index - 1]);
     });
     if (this.deltas.length - first > MANY_MOVES && list.nodeName !== "fragment") {

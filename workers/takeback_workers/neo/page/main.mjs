@@ -24,9 +24,11 @@ const NEEDED = [
   "Neo.component.Abstract.prototype.executeVdomUpdate",
   "Neo.component.Abstract.prototype.getVdomUpdatePayload",
   "Neo.component.Abstract.prototype.syncVnodeTree",
+  "Neo.component.Abstract.prototype.updateVdom",
   "Neo.manager.Component.getChildComponents",
   "Neo.manager.Component.getDirectChildren",
   "Neo.manager.DomEvent.fire",
+  "Neo.manager.VDomUpdate.hasPromiseCallbacks",
   "Neo.manager.VDomUpdate.inFlightUpdateMap",
   "Neo.manager.VDomUpdate.mergedCallbackMap",
   "Neo.manager.VDomUpdate.unregisterInFlightUpdate",
@@ -42,6 +44,7 @@ function survey({ wanted, containers, leaving, withSubtrees, withReach }) {
   const asked = Object.entries(wanted);
   const located = new Map();
   const children = new Map();
+  const paths = new Map();
   for (const [id, names] of asked) {
     const instance = lookUp(id);
     if (!instance) continue;
@@ -49,7 +52,11 @@ function survey({ wanted, containers, leaving, withSubtrees, withReach }) {
     let reached = [];
     if (withReach)
       reached = withReach.method ? reachedByMethod(withReach) : reachedBy(instance, names);
-    located.set(id, [pathOf(instance), readProperties(instance, names), reached.map(pathOf)]);
+    located.set(id, [
+      pathOf(instance, paths),
+      readProperties(instance, names),
+      reached.map((each) => pathOf(each, paths)),
+    ]);
   }
   /** @type {Set<string>} */
   const going = new Set(leaving.filter((/** @type {string} */ id) => located.has(id)));

@@ -255,7 +255,7 @@ const OF_STORES = {
 const OF_PROVIDERS = { "data/": { read: readState, write: writeState } };
 
 /** @param {Instance} instance @param {string} name @returns {Access | undefined} */
-function accessTo(instance, name) {
+export function accessTo(instance, name) {
   const key = name.slice(0, name.indexOf("/") + 1) || name;
   /** @type {Record<string, Access>} */
   let table = {};
@@ -321,7 +321,10 @@ export function writeProperties(instance, encoded) {
     }
   }
   try {
-    instance.set(plain);
+    // Silently where that is the same, which spares Neo.mjs a promise that nobody waits for.
+    const isSilent = Boolean(instance.isAbstractComponent && !instance.hidden);
+    instance.set(plain, isSilent);
+    if (isSilent && instance.needsVdomUpdate) instance.update();
   } catch (error) {
     // `set` would else go on with its other values at the next read, and never draw again.
     const pending = /** @type {any} */ (instance)[Symbol.for("configSymbol")];

@@ -84,7 +84,8 @@ export function childIds(instance) {
 function ownerOf(instance) {
   const parent = instance.isAbstractComponent && instance.parent;
   if (parent) {
-    return parent.parent?.bodyContainerId === parent.id ? parent.parent : parent;
+    const above = parent.parent;
+    return above?.bodyContainerId && above.bodyContainerId === parent.id ? above : parent;
   }
   if (instance.isStore) {
     // One that several components show has no owner: a write to it reaches them all.
@@ -104,11 +105,16 @@ function ownerOf(instance) {
 /**
  * Ids from the root down to the instance.
  * @param {Instance} instance
+ * @param {Map<Instance, string[]>} [known] Those found so far, while nothing has moved.
+ * @returns {string[]}
  */
-export function pathOf(instance) {
-  const path = [instance.id];
-  for (let owner = ownerOf(instance); owner && !path.includes(owner.id); owner = ownerOf(owner)) {
-    path.unshift(owner.id);
+export function pathOf(instance, known = new Map()) {
+  let path = known.get(instance);
+  if (!path) {
+    known.set(instance, []); // owners may form a circle
+    const owner = ownerOf(instance);
+    path = [...(owner ? pathOf(owner, known) : []), instance.id];
+    known.set(instance, path);
   }
   return path;
 }

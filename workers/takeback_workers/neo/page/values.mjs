@@ -33,13 +33,17 @@ export function isInstance(value) {
 
 /** @param {Values} object @param {(value: any, name: string) => any} change Undefined drops it. */
 export function mapValues(object, change) {
-  const entries = Object.entries(object).map(([name, value]) => [name, change(value, name)]);
-  return /** @type {Values} */ (Object.fromEntries(entries.filter(([, v]) => v !== undefined)));
+  const entries = [];
+  for (const name of Object.keys(object)) {
+    const value = change(object[name], name);
+    if (value !== undefined) entries.push([name, value]);
+  }
+  return /** @type {Values} */ (Object.fromEntries(entries));
 }
 
 /** @param {Values} object @param {Iterable<string>} names */
 export function without(object, names) {
-  const dropped = new Set(names);
+  const dropped = names instanceof Set ? names : new Set(names);
   return mapValues(object, (value, name) => (dropped.has(name) ? undefined : value));
 }
 
