@@ -20,6 +20,7 @@ COMPARISONS = [
     *((f"gateway {verb}", f"stock {verb}", 2) for verb in ("create", "move", "remove")),
     ("gateway 100 sets, one component", "stock 100 sets, one component", 0.15),
     ("gateway 100 sets, 100 components", "stock 100 sets, 100 components", 0.15),
+    ("gateway read of the whole page", "stock read of the whole page", None),
     ("gateway set, two agents in turn", "stock set", None),
     ("gateway set through MCP", "stock set through MCP", None),
     ("gateway undo through MCP", "stock undo through MCP", None),
@@ -138,6 +139,8 @@ def measure(redis_url, rounds=20, calls=25):
                 for index in range(5):
                     timed(side, work.__name__, work, f"new-{number}-{index}")
                 side.settle()
+        for _, side in itertools.product(range(rounds + 1), sides):
+            timed(side, "read of the whole page", side.call, "get_component_tree", {"lean": False})
         ours = sides[-1]
         many_moves = ours.move_many()
         ours.create("spare")

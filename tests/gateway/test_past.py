@@ -2,6 +2,7 @@
 
 import pytest
 
+from takeback import Refused
 from tests.gateway.helpers import box, label
 from tests.support.neo import BUTTON, CONTAINER
 from tests.support.waiting import wait_for
@@ -62,3 +63,28 @@ def test_a_subtree_is_written_again_and_that_work_is_saved_and_taken_back(live):
     live.reload()
     live.writer().replay_transaction(archive_id)
     wait_for(lambda: live.page.text("card") == "Go1")
+
+
+def test_writing_a_subtree_again_describes_nothing_else_and_keeps_what_came_since(live):
+    writer = live.writer()
+    writer.create_component(CONTAINER, box("row", label("left"), box("card", label("one"))))
+    writer.release_locks()
+    read = writer.get_component_tree("card", lean=False)
+    live.a.set("one", disabled=True)  # the read has left its default out
+    live.a.release()
+    writer.set_instance_properties("left", {"text": "elsewhere"})
+    live.page.in_app(
+        "() => {Neo.get('left').beforeGetCls = cls => (globalThis.wasRead = true, cls)}"
+    )
+    config = {**read.tree, "items": [{**read.tree["items"][0], "text": "1"}]}
+    assert writer.replace_component("card", config, read.revision).ops == 1
+    assert not live.page.in_app("globalThis.wasRead")
+    assert (live.a.get("one", "text"), live.a.get("one", "disabled")) == ("1", True)
+    then = writer.get_component_tree("card", lean=False, at={"revision": read.revision}).tree
+    assert shape_of(then) == shape_of(read.tree)
+
+    now = writer.get_component_tree("card").revision
+    with pytest.raises(Refused, match="duplicate-id"):
+        writer.replace_component("card", box("card", label(BUTTON)), now)
+    writer.replace_component("card", label("card", "retyped"), now)
+    live.shows("row", "elsewhereretyped")

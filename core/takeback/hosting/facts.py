@@ -91,6 +91,8 @@ class Reader:
             return {"root": nodes[0], "trees": [nodes]}
         if request["verb"] == "find":
             return {"found": await self._find(request)}
+        if request["verb"] == "in_place":
+            return {"nodes": await self._in_place(request["rootId"])}
         component_id = request.get("rootId") or request.get("componentId")
         if component_id:
             located = await self.target.locate({component_id: _names(request)})
@@ -99,6 +101,19 @@ class Reader:
             if request["verb"] == "properties":
                 return {"found": self._found(component_id, located[component_id], {})}
         return {"nodes": await self.nodes(component_id, request["depth"], request["lean"])}
+
+    async def _in_place(self, root_id: str) -> Nodes:
+        """A subtree in its parent, of which there are only ids and types. Empty without one."""
+        located = (await self.target.locate({root_id: ()})).get(root_id)
+        if not located or len(located.path) < 2:
+            return []
+        parent = await self.target.tree(located.path[-2], 2, True)
+        siblings = parent.get("items", ())
+        if all(each["id"] != root_id for each in siblings):
+            return []
+        subtree = await self.target.tree(root_id, None, False)
+        items = [subtree if each["id"] == root_id else each for each in siblings]
+        return self.flatten({**parent, "items": items})
 
     async def _find(self, request: Message) -> list[list[str]]:
         texts = map(json.loads, request["selector"])

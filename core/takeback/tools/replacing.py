@@ -32,6 +32,7 @@ from takeback.store.parts import Part
 from takeback.tools.timeline import Timeline
 
 _UNKNOWN_VALUE = "NaN"  # no stored value has this text
+_EMPTY_VALUES = ("null", "false", '""', "[]", "{}")
 
 
 @dataclass
@@ -76,11 +77,27 @@ def expand(
         else:
             base = yield from timeline.tree_at(timeline.moments[fields[index]])
             _follow(base, expanded.ops)
-            ops = rebased(_ops_to(call, timeline, base, op, index), base, present)
+            changes = _ops_to(call, timeline, base, op, index)
+            if timeline.hosted:
+                changes = _sparing_defaults(changes, present)
+            ops = rebased(changes, base, present)
         expanded.ops += ops
         expanded.origins += [index] * len(ops)
         expanded.based_on += [revision] * len(ops)
     return expanded
+
+
+def _sparing_defaults(ops: list[TreeOp], present: Tree) -> list[TreeOp]:
+    """A host does not list defaults. So a config without one must not unset what was set since."""
+    for op in ops:
+        if isinstance(op, Set) and op.id in present:
+            now = present.lines(op.id)
+            op.changes = [
+                (name, old, new)
+                for name, old, new in op.changes
+                if new or old not in _EMPTY_VALUES or value_in(now, name) == old
+            ]
+    return [op for op in ops if not isinstance(op, Set) or op.changes]
 
 
 def _part_for(given: Sequence[NewOp | Replacement], shape: Shape) -> Part:

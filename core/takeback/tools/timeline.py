@@ -84,7 +84,8 @@ class Timeline:
         tried = None
         if part:
             tried = yield from cls.locate(call, points)
-            if not tried.hosted and (yield from tried._read_part(part)):
+            read = tried._read_hosted_subtree if tried.hosted else tried._read_part
+            if (yield from read(part)):
                 return tried
         timeline = yield from cls.locate(call, points, with_tree=True)
         if "version" in timeline._located:
@@ -201,6 +202,25 @@ class Timeline:
                 and (yield from self._read_subtree(part))
             ):
                 tree.apply(Insert(part, [part, 0, ""]))
+        yield from self._add_unlisted(tree, ops)
+        return tree
+
+    def _read_hosted_subtree(self, part: Part) -> Flow[bool]:
+        """False unless the part is one subtree, and only properties have changed since."""
+        is_one_subtree = len(part.subtrees) == 1 and not (part.ids or part.changes)
+        if not is_one_subtree or any(each.checkpoint for each in self.moments.values()):
+            return False
+        (root_id,) = part.subtrees
+        found = yield from self._read({"verb": "in_place", "rootId": root_id})
+        self.revision, nodes = found["revision"], found["nodes"]
+        ops = list(map(as_seen, (yield from self.ops_since(self._earliest()))))
+        if not (nodes and all(isinstance(op, Set | Patch) for op in ops)):
+            return False
+        self._present = Tree(nodes[0], [nodes])
+        yield from self._add_unlisted(self._present, [op for op in ops if root_id in op.path])
+        return True
+
+    def _add_unlisted(self, tree: Tree, ops: list[TreeOp]) -> Flow[None]:
         sets = (op for op in ops if isinstance(op, Set) and op.id in tree)
         written = {(op.id, name): new for op in sets for name, _, new in op.changes}
         absent: dict[str, list[str]] = {}
@@ -212,7 +232,6 @@ class Timeline:
             lines = (yield from self._read(request))["found"][2]
             tree.apply(Set(component_id, [(name, "", value_in(lines, name)) for name in names]))
             self._unlisted += ((component_id, name) for name in names if value_in(lines, name))
-        return tree
 
     def tree_at(self, moment: Moment) -> Flow[Tree]:
         """A hosted checkpoint gains what its host did not list, if the present has been read."""
