@@ -15,7 +15,7 @@ from takeback.client.stacks import StackVerbs
 from takeback.client.writer import WriterOperations
 from takeback.errors import Refused
 from takeback.model.answers import LockRule
-from takeback.model.arguments import MAX_PAGE_SIZE, MAX_WAIT_SECONDS, refusal_for, require
+from takeback.model.arguments import MAX_PAGE_SIZE, Wait, refusal_for, require
 from takeback.model.names import require_name, writer_of, writer_token
 from takeback.model.points import Point
 from takeback.model.refusals import invalid
@@ -37,6 +37,8 @@ S = TypeVar("S", bound=StackVerbs)
 F = TypeVar("F", bound=FeedReader)
 
 _ARCHIVES_PER_STORE = 100
+_Offset = Annotated[int, Field(ge=0, lt=2**31)]
+_PageSize = Annotated[int, Field(ge=1, le=MAX_PAGE_SIZE)]
 
 
 def policy_name(policy: str | None) -> str | None:
@@ -111,7 +113,7 @@ class ClientOperations(Driven, Generic[W, S, F]):
         A write waits `lock_wait` seconds for another writer's lock before it is refused.
         """
         if lock_wait != 0:
-            require(lock_wait, Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS)], "lock_wait")
+            require(lock_wait, Wait, "lock_wait")
         return self._drive(
             self._writer_type(self._store, app, agent_id, session_id, scope, lock_wait)
         )
@@ -240,8 +242,8 @@ class ClientOperations(Driven, Generic[W, S, F]):
         self, app: str, offset: int = 0, limit: int = MAX_PAGE_SIZE
     ) -> Flow[list[r.WriterInfo]]:
         """The app's live sessions. Looking renews none of them."""
-        require(offset, Annotated[int, Field(ge=0, lt=2**31)], "offset")
-        require(limit, Annotated[int, Field(ge=1, le=MAX_PAGE_SIZE)], "limit")
+        require(offset, _Offset, "offset")
+        require(limit, _PageSize, "limit")
         request = {"verb": "writers", "offset": offset, "limit": limit}
         reply = yield from self._in_app(app, _ask_app, request)
         return [r.WriterInfo.model_validate(_with_writer(row)) for row in reply["writers"]]

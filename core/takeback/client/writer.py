@@ -1,15 +1,12 @@
 """What a writer has besides its typed methods: `call`, transaction blocks, and waiting for jobs."""
 
 from contextlib import suppress
-from typing import Annotated
-
-from pydantic import Field
 
 from takeback import results as r
 from takeback.client.dispatch import J
 from takeback.client.methods import ToolMethods
 from takeback.errors import JobFailed, Refused, Unavailable
-from takeback.model.arguments import MAX_WAIT_SECONDS, require
+from takeback.model.arguments import MAX_WAIT_SECONDS, Wait, require
 from takeback.model.names import new_nonce
 from takeback.results import Json
 from takeback.store import pages
@@ -53,7 +50,7 @@ class WriterOperations(ToolMethods[J]):
                 yield from pages.in_app(self._store, self.app, release, self.scope)
 
     def _await_replay(self, job_id: str, timeout: float | None) -> Flow[r.Replayed]:
-        require(timeout, Annotated[float | None, Field(ge=0, le=MAX_WAIT_SECONDS)], "timeout")
+        require(timeout, Wait | None, "timeout")
         given = {"jobId": job_id, "wait": MAX_WAIT_SECONDS if timeout is None else timeout}
         job = yield from self._typed(r.Job, "get_job", given, None)
         if job.status == "failed":

@@ -5,6 +5,7 @@ Values inside configs and properties are checked later, as they are encoded.
 """
 
 import difflib
+from functools import lru_cache
 from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, with_config
@@ -30,6 +31,7 @@ Slot = Annotated[
 ]
 Limit = Annotated[int | None, Field(ge=1, le=MAX_PAGE_SIZE, description="Page size. Default: 50.")]
 Cursor = Annotated[str | None, Field(max_length=400, description="From the previous page.")]
+Wait = Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS)]
 Force = Annotated[bool, Field(description="Overwrite later changes instead of refusing.")]
 DryRun = Annotated[bool, Field(description="Only tell the verdict and the changes.")]
 BasedOn = Annotated[
@@ -213,10 +215,16 @@ class Page(Arguments):
     limit: Limit = None
 
 
+@lru_cache
+def _adapter_for(kind: Any) -> TypeAdapter[Any]:
+    """Making one takes as long as a write does."""
+    return TypeAdapter(kind)
+
+
 def require(value: Any, kind: Any, field: str) -> None:
     """Check an argument of a method that is no tool."""
     try:
-        TypeAdapter(kind).validate_python(value, strict=True)
+        _adapter_for(kind).validate_python(value, strict=True)
     except ValidationError as error:
         raise refusal_for(error, field) from None
 

@@ -178,12 +178,6 @@ class Call:
         if self.shape_text != guess:
             raise ShapeChanged
 
-    def app_name(self) -> Flow[str | None]:
-        """A page's `appName`. Scopes go on covering its archives and jobs by it after a reload."""
-        app = yield from self.store.ask("app", self.keyspace, {"verb": "describe"})
-        name: str | None = app.get("appName")
-        return name
-
     def signed(self, request: Message) -> Message:
         """Add the writer, the request id and a digest of the arguments, to recognise a resend by.
 
@@ -219,7 +213,8 @@ class Call:
     ) -> Flow[Message]:
         """Store `answer` as this request's receipt.
 
-        Returns the stored receipt with its time. After a resend, that is the first attempt's.
+        Returns the stored receipt with its time, and with `needs_app` a page's `appName`. After a
+        resend, that is the first attempt's.
         """
         request = {"verb": "remember", "bare": not needs_app, "answer": answer, "final": final}
         receipt = yield from self.ask("session", self.signed(request))

@@ -97,7 +97,7 @@ def save(call: Call, name: str | None, find: Callable[[], Flow[Work]]) -> Flow[J
             archive = False
         if not archive:
             archive = _archive_of(call, (yield from find()), name, receipt)
-            archive["appName"] = yield from call.app_name()
+            archive["appName"] = receipt.get("appName")
         yield from store_archives(call.store, [archive])
         receipt = yield from call.remember({"summary": dumps(summary_of(archive))}, final=True)
     return {"ok": True, "saved": True, **json.loads(receipt["summary"])}

@@ -41,7 +41,6 @@ def submit_replay(call: Call, args: Replay) -> Flow[Json]:
     store = call.store
     receipt = yield from call.remember({"jobId": f"replay-{call.nonce}"}, needs_app=True)
     job_id, writer = receipt["jobId"], writer_of(call.writer)
-    app_name = yield from call.app_name()
     queue = yield Blocking(lambda: queue_of(store))
     answer = (yield from _replay_here(call, job_id)) if queue.in_process else None
     yield Blocking(
@@ -55,7 +54,7 @@ def submit_replay(call: Call, args: Replay) -> Flow[Json]:
             force=args.force,
             based_on=args.based_on,
             scope=call.scope,
-            app_name=app_name,
+            app_name=receipt.get("appName"),
             answer=answer,
         )
     )

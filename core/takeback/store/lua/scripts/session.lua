@@ -96,6 +96,10 @@ function writes.remember(session)
     open.note_unrecorded(session, request.unrecorded)
   end
   request.answer.now, request.answer.unlisted = now, not app and not session.exists or nil
+  -- Scopes go on covering a page's archives and jobs by this name after a reload.
+  if not (request.bare or request.final) and app.hosted then
+    request.answer.appName = call('HGET', META, 'appName') or nil
+  end
   if request.lasting then lookup.keep_lasting_receipt(request.answer) end
   return sessions.answer_once(session, request.answer)
 end
