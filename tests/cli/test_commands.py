@@ -145,8 +145,7 @@ def test_a_retry_after_a_lost_reply_is_applied_once(cli, agent, real_client, mon
 
     def lose_the_reply_and_the_server(writer, *args, **options):
         if not answers:
-            answers.append(real_call.__get__(writer, takeback.Writer)(*args, **options))
-            del writer.call  # The descriptor has cached the real one on the writer.
+            answers.append(real_call(writer, *args, **options))
         raise takeback.Unavailable("Redis has gone")
 
     with monkeypatch.context() as patch:

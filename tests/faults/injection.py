@@ -119,7 +119,7 @@ def name_of(command):
     if command.source is None:
         return command.args[0].decode()
     request = unpack(command.args[5])
-    script = re.findall(r"local main = modules\['scripts/(\w+)", command.source)[0]
+    script = re.findall(r"return serve\(modules\['scripts/(\w+)", command.source)[0]
     return " ".join(filter(None, (request.get("verb", script), request.get("mode"))))
 
 
