@@ -15,6 +15,8 @@ from takeback.hosting.target import Target
 from takeback.model.arguments import require
 from takeback.model.names import require_name
 from takeback.model.refusals import invalid
+from takeback.model.shapes import shape_of
+from takeback.model.values import Json
 from takeback.settings import Settings, settings_for
 from takeback.store.flow import AsyncDriven
 from takeback.transport import open_async_transport
@@ -59,14 +61,23 @@ class AsyncClient(ClientOperations[AsyncWriter, AsyncStacks, AsyncFeed], AsyncDr
         transient: bool = False,
         policy: str | None = None,
         app_name: str | None = None,
+        shape: str | Json = "neo",
     ) -> Host:
         """Under `async with`, serve `target` as the app's tree to clients on every node.
 
         The sweep deletes a `transient` app once it has had no host for `session_ttl`. With an
-        `app_name` it is a page: that name stands for it, and its history outlasts it.
+        `app_name` it is a page: that name stands for it, and its history outlasts it. A hosted
+        tree can have only the default `shape`.
         """
         if isinstance(target, type) or not hasattr(target, "locate"):
             raise invalid("target", "must be an instance of a subclass of takeback.Target")
+        if not shape_of(shape).plain:
+            raise invalid(
+                "shape",
+                "a hosted app has only the default shape. Have the target show each component's"
+                " children as `items`, or keep the document in Redis with create_app(shape=...) and"
+                " follow it with watch",
+            )
         require(transient, bool, "transient")
         keyspace = self._store.keyspace(app)
         if app_name is not None:

@@ -52,8 +52,7 @@ def test_edits_are_mirrored_replayed_restored_and_reverted(real_client, request,
         real_client.create_app(app, written, shape=declared)
         writer = real_client.writer(app, "a", "1")
         first, feed = document_of(writer), real_client.watch(app, timeout=0)
-        mirror = takeback.Mirror()
-        mirror.apply(next(feed))
+        snapshot = next(feed)
         real_client.create_app(
             f"copy-{seed}", writer.get_component_tree(lean=False, nested=True).tree, shape=declared
         )
@@ -62,9 +61,6 @@ def test_edits_are_mirrored_replayed_restored_and_reverted(real_client, request,
             answer = writer.call(*random_call(chance, writer, shape, SLOTS[name], number))
             assert answer["ok"] or answer["reason"] in EXPECTED_REFUSALS, (seed, answer)
         last = document_of(writer)
-        for event in feed:
-            mirror.apply(event)
-        assert mirror.tree == last, seed
         assert real_client.describe_app(app).components == len(writer.find_instances({}).instances)
 
         copy = real_client.writer(f"copy-{seed}", "a", "1")
@@ -79,6 +75,16 @@ def test_edits_are_mirrored_replayed_restored_and_reverted(real_client, request,
             assert document_of(writer) == first, seed
             writer.undo()
             assert document_of(writer) == last, seed
+
+        mirror, follower, shown = takeback.Mirror(), takeback.Mirror(), []
+        for event in [snapshot, *feed]:
+            shown.append(event.model_dump_json(by_alias=True, exclude_unset=True))
+            mirror.apply(event)
+            follower.apply(type(event).model_validate_json(shown[-1]))
+            assert follower.tree == mirror.tree, seed
+        assert mirror.tree == last, seed
+        history = writer.call("list_history", {"changes": True, "limit": 100})
+        assert "tb-entry" not in str([shown, history, real_client.export_archives()]), seed
 
 
 def without_empty_lists(value):

@@ -1,13 +1,16 @@
 """The tools, on apps of each shape."""
 
+import asyncio
 import copy
 import json
 
 import pytest
 
 import takeback
+import takeback.aio
 from takeback import Refused
 from tests.support.documents import A2UI, CARD, EVERY, JSON_RENDER, by_id, document_of, unordered
+from tests.support.hosting import HostedTree
 
 COUNTS = {"adaptive-card": 12, "json-render": 5, "a2ui": 9, "blocks": 4, "neo": 3}
 CONTAINERS = {
@@ -407,3 +410,15 @@ def test_a_refused_set_of_a_slot_names_the_tool_that_can_do_it(start):
     config = {"type": "Input.Text", "id": "note", "fallback": "drop"}
     writer.replace_component("note", config, based_on=0)
     assert writer.get_component_tree("note", lean=False).tree == config
+
+
+def test_hosting_another_shape_is_refused_with_advice(url, namespace):
+    async def try_to_host():
+        async with takeback.aio.connect(url, namespace=namespace) as client:
+            target = HostedTree({"id": "root"})
+            with pytest.raises(takeback.Refused, match=r"shape: .* default shape.*create_app"):
+                client.host("card", target, shape="adaptive-card")
+            async with client.host("plain", target, shape="neo"):
+                assert await client.list_apps() == ["plain"]
+
+    asyncio.run(try_to_host())

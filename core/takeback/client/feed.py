@@ -8,8 +8,9 @@ from pydantic import NonNegativeFloat
 
 from takeback.errors import FellBehind
 from takeback.model.arguments import require
-from takeback.model.ops import as_seen, tree_ops
+from takeback.model.ops import Insert, as_seen, tree_ops
 from takeback.model.shapes import NEO, stored_shape, to_config, to_document
+from takeback.model.shapes.unshown import unshown
 from takeback.model.wording import changes_of
 from takeback.results import Change, Snapshot
 from takeback.store import pages
@@ -87,6 +88,7 @@ class FeedReader(Driven):
             tree=to_document(trees[0], shape),
             config=None if shape.plain else to_config(trees[0], shape),
             instances=[to_config(nodes, shape) for nodes in trees[1:]],
+            unshown=unshown(trees, shape),
         )
         snapshot._trees = trees
         return snapshot
@@ -129,6 +131,8 @@ class FeedReader(Driven):
         changes = changes_of(ops, self._shape, lossless=True) if changed else []
         change = Change.model_validate({**entry, "cursor": self.cursor, "changes": changes})
         change._ops = list(map(as_seen, tree_ops(ops))) if changed else []
+        if more := unshown((op.nodes for op in change._ops if isinstance(op, Insert)), self._shape):
+            change.unshown = more
         return change
 
     def _fell_behind(self) -> FellBehind:

@@ -104,6 +104,8 @@ class Snapshot(Model):
     config: Json | None = None
     """The tree as a nested config, unless the app has the default shape, where that is `tree`."""
     instances: list[Json]
+    unshown: Json = Field(default={})
+    """What a `Mirror` needs to know beyond `config` and `instances`."""
     _trees: list[Nodes] = PrivateAttr(default_factory=list)
     """The same in the flat form, with the root's first."""
 
@@ -114,6 +116,8 @@ class Change(HistoryEntry):
     kind: Literal["change"] = "change"
     cursor: str
     changes: list[Json]
+    unshown: Json = Field(default={})
+    """What a `Mirror` needs to know beyond the configs in `changes`."""
     _ops: list[TreeOp] = PrivateAttr(default_factory=list)
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 
 from takeback.errors import Refused
-from takeback.model.entries import component_of
+from takeback.model.entries import component_of, is_entry
 from takeback.model.names import writer_of
 from takeback.model.values import Json
 
@@ -29,6 +29,7 @@ _PROBLEMS = {
     "duplicate-id": "The id {componentId!r} is in use again.",
     "name-is-a-path": "{property!r} is no property of {componentId!r}, but a path into one.",
 }
+_ENTRY_PROBLEM = "A plain entry in {componentId!r} has changed since."
 PATH_ADVICE = (
     "Names are not paths. Read the whole property, or change a part of it with"
     " patch_instance_properties and a path such as /opts/color or /rows/0."
@@ -94,7 +95,9 @@ def refusal_over(reply: Json) -> Refused:
     """The first obstacle gives the reason and the details, and `conflicts` lists them all."""
     conflicts = conflicts_of(reply["conflicts"])
     first = conflicts[0]
-    sentences = [_PROBLEMS[reply["conflicts"][0]["cause"]].format(**first)]
+    cause, node_id = (reply["conflicts"][0][name] for name in ("cause", "componentId"))
+    is_about_entry = is_entry(node_id) and cause not in ("link-cycle", "slot-taken")
+    sentences = [(_ENTRY_PROBLEM if is_about_entry else _PROBLEMS[cause]).format(**first)]
     if by := first["changedBy"]:
         sentences.append(
             f"{by['agentId']} / {by['sessionId']} changed it, in {first['changedIn']}."

@@ -9,6 +9,7 @@ from bisect import bisect_left, insort
 from collections.abc import Collection, Iterable, Sequence
 from itertools import accumulate
 
+from takeback.model.entries import is_entry
 from takeback.model.lines import changes_between, value_in
 from takeback.model.ops import Insert, Move, Remove, Set, TreeOp
 from takeback.model.shapes import NEO
@@ -64,10 +65,12 @@ class _Diff:
 
     def run(self) -> list[TreeOp]:
         source, target = self._source, self._target
+        changed = self._kept.intersection(target.ids_changed_from(source))
+        # A plain entry has no properties that a user could set, so one that differs is replaced.
+        self._kept -= {each for each in changed if is_entry(each)}
         if len(self._kept) < len(source) or not source.has_structure_of(target):
             self._restructure()
-        changed = self._kept.intersection(target.ids_changed_from(source))
-        for path in sorted(map(target.path, changed)):
+        for path in sorted(map(target.path, changed & self._kept)):
             self._set(path)
         return self._ops
 

@@ -5,7 +5,7 @@ follows from its value and its parent, so reading the same config twice gives th
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 ENTRY_PREFIX = "tb-entry:"
@@ -34,6 +34,10 @@ def following_parent(node_id: str, renamed: Mapping[str, str]) -> str:
 def component_of(node_id: str) -> str:
     """The component that a node is, or that has it as an entry."""
     return node_id.split(":", 2)[-1] if is_entry(node_id) else node_id
+
+
+def components_on(path: Iterable[str]) -> list[str]:
+    return [node_id for node_id in path if not is_entry(node_id)]
 
 
 def is_entry(node_id: str) -> bool:

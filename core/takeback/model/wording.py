@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from takeback.model.collector import collector_paused
-from takeback.model.entries import ENTRY_VALUE, component_of, is_entry
+from takeback.model.entries import ENTRY_VALUE, component_of, components_on, is_entry
+from takeback.model.entry_patches import is_entry_op, patch_of, path_to
 from takeback.model.flat import properties_of
 from takeback.model.lines import value_in
 from takeback.model.names import writer_of
@@ -56,6 +57,8 @@ def _destination(op: Insert | Move) -> Json:
 
 def forward_call(op: TreeOp | Method, shape: Shape) -> Json:
     """The `{tool, args}` that does what the op does."""
+    if is_entry_op(op):
+        return {"tool": "patch_instance_properties", "args": patch_of(op, shape)}
     match op:
         case Set():
             tool, args = "set_instance_properties", _set_arguments(op)
@@ -137,7 +140,7 @@ def whole_ops(
         else {
             "sequenceId": f"{tx_id}:{number}",
             "originWriter": writer_of(writer),
-            "targetSubtreePath": list(op.path),
+            "targetSubtreePath": components_on(op.path),
             "forward": forward_call(patches.get(number - 1, op), shape),
             "reverse": reverse_call(op, shape),
             "label": label_of(op, max_label_chars, shape),
@@ -158,29 +161,35 @@ def changes_of(ops: Iterable[RecordedOp], shape: Shape, *, lossless: bool = Fals
     """Applied ops as before-and-after values. A side that is absent is left out.
 
     An entry is no component, so its change is shown as a patch of its parent. A `lossless` one also
-    has the change to its node, as `stored`, for a mirror to apply.
+    has the change to its node, as `stored`, for a mirror to apply at that place.
     """
     return [
-        _as_patch(change, shape) | ({"stored": change} if lossless else {})
+        _as_patch(change, shape) | ({"stored": _without_id(change, shape)} if lossless else {})
         if is_entry(change["id"])
         else change
         for change in _node_changes(ops, shape)
     ]
 
 
+def _without_id(change: Json, shape: Shape) -> Json:
+    stored = {name: value for name, value in change.items() if name != "id"}
+    if side := {"insert": "after", "remove": "before"}.get(change["kind"]):
+        stored[side] = {name: value for name, value in change[side].items() if name != shape.id}
+    return stored
+
+
 def _as_patch(change: Json, shape: Shape) -> Json:
-    def path_to(place: Json) -> str:
-        slot = place.get("slot") or shape.children[0]
-        return f"/{slot}" if shape.holds(slot) == "one" else f"/{slot}/{place['index']}"
+    def path_of(place: Json) -> str:
+        return path_to(place.get("slot", ""), place["index"], shape)
 
     match change["kind"]:
         case "insert":
-            path, action, sides = path_to(change), "add", {"after": change["after"][ENTRY_VALUE]}
+            path, action, sides = path_of(change), "add", {"after": change["after"][ENTRY_VALUE]}
         case "remove":
-            path, action = path_to(change), "remove"
+            path, action = path_of(change), "remove"
             sides = {"before": change["before"][ENTRY_VALUE]}
         case "move":
-            sides = {side: path_to(change[side]) for side in ("before", "after")}
+            sides = {side: path_of(change[side]) for side in ("before", "after")}
             path, action = sides["after"], "move"
         case _:
             return change

@@ -19,6 +19,7 @@ from takeback.model.arguments import (
     refusal_for,
 )
 from takeback.model.compiler import Compiler
+from takeback.model.entry_patches import call_on_node
 from takeback.model.flat import to_lines
 from takeback.model.ops import Insert, NewOp, Notes, Op, PatchRequest, Remove, Replacement, Set
 from takeback.model.refusals import invalid
@@ -41,6 +42,8 @@ _FIRST_FIELDS = (
 )
 _LATER_FIELDS = ("app", "appName", "meta", "planned", "shape")
 """Those that format 2 added. A `planned` archive may have more than max_ops_per_transaction ops."""
+
+_SIDES = ("forward", "reverse")
 
 Compiled = NewOp | Replacement
 _Count = Annotated[int, Field(ge=0, lt=10**14)]
@@ -107,9 +110,23 @@ def shape_of_archive(archive: Json) -> Shape:
     return shape_of(archive.get("shape") or "neo")
 
 
+def _on_nodes(op: Any, index: int, shape: Shape) -> Any:
+    """An op on a plain entry is archived as a patch, and applied to the entry's own node."""
+    if not (isinstance(op, dict) and "entry" in op):
+        return op
+    calls = {side: call_on_node(op.get(side), op["entry"], shape) for side in _SIDES}
+    for side, call in calls.items():
+        if call is None:
+            problem = "must patch one place in a slot, since the op has an entry with a key"
+            raise invalid(f"ops[{index}].{side}", problem)
+    return {name: op[name] for name in op if name != "entry"} | calls
+
+
 def _checked(archive: Json) -> list[_Op]:
+    shape = shape_of_archive(archive)
+    ops = [_on_nodes(op, index, shape) for index, op in enumerate(archive["ops"])]
     try:
-        return _Ops.model_validate({"ops": archive["ops"]}).ops
+        return _Ops.model_validate({"ops": ops}).ops
     except ValidationError as error:
         raise refusal_for(error) from None
 
@@ -188,7 +205,7 @@ def _version_of(archive: Json) -> int:
 
 
 def _is_later_op(op: Json) -> bool:
-    tools = {op[side]["tool"] for side in ("forward", "reverse")}
+    tools = {op[side]["tool"] for side in _SIDES}
     return "targetType" in op or bool(tools & {"patch_instance_properties", "replace_component"})
 
 

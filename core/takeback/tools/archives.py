@@ -11,6 +11,7 @@ from typing import NamedTuple
 from takeback.errors import Refused
 from takeback.model.answers import Answer, Model, ToolCall, WriterId
 from takeback.model.arguments import Arguments, Id, Page, Text
+from takeback.model.entry_patches import is_entry_op, note_of
 from takeback.model.flat import properties_of
 from takeback.model.names import writer_of
 from takeback.model.ops import Bare, Insert, RecordedOp
@@ -124,6 +125,8 @@ def _archive_of(call: Call, work: Work, name: str | None, receipt: Message) -> J
     for archived, op in zip(ops, made, strict=True):
         if not isinstance(op, Bare) and op.notes and op.notes.types:
             archived["targetType"] = properties_of(op.notes.types)
+        if is_entry_op(op):
+            archived["entry"] = note_of(op)
         if isinstance(op, Insert) and not call.shape.plain and (added := added_slots(op.nodes)):
             archived["addedSlots"] = added
     archive = {

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 
 from takeback.errors import Refused
 from takeback.model.answers import ToolCall, WriterId
+from takeback.model.entries import component_of, components_on, is_entry
 from takeback.model.names import writer_of
 from takeback.model.ops import Method, Remove, TreeOp
-from takeback.model.shapes import is_entry
 from takeback.model.wording import forward_call
 from takeback.store.context import Call
 
@@ -40,7 +40,8 @@ def consult(call: Call, name: str, ops: Iterable[TreeOp | Method]) -> Refused | 
     for index, op in enumerate(ops):
         if isinstance(op, Remove) and is_entry(op.id) and call.shape.flat:
             continue  # a placeholder that gives way to its component
-        asked = PolicyOp(**forward_call(op, call.shape), app=call.keyspace.name, path=list(op.path))
+        component_id, path = component_of(op.id), components_on(op.path)
+        asked = PolicyOp(**forward_call(op, call.shape), app=call.keyspace.name, path=path)
         try:
             verdict = hook(writer, asked)
         except Exception as error:
@@ -49,6 +50,6 @@ def consult(call: Call, name: str, ops: Iterable[TreeOp | Method]) -> Refused | 
             return Refused("no-write-guard", message, policy=name)
         if verdict is not True:
             why = f": {verdict[:_REASON_CHARS]}" if isinstance(verdict, str) and verdict else "."
-            message = f"The policy {name!r} does not allow {asked.tool} on {op.id!r}{why}"
+            message = f"The policy {name!r} does not allow {asked.tool} on {component_id!r}{why}"
             return Refused("policy-denied", message, policy=name, opIndex=index)
     return None
