@@ -112,20 +112,19 @@ class BatchAttempt(Attempt):
     def _kept_changing(self) -> Unavailable:
         return Unavailable(f"{self._host.app!r} kept changing just where the call would write.")
 
-    async def _plan_and_run(self) -> Message | Awaitable[Message]:
+    def _may_hurry(self) -> bool:
+        """Whether the call goes on with a burst. If it does not, the burst ends."""
         request, burst = self._request, self._burst
         if burst.writer != request["writer"] or time.monotonic() > burst.until:
             burst.end()
+            return False
         # Only a call from this process, under an id that was made for it, cannot be a resend.
-        may_hurry = (
-            burst.writer is not None
-            and self._deadline is None
-            and request.get("id") == request["nonce"]
-            and not any(
-                request[name] is not None and request[name] is not False
-                for name in request.keys() - _PLAIN_FIELDS
-            )
-        )
+        is_first_send = self._deadline is None and request.get("id") == request["nonce"]
+        others = (request[name] for name in request.keys() - _PLAIN_FIELDS)
+        return is_first_send and all(each is None or each is False for each in others)
+
+    async def _plan_and_run(self) -> Message | Awaitable[Message]:
+        may_hurry = self._may_hurry()
         if self._wires is None:
             if may_hurry and self._script == "undo" and (reply := await self._undo_by_guess()):
                 return reply
@@ -134,9 +133,8 @@ class BatchAttempt(Attempt):
 
         ops = decode_ops(self._wires)
         self._give_tokens(ops)
-        steps = []
-        if self._script != "replay" and not request.get("planned"):
-            steps = [step_of(op) for op in ops]
+        is_planned = self._script == "replay" or self._request.get("planned")
+        steps = [] if is_planned else [step_of(op) for op in ops]
         if any(map(self._target.may_plan, steps)):
             ops = await self._planned(ops, steps)
             steps = [step_of(op) for op in ops]

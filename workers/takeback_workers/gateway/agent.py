@@ -67,6 +67,7 @@ class Agent:
         self._pages = pages
         self._longest_backlog = client.settings.max_frame_bytes
         self._lanes: dict[str, tuple[asyncio.Lock, AsyncWriter]] = {}
+        """By page. The lock keeps this agent's calls in order. Waiting happens outside it."""
         self._calls: set[asyncio.Task[None]] = set()
 
     def may_hear(self, frame: Json) -> bool:
@@ -160,33 +161,36 @@ class Agent:
             return failure(INTERNAL_ERROR, str(refusal), refusal.answer())
         if app not in self._lanes:
             self._lanes[app] = asyncio.Lock(), self._writer(app)
-        lane, writer = self._lanes[app]
-
-        page = stock.PageReads(partial(self._ask_page, app), partial(self._pages.just_created, app))
-
         is_own = method in OWN_TOOLS or (
             method in stock.READ_BY_THE_PAGE and params.keys() & stock.TAKEBACKS_READ_ARGUMENTS
         )
-        revision = None
-        # The lane keeps one agent's calls to one page in order. Waiting happens outside it.
+        return await (self._call_tool if is_own else self._pass_on)(app, method, params)
+
+    async def _call_tool(self, app: str, method: str, params: Json) -> Json:
+        lane, writer = self._lanes[app]
+        page = stock.PageReads(partial(self._ask_page, app), partial(self._pages.just_created, app))
         async with lane:
-            if is_own:
-                tool, args = await stock.request(app, method, params, page)
-                call: Awaitable[Json] = writer.call(tool, args, request_id=params.get("requestId"))
-                if tool == "call_method" and not stock.is_recorded(args):
-                    call = asyncio.ensure_future(call)
-                    await asyncio.wait([call], timeout=PATIENCE_WITH_A_METHOD)
-                elif tool != "get_job":
-                    return await stock.reply(method, params, await call, page)
-            else:
-                if method == "get_component_tree":  # first, so that it is never newer than the tree
-                    with contextlib.suppress(TakebackError):
-                        revision = (await self._client.describe_app(app)).revision
-                call = await self._pages.pass_through(app, method, params, self.identity)
-        answer = await call
+            tool, args = await stock.request(app, method, params, page)
+            call: Awaitable[Json] = writer.call(tool, args, request_id=params.get("requestId"))
+            if tool == "call_method" and not stock.is_recorded(args):
+                call = asyncio.ensure_future(call)
+                await asyncio.wait([call], timeout=PATIENCE_WITH_A_METHOD)
+            elif tool != "get_job":
+                return await stock.reply(method, params, await call, page)
+        return await stock.reply(method, params, await call, page)
+
+    async def _pass_on(self, app: str, method: str, params: Json) -> Json:
+        lane, _ = self._lanes[app]
+        revision = None
+        async with lane:
+            if method == "get_component_tree":  # first, so that it is never newer than the tree
+                with contextlib.suppress(TakebackError):
+                    revision = (await self._client.describe_app(app)).revision
+            reply = await self._pages.pass_through(app, method, params, self.identity)
+        answer = await reply
         if revision is not None and isinstance(answer.get("result"), dict):
             answer["result"]["revision"] = revision
-        return await stock.reply(method, params, answer, page) if is_own else answer
+        return answer
 
 
 def _unwrap(frame: str | bytes) -> tuple[str, Json]:

@@ -37,6 +37,13 @@ class PageReads(NamedTuple):
         read = await self.ask("get_instance_properties", {"id": instance_id, "properties": [name]})
         return read.get("properties", {}).get(name)
 
+    async def created(self, component_id: str) -> Json:
+        """Its `toJSON`, which a page on this gateway has sent along with the write."""
+        if known := self.just_created(component_id):
+            return known
+        params = {"rootId": component_id, "depth": 1, "lean": False}
+        return (await self.ask("get_component_tree", params)).get("tree") or {"id": component_id}
+
 
 async def request(app: str, method: str, params: Json, page: PageReads) -> tuple[str, Json]:
     """The tool and arguments that do what a stock call means."""
@@ -105,11 +112,7 @@ async def _written(tool: str, args: Json, answer: Json, page: PageReads) -> Json
         return {}
     if "id" not in answer:  # a change to a store's records, or to a provider's data
         return {"result": answer.get("result"), "undoable": True}
-    params = {"rootId": answer["id"], "depth": 1, "lean": False}
-    child = page.just_created(answer["id"]) or (await page.ask("get_component_tree", params)).get(
-        "tree"
-    )
-    return {"result": child or {"id": answer["id"]}}
+    return {"result": await page.created(answer["id"])}
 
 
 def _cause(refusal: Json) -> str:

@@ -6,7 +6,7 @@ import { destroyDisplaced, reinstate } from "./kept.mjs";
 import { checkWritable, readProperties, writeProperties } from "./properties.mjs";
 import { insert, move, remove } from "./structure.mjs";
 import { childrenOf, mustFind, mustFindContainer, pathOf, placeOf, usersOf } from "./tree.mjs";
-import { isSame, mapValues, Refusal } from "./values.mjs";
+import { isSame, Refusal } from "./values.mjs";
 
 /** From this many steps on, one update of a container is cheaper than one for each child. */
 const MANY_STEPS = 8;
@@ -24,6 +24,16 @@ function clamp(parent, index, leaving = 0) {
   return Math.min(index ?? Infinity, childrenOf(parent).length - leaving);
 }
 
+/**
+ * What a set writes. Neo.mjs ignores a set to undefined, so an absent value is null.
+ * @param {SetStep} step @returns {Values}
+ */
+function writtenBy({ values, unset }) {
+  return unset.length
+    ? { ...values, ...Object.fromEntries(unset.map((name) => [name, null])) }
+    : values;
+}
+
 /** @param {Instance} instance @returns {Instance[]} */
 function showingRecords(instance) {
   if (instance.isStore) return usersOf(instance);
@@ -35,9 +45,11 @@ function showingRecords(instance) {
  * @type {{[K in Step["kind"]]: (step: Extract<Step, {kind: K}>, inverse: Step[]) => Outcome}}
  */
 const PERFORM = {
-  set({ id, values, unset, expect }, inverse) {
+  set(step, inverse) {
+    const { id, expect } = step;
+    const written = writtenBy(step);
     const instance = mustFind(id);
-    const names = [...Object.keys(values), ...unset];
+    const names = Object.keys(written);
     checkWritable(instance, names);
     const before = readProperties(instance, names);
     expectSame(before, expect);
@@ -52,11 +64,7 @@ const PERFORM = {
       unset: names.filter((name) => !(name in before)),
     };
     inverse.push(back);
-    // Neo.mjs ignores a set to undefined.
-    writeProperties(instance, {
-      ...values,
-      ...Object.fromEntries(unset.map((name) => [name, null])),
-    });
+    writeProperties(instance, written);
     const after = readProperties(instance, names);
     back.expect = after;
     return { before, after };
@@ -114,14 +122,12 @@ function perform(step, inverse) {
  */
 function rollBack(inverse) {
   for (const step of inverse.toReversed()) {
-    if (step.kind !== "set") {
+    if (step.kind === "set") {
+      for (const [name, value] of Object.entries(writtenBy(step)))
+        restore(mustFind(step.id), name, value);
+    } else {
       perform(/** @type {Step} */ ({ ...step, expect: undefined }), []);
-      continue;
     }
-    const absent = Object.fromEntries(step.unset.map((name) => [name, null]));
-    mapValues({ ...step.values, ...absent }, (value, name) =>
-      restore(mustFind(step.id), name, value),
-    );
   }
 }
 
@@ -148,7 +154,7 @@ function lookAhead(steps) {
   for (const step of steps) {
     if (step.kind === "insert") return; // what follows may be about the new components
     const instance = mustFind(step.id);
-    if (step.kind === "set") checkWritable(instance, [...Object.keys(step.values), ...step.unset]);
+    if (step.kind === "set") checkWritable(instance, Object.keys(writtenBy(step)));
   }
 }
 
@@ -182,8 +188,6 @@ export function performAll(steps) {
  * @template T @param {Step[]} steps @param {() => T} work
  */
 export function whenWritable(steps, work) {
-  const isStructural = steps.some(
-    (step) => step.kind !== "set" || "hidden" in step.values || step.unset.includes("hidden"),
-  );
+  const isStructural = steps.some((step) => step.kind !== "set" || "hidden" in writtenBy(step));
   return isStructural ? betweenUpdates(work) : work();
 }

@@ -4,10 +4,18 @@
 // it holds each config that differs from its class's default, and nothing that changes by itself:
 // not what Neo.mjs derives or binds, and not what follows the focus, the scrolling or the theme.
 
-import { accessTo, holdsInstance, liveValue, PARTS_WITH_DATA } from "./properties.mjs";
+import { accessTo, liveValue, PARTS_WITH_DATA } from "./properties.mjs";
 import { storeConfig } from "./records.mjs";
 import { BASELINE, childrenOf, GIVEN, holderOf } from "./tree.mjs";
-import { dataOf, isInstance, isPlain, isSame, mapValues, without } from "./values.mjs";
+import {
+  dataOf,
+  holdsInstance,
+  isInstance,
+  isPlain,
+  isSame,
+  mapValues,
+  without,
+} from "./values.mjs";
 
 /** Marks a container whose `items` may include parts that its class makes for itself. */
 export const AS_BUILT = "itemsAsBuilt";

@@ -7,7 +7,7 @@
 import { Elements, forgetDrawn, isRoot, lineOf } from "./elements.mjs";
 import { noteInput, spareTyping } from "./typing.mjs";
 
-/** A draw waits for a lull of this many milliseconds in the changes, but for no more than a frame. */
+/** Milliseconds. A draw waits for a lull in the changes, but for no more than a frame. */
 const LULL = 4;
 const FRAME = 16;
 /** An update that outlasts this many frames has failed, and would hold its window up for good. */
@@ -27,16 +27,25 @@ export function pause(milliseconds) {
   return new Promise((resolve) => setTimeout(resolve, milliseconds));
 }
 
+/** @param {Iterable<Instance>} components */
+function alive(components) {
+  return [...components].filter((each) => !each.isDestroyed);
+}
+
 /** What has changed in one window since it was last drawn. */
 class Undrawn {
-  /** @type {Set<Instance>} */ containers = new Set();
-  /** @type {Set<Instance>} To be drawn whole, with their children as they are. */ redrawn =
-    new Set();
-  /** @type {Set<Instance>} */ heldBack = new Set();
-  /** @type {Set<string>} Elements that have been moved. */ movers = new Set();
-  /** @type {Set<string>} Elements whose components have been destroyed. */ replaced = new Set();
-  /** @type {Map<Instance, boolean>} Parentless components, and whether to show them. */ floating =
-    new Map();
+  /** @type {Set<Instance>} Their children have changed. */
+  containers = new Set();
+  /** @type {Set<Instance>} To be drawn whole, with their children as they are. */
+  redrawn = new Set();
+  /** @type {Set<Instance>} They have asked for an update. */
+  heldBack = new Set();
+  /** @type {Set<string>} Elements that have been moved. */
+  movers = new Set();
+  /** @type {Set<string>} Elements whose components have been destroyed. */
+  replaced = new Set();
+  /** @type {Map<Instance, {elementId: string, isShown: boolean}>} Parentless components. */
+  floating = new Map();
   changedAt = performance.now();
 
   /** @param {string} windowId */
@@ -66,7 +75,7 @@ class Undrawn {
       containers = this.#rearrange();
     } finally {
       undrawn.delete(this.windowId);
-      this.#update([...containers, ...this.redrawn].filter((each) => !each.isDestroyed));
+      this.#update(new Set(alive([...containers, ...this.redrawn])));
     }
   }
 
@@ -93,36 +102,26 @@ class Undrawn {
     }
   }
 
+  /** @returns {Instance[]} The containers that Neo.mjs has yet to draw. */
   #rearrange() {
-    const { windowId } = this;
-    const alive = (/** @type {Iterable<Instance>} */ all) => [...all].filter((c) => !c.isDestroyed);
-    const leaving = [...this.floating].filter(([, isShown]) => !isShown).map(([each]) => each);
-    const elements = new Elements(windowId, this.movers, this.replaced);
+    const elements = new Elements(this.windowId, this.movers, this.replaced);
     elements.lookAround(alive([...this.containers, ...this.heldBack]));
     const containers = elements.rearrange(alive(this.containers));
-    const gone = [
-      ...this.replaced.intersection(this.#floatingIds),
-      ...alive(leaving).map((c) => c.vdom.id),
-    ];
-    const deltas = [...elements.deltas, ...gone.map((id) => ({ action: "removeNode", id }))];
-    for (const component of alive(leaving)) forgetDrawn(component);
+    const gone = [];
+    for (const [component, { elementId, isShown }] of this.floating) {
+      const isLeaving = !(isShown || component.isDestroyed);
+      if (isLeaving) forgetDrawn(component);
+      if (isLeaving || this.replaced.has(elementId)) gone.push(elementId);
+    }
+    const removals = [...new Set(gone)].map((id) => ({ action: "removeNode", id }));
+    const deltas = [...elements.deltas, ...removals];
     if (deltas.length)
-      Neo.applyDeltas(windowId, deltas).then(() => gone.length && this.#syncMask());
-    for (const component of alive(this.floating.keys())) {
-      if (this.floating.get(component) && !component.mounted) {
+      Neo.applyDeltas(this.windowId, deltas).then(() => gone.length && this.#syncMask());
+    for (const [component, { isShown }] of this.floating) {
+      if (isShown && !component.isDestroyed && !component.mounted)
         component.initVnode(true).then(() => this.#syncMask());
-      }
     }
     return containers;
-  }
-
-  /** @type {Set<string>} */
-  #floatingIds = new Set();
-
-  /** @param {Instance} component @param {boolean} isShown */
-  float(component, isShown) {
-    this.floating.set(component, isShown);
-    this.#floatingIds.add(component.vdom.id);
   }
 
   /** Put the mask that blocks clicks under the topmost modal dialog, or take it away. */
@@ -132,30 +131,26 @@ class Undrawn {
 
   /**
    * One update of each outermost container, which draws its children too. Others join it.
-   * @param {Instance[]} containers
+   * @param {Set<Instance>} containers
    */
   #update(containers) {
-    const all = new Set(containers);
-    const outermost = containers.filter(
-      (each) =>
-        !lineOf(each)
-          .slice(1)
-          .some((up) => all.has(up)),
+    const waiting = alive(this.heldBack);
+    // Else they would join one another, and Neo.mjs cuts an update off at its host's depth.
+    for (const component of waiting) component._needsVdomUpdate = false;
+    const outermost = [...containers].filter(
+      (each) => lineOf(each).findLast((up) => containers.has(up)) === each,
     );
     for (const container of outermost) {
       container.updateDepth = -1;
       container.needsVdomUpdate = true;
     }
-    for (const component of this.heldBack) {
-      const isCovered = component.mounted && all.has(component.parent) && !isRoot(component);
-      if (isCovered && !Neo.manager.VDomUpdate.hasPromiseCallbacks(component.id)) {
-        component._needsVdomUpdate = false;
-        this.heldBack.delete(component);
-      }
-    }
-    for (const component of new Set([...this.heldBack, ...outermost])) {
-      if (!component.isDestroyed) component.update();
-    }
+    const isCovered = (/** @type {Instance} */ each) =>
+      each.mounted &&
+      containers.has(each.parent) &&
+      !isRoot(each) &&
+      !Neo.manager.VDomUpdate.hasPromiseCallbacks(each.id);
+    for (const component of new Set([...waiting.filter((each) => !isCovered(each)), ...outermost]))
+      component.update();
   }
 }
 
@@ -194,7 +189,8 @@ export function willRedraw(component) {
  * @param {Instance} component @param {boolean} isShown
  */
 export function showAlone(component, isShown) {
-  if (component.windowId) undrawnAround(component).float(component, isShown);
+  if (component.windowId)
+    undrawnAround(component).floating.set(component, { elementId: component.vdom.id, isShown });
 }
 
 /**

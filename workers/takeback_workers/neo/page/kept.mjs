@@ -2,9 +2,17 @@
 
 import { describeInstance, NEVER_SHOWN } from "./describe.mjs";
 import { onceDrawn, willDestroy } from "./drawing.mjs";
-import { holdsInstance, WIRING } from "./properties.mjs";
 import { componentsIn, GIVEN, KEPT, keptRoots, lookUp, NOWHERE } from "./tree.mjs";
-import { isInstance, isPlain, isSame, mapValues, Refusal, without } from "./values.mjs";
+import {
+  holdsInstance,
+  isInstance,
+  isPlain,
+  isSame,
+  mapValues,
+  Refusal,
+  WIRING,
+  without,
+} from "./values.mjs";
 
 /**
  * @type {Map<string, {described: Tree, config: Values}>} Of the page's own destroyed components.

@@ -1,9 +1,11 @@
 // Reading and writing properties, so that writing back what was read restores them.
 
-import { willRedraw } from "./drawing.mjs";
+import { readColumns, readSelectionModel, writeColumns, writeSelectionModel } from "./grids.mjs";
 import {
+  readFilters,
   readRecord,
   readRecords,
+  readSorters,
   storeConfig,
   writeFilters,
   writeRecord,
@@ -24,11 +26,13 @@ import {
   dataOf,
   decode,
   encode,
+  holdsInstance,
   isInstance,
   isPlain,
   isSame,
   mapValues,
   Refusal,
+  WIRING,
   without,
 } from "./values.mjs";
 
@@ -46,11 +50,6 @@ const STRUCTURAL = new Set([
 ]);
 /** Neo.mjs acts on these once, and does not take that back when they change. */
 const WIRED = new Set(["bind", "domListeners", "listeners"]);
-/** What Neo.mjs adds to a config as it builds from it. */
-export const WIRING = [
-  ...["appName", "windowId", "parentId", "parentIndex", "parent", "module", "originalConfig"],
-  ...["isConfiguring", "isConstructed", "isDestroyed", "remote"],
-];
 export const PARTS_WITH_DATA = ["store", "stateProvider"];
 const MOST_RECORDS_OF_A_PAGES_STORE = 1000;
 /** Neo.mjs toggles these as the pointer, the focus and other properties change. */
@@ -65,61 +64,6 @@ const derivedClasses = new WeakMap();
 /** @param {Instance} component @param {string} name */
 function isNeosClass(component, name) {
   return PASSING_CLASS.test(name) || Boolean(derivedClasses.get(component)?.includes(name));
-}
-
-/**
- * The named configs, where they differ from their class's.
- * @param {Instance} part @param {string[]} names
- */
-function unusual(part, names) {
-  const { config } = /** @type {any} */ (part.constructor);
-  const changed = names.filter((name) => part[name] !== config[name]);
-  return Object.fromEntries(changed.map((name) => [name, part[name]]));
-}
-
-/**
- * A table keeps its columns as configs, and a grid as instances.
- * @param {Instance} column
- */
-function columnConfig(column) {
-  const added = [...WIRING, "listeners", "isSorted", "showHeaderFilter"];
-  if (!isInstance(column)) return without(column, [...added, "className", "ntype", "theme"]);
-  const blank = new /** @type {any} */ (column.constructor)();
-  const fields = mapValues({ ...column }, (value, name) => (name in blank ? undefined : value));
-  return {
-    ...without({ ...fields, ...column.originalConfig }, added),
-    ...unusual(column, ["dataField", "locked"]),
-    ...(column.type === "column" ? {} : { type: column.type }),
-  };
-}
-
-/**
- * A grid's rows follow a measurement of its header buttons. Neo.mjs takes that when the header's
- * update ends, which it never hears of if that update has joined one two levels up. And it keeps a
- * row's cells unless their number changes. So both are done here, once the new buttons are in the
- * DOM. Buttons that a later set replaces first never get there, and leave the work to that set.
- * @param {Instance} grid
- */
-async function followColumns(grid) {
-  /** @type {Instance[]} */
-  const toolbars = grid.headerWrapper.items;
-  const buttons = toolbars.flatMap((each) => each.items).filter((each) => !each.vdom.removeDom);
-  await Promise.all(buttons.map((each) => each.mountedPromise));
-  await Promise.all(toolbars.map((each) => each.passSizeToBody()));
-  willRedraw(grid);
-  for (const body of grid.view.items) {
-    body.updateMountedAndVisibleColumns(true);
-    for (const row of body.items) row.createVdom(true, false);
-    body.createViewData(); // a new locked part has no rows yet
-  }
-}
-
-/**
- * A grid's bodies share the one of its view.
- * @param {Instance} instance @returns {Instance}
- */
-function selector(instance) {
-  return instance.hasNtype("grid-container") ? instance.view : instance;
 }
 
 /** @type {Access} */
@@ -199,56 +143,16 @@ const OF_COMPONENTS = {
   },
   // A combo box takes a key, and gives a record.
   value: { read: ({ value, store }) => (value?.isRecord && store ? store.getKey(value) : value) },
-  columns: {
-    read(component) {
-      const { columns } = component;
-      const isGrid = component.hasNtype("grid-container") || component.hasNtype("table-container");
-      return isGrid ? (columns?.items ?? columns)?.map(columnConfig) : columns;
-    },
-    write(component, value) {
-      component.columns = value;
-      // It fails only if the grid, or a locked part of it, is destroyed meanwhile.
-      if (component.hasNtype("grid-container")) followColumns(component).catch(() => {});
-    },
-  },
-  selectionModel: {
-    read(component) {
-      const model = selector(component).selectionModel;
-      if (!isInstance(model)) return model;
-      const config = without(model.originalConfig, [...WIRING, "ntype", "view"]);
-      return { ...config, className: model.className };
-    },
-    write(component, value) {
-      const owner = selector(component);
-      owner.selectionModel = value;
-      (owner.gridContainer ?? owner.parent)?.applyViewSelectionModel?.(owner.selectionModel);
-    },
-  },
+  columns: { read: readColumns, write: writeColumns },
+  selectionModel: { read: readSelectionModel, write: writeSelectionModel },
 };
 
 /** @type {Record<string, Access>} */
 const OF_STORES = {
   data: { read: readRecords, write: writeRecords },
   "records/": { read: readRecord, write: writeRecord },
-  filters: {
-    read: (store) =>
-      store.filters.map((/** @type {Instance} */ filter) => ({
-        property: filter.property,
-        operator: filter.operator,
-        value: filter.value,
-        ...unusual(filter, ["disabled", "filterBy", "includeEmptyValues", "scope"]),
-      })),
-    write: writeFilters,
-  },
-  sorters: {
-    read: (store) =>
-      store.sorters.map((/** @type {Instance} */ sorter) => ({
-        property: sorter.property,
-        direction: sorter.direction,
-        ...unusual(sorter, ["sortBy", "useTransformValue"]),
-      })),
-    write: writeSorters,
-  },
+  filters: { read: readFilters, write: writeFilters },
+  sorters: { read: readSorters, write: writeSorters },
 };
 
 /** @type {Record<string, Access>} */
@@ -273,11 +177,6 @@ export function liveValue(instance, name) {
   const access = accessTo(instance, name);
   if (access) return access.read(instance, name);
   return madeFrom.get(instance[name]) ?? instance[name];
-}
-
-/** @param {any} value */
-export function holdsInstance(value) {
-  return Array.isArray(value) ? value.some(isInstance) : isInstance(value);
 }
 
 /**

@@ -2,7 +2,7 @@
 //
 // So two agents' edits to one store undo independently, and cost what they change.
 
-import { dataOf, isPlain, keysIn, mapValues, Refusal } from "./values.mjs";
+import { dataOf, isPlain, keysIn, mapValues, Refusal, unusual } from "./values.mjs";
 
 /**
  * @type {WeakMap<Instance, unknown[]>} The keys in the order that holds without sorters, which
@@ -130,6 +130,15 @@ function removeRecord(store, key) {
   if (store.allItems?.has(key)) store.allItems.remove([key]);
 }
 
+/** @param {Instance} store */
+export function readSorters(store) {
+  return store.sorters.map((/** @type {Instance} */ sorter) => ({
+    property: sorter.property,
+    direction: sorter.direction,
+    ...unusual(sorter, ["sortBy", "useTransformValue"]),
+  }));
+}
+
 /**
  * Rows that the new sorters leave open are in their first order.
  * @param {Instance} store @param {Values[] | null} sorters
@@ -138,6 +147,16 @@ export function writeSorters(store, sorters) {
   putInOrder(store, orderOf(store));
   store.sorters = sorters;
   store.doSort();
+}
+
+/** @param {Instance} store */
+export function readFilters(store) {
+  return store.filters.map((/** @type {Instance} */ filter) => ({
+    property: filter.property,
+    operator: filter.operator,
+    value: filter.value,
+    ...unusual(filter, ["disabled", "filterBy", "includeEmptyValues", "scope"]),
+  }));
 }
 
 /** @param {Instance} store @param {Values | Values[] | null} filters */

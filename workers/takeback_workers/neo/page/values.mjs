@@ -5,6 +5,11 @@
 
 const LIVE = "$takebackLive";
 const DATE = "$takebackDate";
+/** What Neo.mjs adds to a config as it builds from it. */
+export const WIRING = [
+  ...["appName", "windowId", "parentId", "parentIndex", "parent", "module", "originalConfig"],
+  ...["isConfiguring", "isConstructed", "isDestroyed", "remote"],
+];
 
 /** What the page refuses, with one of Takeback's reasons. */
 export class Refusal extends Error {
@@ -29,6 +34,21 @@ export function isPlain(value) {
 /** @param {any} value @returns {boolean} */
 export function isInstance(value) {
   return value instanceof Neo.core.Base;
+}
+
+/** @param {any} value */
+export function holdsInstance(value) {
+  return Array.isArray(value) ? value.some(isInstance) : isInstance(value);
+}
+
+/**
+ * The named configs, where they differ from their class's.
+ * @param {Instance} part @param {string[]} names
+ */
+export function unusual(part, names) {
+  const { config } = /** @type {any} */ (part.constructor);
+  const changed = names.filter((name) => part[name] !== config[name]);
+  return Object.fromEntries(changed.map((name) => [name, part[name]]));
 }
 
 /** @param {Values} object @param {(value: any, name: string) => any} change Undefined drops it. */
