@@ -113,6 +113,20 @@ def rewriting(client, writer, about, change):
     yield "Its undo", writer.undo
 
 
+def restoring(client, writer):
+    client.create_app(writer.app)
+    writer.create_checkpoint("empty")
+    size = client.settings.max_components_per_transaction
+    for _ in range(size // 1000):
+        writer.apply([op("create_component", parentId="root", config={"ntype": "label"})] * 1000)
+    writer.create_checkpoint("full")
+    yield (
+        f"`restore` that takes back {size:,} creates",
+        lambda: writer.restore({"checkpoint": "empty"}),
+    )
+    yield "Its undo", writer.undo
+
+
 def large_tree(client, writer):
     tree = tree_of(100_000, 100_000)
     yield "Create an app of 100,000 components", lambda: client.create_app(writer.app, tree)
@@ -141,6 +155,7 @@ def inputs(size):
         (WRITE_TARGET, largest_transaction),
         (WRITE_TARGET, rewriting, "sets a property of each of", with_new_texts),
         (WRITE_TARGET, rewriting, "reverses", lambda children: children[::-1]),
+        (WRITE_TARGET, restoring),
         (LARGE_TREE_TARGET, large_tree),
     ]
 
@@ -186,7 +201,7 @@ def run(_):
         ["Input", "Outcome", "ms", "Longest hold, ms", "Target", "Other app's p99, ms"], rows
     )
     print(
-        f"{len(all_times):,} writes of the other app fell due, and {all_failures} failed. Their p99 "
+        f"{len(all_times):,} writes of the other app fell due; {all_failures} failed. Their p99 "
         f"was {p99(all_times) * 1e3:,.1f} ms, and the slowest took {max(all_times) * 1e3:,.0f} ms. "
         f"Redis's memory peaked at {peak / 2**20:,.0f} MiB of a cap of {MEMORY_CAP // 2**20:,}."
     )

@@ -116,24 +116,15 @@ def _functions() -> dict[str, Function]:
 
     They share one library, since Lua's collector would walk a copy of the engine for each.
     """
-    definitions = assemble(_FUNCTIONS)
-    library_name = f"takeback_{_sha(definitions)}"
-    registrations = "\n".join(f"register('{name}')" for name in _FUNCTIONS)
-    # Redis shows a library none of its API while loading it, so the first call defines it all.
-    library = f"""#!lua name={library_name}
+    names = ", ".join(map(repr, _FUNCTIONS))
+    body = f"""local NAMES = {{{names}}}
 local function define()
-{definitions}
+{assemble(_FUNCTIONS)}
 return serve, modules
 end
-local serve, modules
-local function register(name)
-  local path = 'scripts/' .. name
-  redis.register_function('{library_name}_' .. name, function(keys, args)
-    if not serve then serve, modules = define() end
-    return serve(modules[path], keys, args, true)
-  end)
-end
-{registrations}"""
+{_read("prelude/library")}"""
+    library_name = f"takeback_{_sha(body)}"
+    library = f"#!lua name={library_name}\nlocal LIBRARY = '{library_name}'\n{body}"
     return {name: Function(f"{library_name}_{name}".encode(), library) for name in _FUNCTIONS}
 
 
@@ -165,10 +156,7 @@ class Script:
             limits,
             *enclosure,
         )
-        # A server that refuses writes runs no such function, but a script may still preview.
-        is_preview = "dry" in request and "id" not in request
-        function = None if is_preview else self._function
-        return Command(args, keyspace.meta, self.source, 0, replicate, function)
+        return Command(args, keyspace.meta, self.source, 0, replicate, self._function)
 
 
 class Scripts(dict[str, Script]):

@@ -17,7 +17,7 @@ from takeback.store.codec import decode_ops
 from takeback.store.context import Call, ShapeChanged, Store
 from takeback.store.flow import Awaiting, Flow, Pause
 from takeback.store.keys import Keyspace
-from takeback.store.redirects import until_answered
+from takeback.store.redirects import resumed, until_answered
 from takeback.store.scripts import Message, limits_of, unpack
 from takeback.tools import policy
 
@@ -32,9 +32,10 @@ def _send(store: Store, keyspace: Keyspace, script: str, request: Message) -> Fl
         reply = yield Awaiting(partial(host.execute, script, request))
     else:
         replicate = store.must_replicate(request)
-        reply = unpack(
-            (yield store.scripts[script].command(keyspace, request, replicate=replicate))
-        )
+        command = store.scripts[script].command(keyspace, request, replicate=replicate)
+        reply = unpack((yield command))
+        if reply.get("redirect") == "paused":
+            reply = yield from resumed(command)
     if reply.get("redirect") in ("host", "fenced"):
         letter = {**request, "limits": limits_of(store.settings)}
         reply = yield from mailbox.send(store, keyspace, script, letter)

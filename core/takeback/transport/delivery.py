@@ -24,6 +24,7 @@ _FIRST_PAUSE = 0.005
 _LONGEST_PAUSE = 0.2
 # MOVED, ASK and NOSCRIPT are followed without a pause, but only this many times in a row.
 _FREE_DETOURS = 5
+_REFUSING_WRITES = ("OOM", "MISCONF", "NOREPLICAS")
 
 
 def request_for(command: Command, server: Server) -> Request:
@@ -197,9 +198,9 @@ class Courier:
                 return True
         elif "'fcall'" in failure and parcel.reply.code in ("ERR", "NOPERM"):
             server.has_functions = False
-        elif parcel.reply.code != "OOM" or parcel.as_script:
+        elif parcel.reply.code not in _REFUSING_WRITES or parcel.as_script:
             return False
-        # A full server runs no function at all, whereas a script may still read and delete.
+        # Such a server runs no function at all, whereas a script may still read, and delete.
         parcel.as_script, parcel.with_source = True, False
         return True
 

@@ -93,6 +93,11 @@ function ops.decode(body)
   return all
 end
 
+-- How many components an applied op is about.
+function ops.size_of(op)
+  return (op[KIND] == 'insert' or op[KIND] == 'remove') and #op[DATA] / 3 or 1
+end
+
 function ops.are_bare(list)
   return list[1] ~= nil and list[1][KIND] == 'bare'
 end

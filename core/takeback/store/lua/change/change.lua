@@ -9,7 +9,7 @@
 --       is_capped       the limits on bytes apply; what is on a stack may always be taken back
 --       counts_ops, most_components   and so do these limits
 --   record(session, plan, outcome)   put the applied ops on a stack and into the journal
---   works_in_open, works_when_full
+--   works_in_open, ends_open, works_when_full
 --   needs_states    it must know what is reverted, so it waits for the end of a migration
 --
 -- The request has:
@@ -26,7 +26,7 @@
 --
 -- Redirects: app (it has another policy or shape), host (send the call there), again (what the
 -- caller saw has changed), fenced (no longer the host), recover (an earlier call's intent is still
--- there), late (the caller has given up), releasing (a slice of tidying was done, and more is left).
+-- there), paused and busy (see `prelude/library.lua`), late (the caller has given up), releasing (a slice of tidying was done, and more is left).
 local admission = require('change/admission')
 local based_on = require('change/based_on')
 local journal = require('journal/journal')
@@ -35,6 +35,7 @@ local migration = require('migration')
 local obstacles = require('change/obstacles')
 local open = require('session/open')
 local ops = require('ops')
+local pacing = require('pacing')
 local apply_ops = require('change/primitives')
 local sessions = require('session/sessions')
 local stacks = require('session/stacks')
@@ -70,11 +71,11 @@ end
 
 -- Record the outcome as a new transaction on the requester's stack.
 function change.commit(event, session, plan, outcome, flips)
-  local head = { plan.tx_id, request.name or false, false, #outcome.applied, request.source }
+  local head = { plan.tx_id, request.name or false, now, #outcome.applied, request.source }
   if request.meta then ops.set_field(head, TX_META, request.meta) end
   if flips then ops.set_field(head, FLIPS, flips) end
-  stacks.commit(session, head, outcome.body, outcome.applied)
   change.journal(event, session, head, outcome)
+  stacks.commit(session, head, outcome.body, outcome.applied)
 end
 
 local function guards_of(plan)
@@ -106,6 +107,7 @@ local function run_plan(session, plan)
     }
   else
     plan.guards = guards_of(plan)
+    pacing.begin(session, #list)
     local applied, components, left_out =
       apply_ops(list, plan, stamps.begin(journal.next(), plan.tx_id))
     if not applied then return nil, components end
@@ -122,6 +124,7 @@ local function run_plan(session, plan)
     }
   end
   outcome.body = pack(outcome.applied)
+  pacing.end_stage()
   refusal = plan.is_capped and open.check_room(state, 0, #outcome.body)
   if refusal then return nil, refusal end
   return outcome
@@ -140,19 +143,24 @@ end
 
 local function store(job, session, plan, outcome)
   local applied, state = outcome.applied, session.state
+  local keeps_locks = app.locks ~= 'transaction' or state.open and not job.ends_open
+  pacing.begin_storing()
   if request.mode == 'finish' then stages.finish(applied) end
   if not app.hosted or request.mode then
     structure.tree.flush()
+    pacing.end_stage()
     stamps.flush()
   end
+  if keeps_locks and not request.lockless then admission.take_locks(applied) end
+  pacing.end_stage()
   job.record(session, plan, outcome)
+  pacing.finish()
   state.wroteAt = journal.at
-  if app.locks == 'transaction' and not state.open then
-    if state.locksUntil then sessions.let_go(session) end
-    return
+  if keeps_locks then
+    sessions.note_activity(session, #applied > 0)
+  elseif state.locksUntil then
+    sessions.let_go(session)
   end
-  if not request.lockless then admission.take_locks(applied) end
-  sessions.note_activity(session, #applied > 0)
 end
 
 local function refusal_of_request(job, session)
@@ -251,6 +259,7 @@ function change.main(job)
       end
     end
     sessions.renew(session)
+    if session.ended then sessions.touch(session) end -- before the call can pause, and be lost
     local reply, is_final = attempt(job, session)
     if request.dry or not is_final then
       sessions.touch(session)

@@ -12,6 +12,8 @@
 local admission = require('change/admission')
 local budget = require('change/budget')
 local obstacles = require('change/obstacles')
+local ops = require('ops')
+local pacing = require('pacing')
 local placing = require('change/placing')
 local properties = require('tree/properties')
 local property_ops = require('change/property_ops')
@@ -35,6 +37,7 @@ function primitives.method(op)
 end
 
 local function load_ahead(list)
+  pacing.end_stage()
   local ids = {}
   for i = 1, #list do
     ids[i] = list[i][ID]
@@ -74,6 +77,7 @@ return function(list, plan, mark)
     else
       left_out[#left_out + 1] = obstacles.op_index
     end
+    pacing.note(op and ops.size_of(op) or 1)
   end
   local refusal = app.shape and placing.check(run.is_recorded) or obstacles.refusal()
   if refusal then return nil, refusal end

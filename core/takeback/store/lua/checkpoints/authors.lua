@@ -9,6 +9,7 @@
 -- first changed it. The row goes again if the sum comes back. So saved-at has more than the row's
 -- first number here: also the present sum, and then the row's second number and its value.
 local Hash = require('hash')
+local pacing = require('pacing')
 local saving = require('checkpoints/saving')
 
 local MODULUS = 2 ^ 48
@@ -109,6 +110,7 @@ function authors.note_work(event, writer, head, applied)
       else
         note('s' .. aspect .. SEP .. agent, own, step)
       end
+      pacing.note(0.25)
     end
   end
   local added, removed = {}, {}

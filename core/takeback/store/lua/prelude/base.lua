@@ -28,7 +28,7 @@ local NONE = {} -- never written to
 local META, ABSENT, PREFIX, request, enclosure, limits, now
 -- `app` is {epoch, root or hosted, policy, ...}, or nil where only bare stacks use the name.
 local app, stored_format, stored_counters, stored_migration
-local packed_limits, packed_app, decoded_app, has_room
+local packed_limits, packed_app, decoded_app, has_room, may_pause
 
 local call_hooks, app_hooks = {}, {}
 local function on_call(hook)
@@ -40,7 +40,8 @@ local function on_app(hook)
   app_hooks[#app_hooks + 1] = hook
 end
 
-local function serve(main, keys, args, as_function)
+local function serve(main, keys, args, as_function, is_resumable)
+  may_pause = is_resumable
   has_room = as_function -- a full Redis does not start a function
   request, enclosure = decode(args[1]), args[3]
   if keys[1] ~= META then

@@ -7,16 +7,17 @@ local job = { works_in_open = true, is_method = true }
 
 function job.plan()
   if not app.hosted then return nil, { reason = 'not-hosted' } end
-  return { ops = request.ops, tx_id = change.new_tx_id() }
+  local was_held = admission.is_held(request.ops[1][ID])
+  return { ops = request.ops, tx_id = change.new_tx_id(), was_held = was_held }
 end
 
 -- The host replaces this receipt with the result. A method must not run twice to find one out.
-function job.record(session, _, outcome)
+function job.record(session, plan, outcome)
   outcome.answer = {
     reason = 'outcome-unknown',
     attempt = request.attempt,
     txId = session.state.open,
-    wasHeld = admission.is_held(outcome.applied[1][ID]),
+    wasHeld = plan.was_held,
   }
 end
 

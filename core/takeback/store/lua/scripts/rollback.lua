@@ -4,7 +4,7 @@ local open = require('session/open')
 local ops = require('ops')
 local recorded = require('change/recorded')
 
-local job = { works_in_open = true, works_when_full = true }
+local job = { works_in_open = true, ends_open = true, works_when_full = true }
 
 function job.plan(session)
   local head, body = open.read(session)
@@ -15,8 +15,8 @@ function job.plan(session)
 end
 
 function job.record(session, plan, outcome)
-  open.forget(session)
   change.journal('rollback', session, plan.head, outcome)
+  open.forget(session)
 end
 
 return change.main(job)

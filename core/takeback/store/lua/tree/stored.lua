@@ -13,6 +13,7 @@
 local Hash = require('hash')
 local Siblings = require('tree/siblings')
 local entries = require('tree/entries')
+local pacing = require('pacing')
 local properties = require('tree/properties')
 local saving = require('checkpoints/saving')
 
@@ -142,6 +143,7 @@ function stored.flush()
   saving.before_flush('l', links)
   properties.hash:flush()
   if not links.earlier then return end
+  pacing.end_stage()
   flush_order()
   links:flush()
 end
