@@ -61,3 +61,13 @@ def test_a_bare_stack_s_call_can_be_resent(client):
         stacks.begin(who, "one")
     answer = client.stacks("notes").begin(who, "one", request_id=outage.value.request_id)
     assert (answer.ok, answer.reason) == (True, None)
+
+
+def test_a_caller_s_own_ids_are_not_taken_for_ones_that_were_handed_out(client):
+    client.create_app(APP, TREE)
+    writer, run = client.writer(APP, "a", "1"), "0123456789abcdef0123"
+    made = [
+        writer.create_component("right", {"ntype": "label"}, request_id=f"{run}.{step:012d}").id
+        for step in (1, 2)
+    ]
+    assert made[0] != made[1]

@@ -11,7 +11,7 @@ import re
 from typing import Any
 
 NO_FINGERPRINT = "-" * 12
-_HANDED_OUT = re.compile(r"([0-9a-f]{20})\.([0-9a-f]{12})")
+_HANDED_OUT = re.compile(r"resend-([0-9a-f]{20})\.([0-9a-f]{12})")
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False, separators=(",", ":")).encode
 
 
@@ -24,7 +24,7 @@ def _fingerprint(tool: str, args: dict[str, Any]) -> str:
 
 def hand_out(own_id: str, tool: str, args: dict[str, Any]) -> str:
     """The id under which a caller can resend a request that was sent with `NO_FINGERPRINT`."""
-    return f"{own_id}.{_fingerprint(tool, args)}"
+    return f"resend-{own_id}.{_fingerprint(tool, args)}"
 
 
 def identify(request_id: str, tool: str, args: dict[str, Any]) -> tuple[str, str]:
