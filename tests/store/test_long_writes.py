@@ -193,3 +193,101 @@ def test_only_a_few_calls_are_paused_at_once(tmp_path):
             client.create_app(f"app{number}", TREE)
         write(0)
         assert [bool(each.redirects) for each in watchers] == [True, True, True, False]
+
+
+def milliseconds_at(server):
+    seconds, microseconds = server.time()
+    return seconds * 1000 + microseconds // 1000
+
+
+@pytest.mark.parametrize("has_checkpoint", [False, True])
+def test_the_past_has_a_long_write_from_when_it_was_stored(
+    real_client, redis_url, writer, has_checkpoint
+):
+    if has_checkpoint:
+        writer.create_checkpoint("start")
+    with redis.Redis.from_url(redis_url) as server:
+        times = []
+        Watching(writer, lambda *_: times.append(milliseconds_at(server)))
+        writer.replace_component("list", TURNED)
+    assert writer.list_history().entries[0].at > times[-1]
+
+
+def test_a_caller_that_stalls_for_longer_than_a_session_can_still_undo(redis_url, namespace):
+    with (
+        takeback.connect(redis_url, namespace=namespace, session_ttl=3) as client,
+        redis.Redis.from_url(redis_url) as server,
+    ):
+
+        def stall():
+            until = milliseconds_at(server) + 3500
+            wait_for(lambda: milliseconds_at(server) > until)
+
+        client.create_app(APP, TREE)
+        writer = client.writer(APP, "long", "1")
+        at_pause(writer, 2, stall)
+        writer.remove_component("list")
+        assert writer.undo()
+        assert tree_of(client) == TREE
+
+
+def test_a_call_that_was_lost_does_not_pause_again(tmp_path):
+    with (
+        RedisServer(tmp_path) as server,
+        takeback.connect(server.url) as client,
+        redis.Redis.from_url(server.url) as admin,
+    ):
+        client.create_app(APP, TREE)
+        writer = client.writer(APP, "long", "1")
+        watching = Watching(writer, lambda _, count: count < 5 and admin.function_flush())
+        writer.replace_component("list", TURNED)
+        assert (watching.redirects, tree_of(client)) == (["paused"], AFTER)
+
+
+def test_apps_of_one_name_in_two_databases_do_not_displace_each_other_for_ever(tmp_path):
+    with (
+        RedisServer(tmp_path) as server,
+        takeback.connect(f"{server.url}/1") as one,
+        takeback.connect(f"{server.url}/2") as two,
+    ):
+
+        def give_up(_, count):
+            assert count < 100
+
+        def write(client):
+            writer = client.writer(APP, "long", "1")
+            Watching(writer, give_up)
+            writer.replace_component("list", TURNED)
+            return tree_of(client)
+
+        for client in (one, two):
+            client.create_app(APP, TREE)
+        with ThreadPoolExecutor() as pool:
+            assert list(pool.map(write, (one, two))) == [AFTER, AFTER]
+
+
+def test_locks_that_were_half_cleared_during_a_pause_are_taken_again(
+    real_client, redis_url, namespace, writer
+):
+    with (
+        takeback.connect(redis_url, namespace=namespace, lock_ttl=1) as brief,
+        redis.Redis.from_url(redis_url) as server,
+    ):
+        same_writer = brief.writer(APP, "long", "1")
+        same_writer.replace_component("list", TURNED)
+        ended, transport = milliseconds_at(server) + 1000, same_writer.transport
+
+        class DiesAfterOneSlice:
+            def send(self, command):
+                transport.send(command)
+                raise takeback.Unavailable("The connection broke.")
+
+        def clear_a_slice():
+            wait_for(lambda: milliseconds_at(server) > ended)
+            same_writer.transport = DiesAfterOneSlice()
+            with pytest.raises(takeback.Unavailable):
+                same_writer.list_transactions()
+
+        at_pause(writer, 3, clear_a_slice)
+        writer.undo()
+        assert server.hlen(f"{namespace}:{{{APP}}}:held") == len(CHILDREN)

@@ -29,9 +29,10 @@ def until_answered(attempt: Callable[[], Flow[Message]]) -> Flow[Message]:
 
 def resumed(command: Command) -> Flow[Message]:
     """The reply to a long write that has paused. See `lua/prelude/library.lua`."""
+    command = command._replace(args=(*command.args, b"resumed"))
     for _ in range(_MOST_ATTEMPTS):
         yield _BETWEEN_SLICES
         reply: Message = unpack((yield command))
-        if reply.get("redirect") != "paused":
+        if reply.get("redirect") not in ("paused", "busy"):
             return reply
     raise Unavailable("Redis did not finish this call. Send it again.")

@@ -21,13 +21,16 @@ function pacing.begin(session, op_count)
   session_key, work, is_long = may_pause and not app.hosted and session.key, 0, op_count > SLICE
 end
 
--- These two may be called only where nothing is half written, and not in a callback from C.
+-- A long write pauses here. This and `note` may be called only where nothing is half written, and
+-- not in a callback from C.
 function pacing.end_stage()
   if not (session_key and is_long) then return end
   work = 0
   coroutine.yield(nil, session_key)
+  read_clock() -- others have seen the old tree until now, so the write must not be dated earlier
 end
 
+-- Count work that was done, in ops or components, and pause after a slice of it.
 function pacing.note(more)
   if not session_key then return end
   work = work + more
@@ -36,6 +39,7 @@ function pacing.note(more)
   pacing.end_stage()
 end
 
+-- Run the commands that were held back. The call does not pause after this.
 function pacing.finish()
   session_key = nil
   if not held_back then return end
@@ -54,6 +58,7 @@ local function reads_what_is_held_back(command, key, ...)
   return command ~= 'HMGET'
 end
 
+-- Stands in for `call` while a long write stores.
 local function hold_back(command, key, ...)
   if CAN_WAIT[command] then
     local words = { command, key, ... }

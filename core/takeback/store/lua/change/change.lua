@@ -26,7 +26,8 @@
 --
 -- Redirects: app (it has another policy or shape), host (send the call there), again (what the
 -- caller saw has changed), fenced (no longer the host), recover (an earlier call's intent is still
--- there), paused and busy (see `prelude/library.lua`), late (the caller has given up), releasing (a slice of tidying was done, and more is left).
+-- there), paused and busy (see `prelude/library.lua`), late (the caller has given up), releasing (a
+-- slice of tidying was done, and more is left).
 local admission = require('change/admission')
 local based_on = require('change/based_on')
 local journal = require('journal/journal')
@@ -71,7 +72,7 @@ end
 
 -- Record the outcome as a new transaction on the requester's stack.
 function change.commit(event, session, plan, outcome, flips)
-  local head = { plan.tx_id, request.name or false, now, #outcome.applied, request.source }
+  local head = { plan.tx_id, request.name or false, false, #outcome.applied, request.source }
   if request.meta then ops.set_field(head, TX_META, request.meta) end
   if flips then ops.set_field(head, FLIPS, flips) end
   change.journal(event, session, head, outcome)
@@ -259,7 +260,8 @@ function change.main(job)
       end
     end
     sessions.renew(session)
-    if session.ended then sessions.touch(session) end -- before the call can pause, and be lost
+    -- What its timers have cleared is saved now, since a call that pauses may never go on.
+    if session.ended then sessions.touch(session) end
     local reply, is_final = attempt(job, session)
     if request.dry or not is_final then
       sessions.touch(session)

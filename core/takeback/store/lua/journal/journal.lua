@@ -105,9 +105,11 @@ end
 -- {name, text}, for a request that must be recognised after its session has gone.
 function journal.append(event, writer, head, body, applied, changed, receipt)
   if not app then return end
+  -- This may pause, so it comes before anything is dated.
+  if changed and app.newestCheckpoint then authors.note_work(event, writer, head, applied) end
   journal.last, journal.at = journal.last + 1, math.max(journal.at, now) -- a clock may be set back
   if changed then journal.revision = journal.last end
-  if changed and app.newestCheckpoint then authors.note_work(event, writer, head, applied) end
+  if event == 'commit' or event == 'revert' then head[COMMITTED_AT] = now end
   local header =
     pack({ event, writer, journal.at, journal.last_listed, head, changed, journal.revision })
   if event ~= 'write' then journal.last_listed = journal.last end

@@ -35,6 +35,11 @@ local function on_call(hook)
   call_hooks[#call_hooks + 1] = hook
 end
 
+local function read_clock()
+  local clock = redis.call('TIME')
+  now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+end
+
 -- For the names of keys, which change only when the call is for another app than the last.
 local function on_app(hook)
   app_hooks[#app_hooks + 1] = hook
@@ -53,8 +58,7 @@ local function serve(main, keys, args, as_function, is_resumable)
   if args[2] ~= packed_limits then
     limits, packed_limits = decode(args[2]), args[2]
   end
-  local clock = call('TIME')
-  now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+  read_clock()
 
   local stored = call('HMGET', META, 'format', 'app', 'journal', 'migration')
   stored_format, stored_counters, stored_migration =
