@@ -174,3 +174,22 @@ def test_a_snapshot_that_is_passed_on_says_which_lists_go_with_their_last_child(
         passed_on = event.model_dump_json(by_alias=True, exclude_unset=True)
         mirror.apply(type(event).model_validate_json(passed_on))
     assert mirror.tree == document_of(writer)
+
+
+@pytest.mark.parametrize("arrives_in", ["snapshot", "change"])
+def test_a_mirror_that_is_fed_json_knows_the_value_that_a_child_hides(start, client, arrives_in):
+    writer = start("adaptive-card")
+    first = document_of(writer)
+    writer.create_component("heading", {"id": "plain", "type": "TextBlock"}, slot="fallback")
+    writer.remove_component("heading")
+    if arrives_in == "snapshot":
+        writer.undo()
+    feed, mirror = client.watch("app", timeout=0), takeback.Mirror()
+    snapshot = next(feed)
+    if arrives_in == "change":
+        writer.undo()
+    writer.remove_component("plain")
+    for event in (snapshot, *feed):
+        passed_on = event.model_dump_json(by_alias=True, exclude_unset=True)
+        mirror.apply(type(event).model_validate_json(passed_on))
+    assert mirror.tree == document_of(writer) == first

@@ -2,6 +2,8 @@
 
 `addedSlots` are explained in `places.py`. `secondReferences` has by component the ids among its
 children that belong to another parent, and that the document hides once that component has gone.
+`covered` has by component the members in which a child hides a plain value, such as an Adaptive
+Card's `"fallback": "drop"`.
 """
 
 import json
@@ -9,10 +11,10 @@ from collections.abc import Iterable
 
 from takeback.model.entries import ENTRY_VALUE, SECOND_REFERENCE, component_of, is_entry
 from takeback.model.flat import Nodes, triples
-from takeback.model.lines import value_in
-from takeback.model.shapes.places import added_slots, without_slots
+from takeback.model.lines import value_in, with_values
+from takeback.model.shapes.places import added_slots, covered_values, without_slots
 from takeback.model.shapes.shape import Shape
-from takeback.model.values import Json, quote_text
+from takeback.model.values import Json, dumps, quote_text
 
 
 def _named_in(lines: str) -> object:
@@ -20,9 +22,10 @@ def _named_in(lines: str) -> object:
 
 
 def unshown(trees: Iterable[Nodes], shape: Shape) -> Json:
-    found: Json = {"addedSlots": {}, "secondReferences": {}}
+    found: Json = {"addedSlots": {}, "secondReferences": {}, "covered": {}}
     for nodes in () if shape.plain else trees:
         found["addedSlots"] |= added_slots(nodes)
+        found["covered"] |= covered_values(nodes)
         for node_id, depth, lines in triples(nodes):
             if depth and is_entry(node_id) and SECOND_REFERENCE in lines:
                 named = found["secondReferences"].setdefault(component_of(node_id), [])
@@ -43,4 +46,7 @@ def with_unshown(nodes: Nodes, found: Json, shape: Shape) -> Nodes:
             nodes[3 * number + 2] = (
                 lines.replace(SECOND_REFERENCE, "") + SECOND_REFERENCE * is_second
             )
+        elif members := found.get("covered", {}).get(node_id):
+            changes = [(quote_text(name), "", dumps(value)) for name, value in members.items()]
+            nodes[3 * number + 2] = with_values(lines, changes)
     return nodes
