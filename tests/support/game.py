@@ -80,10 +80,7 @@ class Game:
 
     def play(self, seed, steps):
         chance = random.Random(seed)
-        # Locks that stay, and force, each hide the other rules, so some games go without them.
-        holding, forcing = chance.choice((0, 0, 0.3)), chance.choice((0, 0.1, 0.4))
-        # So that some games pile their writes on few properties, and others on few places.
-        self._weights = [weight * chance.choice((0.1, 1, 1)) for weight in _WRITES.values()]
+        holding, forcing = self._draw_style(chance)
         try:
             for number in range(steps):
                 agent = chance.choice(AGENTS)
@@ -114,6 +111,14 @@ class Game:
                 assert (entry["state"], entry.get("revertedBy")) == expected, (entry, expected)
 
     # Choosing a call
+
+    def _draw_style(self, chance):
+        """Returns how often a writer keeps its locks, and how often it uses force."""
+        # Locks that stay, and force, each hide the other rules, so some games go without them.
+        holding, forcing = chance.choice((0, 0, 0.3)), chance.choice((0, 0.1, 0.4))
+        # So that some games pile their writes on few properties, and others on few places.
+        self._weights = [weight * chance.choice((0.1, 1, 1)) for weight in _WRITES.values()]
+        return holding, forcing
 
     def _draw(self, chance, session, number):
         menu = {"write": 8, "apply": 2, "disconnect": 0.1}
@@ -302,3 +307,25 @@ class Game:
         )
         for real, modelled in ((listed["committed"], session.undo), (listed["redo"], session.redo)):
             assert [each["txId"] for each in real] == [self._tx_ids[each] for each in modelled]
+
+
+class ForcefulGame(Game):
+    """A few writes pile up on one to three components, and are forced to and fro."""
+
+    def _draw_style(self, chance):
+        self._ids = chance.choice((("one",), ("one", "n1"), ("one", "n1", "left")))
+        self._weights = [weight * chance.choice((0.01, 1)) for weight in _WRITES.values()]
+        return 0, chance.choice((0.3, 0.5, 0.7))
+
+    def _draw(self, chance, session, number):
+        while True:
+            tool, args = super()._draw(chance, session, number)
+            if tool in _TAKING_BACK or chance.random() < 0.35:
+                return tool, _without(args, "basedOn")
+
+    def _draw_write(self, chance):
+        for _ in range(20):
+            args = (write := super()._draw_write(chance))["args"]
+            if (args.get("id") or args.get("componentId") or args["config"]["id"]) in self._ids:
+                break
+        return write

@@ -57,6 +57,11 @@ class Model:
                 mapping[key] = value
         self.overwritten, self.added, self.returned = [], [], set()
 
+    def give_up(self):
+        """The rules say neither whether the call goes through, nor what it does."""
+        self.verdict = Verdict(unspecified=True)
+        raise Impossible
+
     def settle(self, order_in):
         """Learn where components came back, from `order_in(parent, slot)`, a list of ids.
 
@@ -112,7 +117,9 @@ class Model:
             return 0
         self.assign(transaction, state=UNDONE, crossings=transaction.crossings + 1)
         self._reached = reached_by(transaction.targets)
-        return self._backwards(transaction, transaction)
+        count = self._backwards(transaction, transaction)
+        self.assign(transaction, was_undone_by_force=bool(self.verdict.obstacles))
+        return count
 
     def bring_back(self, transaction):
         if transaction.state == IN_EFFECT:
@@ -177,12 +184,14 @@ class Model:
             if (now.state, now.reverted_by) == expected and now.crossings == target.crossings:
                 yield target
             else:
+                # Whether it also forgets its other dealings with one of them is left open.
+                self.verdict.unspecified |= max(map(self._reached.count, reached_by([target]))) > 1
                 self.assign(record, targets=[each for each in record.targets if each is not target])
 
     def _undo(self, edit, is_by_writer):
         if edit.kind == "remove":
             self._return(edit.taken_from, edit.beneath)
-            return self.assign(edit, beneath=edit.taken_from.contents())
+            return self.assign(edit, beneath=edit.taken_from.contents(), taken_at=self.clock)
         obstacles = len(self.verdict.obstacles)
         component = self._claim_same(edit.component)
         if edit.kind == "create":
@@ -222,10 +231,18 @@ class Model:
             found = self._fill(component, edit.taken)
             self._compare(component, edit.beneath, found, edit)
             self._check_patch(edit, edit.beneath, found)
-        self.verdict.doubtful |= found != edit.beneath and not is_plain
+        # With or without the work that force once overwrote, it overwrites nothing new.
+        if edit.was_forced_in and found == edit.beneath_before_force:
+            del self.verdict.obstacles[obstacles:]
+        if not edit.was_forced_in:
+            self.assign(edit, beneath_before_force=edit.beneath)
+        may_need_force = found != edit.beneath and not is_plain
         # Whether a redo that needed force once needs it again is left open.
-        self.verdict.doubtful |= edit.was_forced_in
-        forced = edit.was_forced_in or len(self.verdict.obstacles) > obstacles
+        self.verdict.doubtful |= may_need_force or edit.was_forced_in
+        forced = may_need_force or edit.was_forced_in or len(self.verdict.obstacles) > obstacles
+        # Forced onto another component of the same id, it is work on that one.
+        if not edit.was_forced_out:
+            self.assign(edit, component=component)
         self.assign(edit, beneath=found, taken_from=component, was_forced_in=forced)
         return self.assign(edit.write, applied_at=self.clock)
 
@@ -235,17 +252,23 @@ class Model:
             if (was := expected.get(key)) == (now := found.get(key)):
                 continue
             owner, cell = key if isinstance(key[0], Component) else (component, key)
+            if cell == PLACE and was and now and was.original() is now.original():
+                self.verdict.doubtful = True
+                continue
             write, is_gone = now and now.write, now is None and cell == PLACE
             is_old = redone and (
                 not write or max(write.made_at, write.applied_at) <= redone.taken_at
             )
-            if is_old and not is_gone:
+            # Only force can have put back a write that is newer than the one that lay beneath.
+            if is_old and not is_gone and made_at(now) <= made_at(was):
                 self.verdict.doubtful |= redone.kind in ("patch", "remove")
             elif cell[0] == OBJECT and len(cell) == 2 and made_at(now) < made_at(was):
                 # Force has taken back a patch of one key, from under a later write of the object.
                 self.verdict.doubtful = self.verdict.unspecified = True
             else:
                 self.verdict.obstacles.append((owner.id, cell, write))
+                is_taken_back = write and write.transaction.state in (UNDONE, REVERTED)
+                self.verdict.misses_its_work |= is_taken_back or made_at(now) < made_at(was)
 
     def _check_patch(self, edit, expected, found):
         """A patch stores only what it changed, so it cannot always put a whole value back."""
@@ -258,24 +281,29 @@ class Model:
         present = self.find(component.id)
         if present is not component:
             self.verdict.obstacles.append((present.id, None, None))
+            self.assign(present, was_mistaken=True)
         return self._claim(component.id)
 
     def _return(self, component, contents):
         # A forced revert may have removed it with more in it than this edit knows of.
-        self.verdict.unspecified |= component.contents() != contents
+        if component.contents() != contents:
+            self.give_up()
         self._appear(component, self._way_back(contents[component, PLACE]), ABSENT)
 
     def _way_back(self, place):
         parent = self.find(place.parent.id)
         if parent is place.parent:
             return place
+        if parent is place.original().parent:
+            self.give_up()
         self.verdict.obstacles.append((parent.id, None, None))
-        return Place(parent, place.slot, place.write)
+        return Place(parent, place.slot, place.write, stands_for=place.original())
 
     # The tree and its locks
 
     def find(self, key):
         if key not in self.live:
+            self.verdict.misses_its_work = True
             raise Impossible("unresolvable-target")
         return self.live[key]
 
@@ -328,6 +356,7 @@ class Model:
         if component is self.root:
             raise Impossible("invalid-arguments")
         contents = component.contents()
+        self.verdict.doubtful |= any(each.was_mistaken for each in component.walk())
         self.overwritten += contents
         self._detach(component)
         for each in component.walk():

@@ -22,6 +22,8 @@ class Verdict:
     """The rules allow both a refusal as `changed-since` and the model's outcome."""
     unspecified: bool = False
     """The rules do not say what the tree is afterwards."""
+    misses_its_work: bool = False
+    """A component is gone, or an obstacle is taken back or older than the expected write."""
 
 
 @dataclass(eq=False)
@@ -35,6 +37,7 @@ class Transaction:
     is_revert: bool = False
     crossings: int = 0
     """How often its writer has undone or redone it."""
+    was_undone_by_force: bool = False
 
 
 @dataclass(eq=False)
@@ -90,6 +93,11 @@ class Place:
     write: Write | None
     precedes: dict = field(default_factory=dict, repr=False)
     """For each sibling's place at the times when this one was left: was this one before it?"""
+    stands_for: "Place | None" = field(default=None, repr=False)
+    """The place that was meant, where force made do with another parent of the same id."""
+
+    def original(self):
+        return self.stands_for or self
 
 
 @dataclass(eq=False)
@@ -98,6 +106,8 @@ class Component:
     place: Place = field(repr=False)
     cells: dict = field(repr=False)
     children: tuple = field(default=(), repr=False)
+    was_mistaken: bool = False
+    """Force has put another component's work on it. Whether that is in the way is left open."""
 
     def walk(self):
         yield self
@@ -163,3 +173,4 @@ class Edit:
     taken_at: int = 0
     was_forced_out: bool = False
     was_forced_in: bool = False
+    beneath_before_force: object = None

@@ -79,7 +79,13 @@ class Tools:
         if not selected:
             raise Impossible("nothing-to-undo", "transaction-already-open")
         self._require_none_open()
-        return self._revert(selected[:last])
+        try:
+            return self._revert(selected[:last])
+        finally:
+            # The library may find what a forced undo has taken away, by rewinding through it.
+            may_rewind = not last and any(each.was_undone_by_force for each in self.history)
+            if may_rewind and self.model.verdict.misses_its_work:
+                self.model.give_up()
 
     def begin_transaction(self):
         self._require_none_open()

@@ -50,11 +50,13 @@ local function difference(expected, found)
   return newest, instead_of
 end
 
--- Whether the write has come back since the latest entry about the transaction `taker`.
+-- Whether the write has come back since the latest entry about the transaction `taker`. Force can
+-- uncover a write that has been taken back, and that one has not.
 local function came_back_since(mark, taker)
   local _, tx_id = stamps.parse(mark)
   if not tx_id then return false end
-  local _, _, flipped_at = reverts.state_of(tx_id)
+  local reverted_by, _, flipped_at = reverts.state_of(tx_id)
+  if reverted_by or select(3, lookup.transaction(tx_id)) then return false end
   return math.max(lookup.latest(tx_id) or 0, flipped_at or 0) > (lookup.latest(taker) or 0)
 end
 

@@ -15,6 +15,48 @@ local function gives_back_to_others(forward)
   return false
 end
 
+-- Give a patch's edits the old values that `applied` found. An item that was added to a list or
+-- removed from one has overwritten nothing.
+local function take_old_values(edits, applied)
+  local found = {}
+  for i = #applied, 1, -1 do
+    found[pack(applied[i][STEPS])] = applied[i]
+  end
+  for _, edit in ipairs(edits) do
+    local steps = edit[STEPS]
+    local first = found[pack(steps)]
+    local is_member = type(steps[#steps]) == 'string'
+    if first and (is_member or first[ACTION] == 'replace' and edit[ACTION] == 'replace') then
+      edit[OLD] = first[OLD]
+      edit[ACTION] = edit[NEW] == '' and 'remove' or edit[OLD] == '' and 'add' or 'replace'
+    end
+    found[pack(steps)] = nil
+  end
+end
+
+-- A forced redo has given one piece of later work back, and overwritten another. So the next undo
+-- must still expect the writer's own work, and put back what this redo found.
+local function on_top_of(applied, meant)
+  local kind = applied[KIND]
+  if kind == 'remove' then return nil end -- it leaves nothing to expect
+  if kind == 'set' then
+    for i = 2, #meant[DATA], 3 do
+      meant[DATA][i] = applied[DATA][i]
+    end
+    ops.set_field(meant, BEFORE, applied[BEFORE])
+  elseif kind == 'patch' then
+    take_old_values(meant[DATA], applied[DATA])
+    for key, stamp in pairs(applied[BEFORE][2]) do
+      meant[BEFORE][2][key] = stamp
+    end
+  elseif kind == 'move' then
+    for _, place in ipairs({ OLD_PATH, OLD_INDEX, BEFORE, OLD_SLOT }) do
+      ops.set_field(meant, place, applied[place])
+    end
+  end
+  return meant
+end
+
 function job.plan(session)
   local head, body = stacks.top(session, 'redo')
   if not head then return nil, { reason = 'nothing-to-redo' } end
@@ -41,7 +83,9 @@ function job.record(session, plan, outcome)
   if gives_back_to_others(plan.forward) then
     local overwriting = obstacles.by_op()
     for i, op in ipairs(applied) do
-      ops.set_field(op, MEANT, not overwriting[i - 1] and plan.forward[i][MEANT])
+      local meant = plan.forward[i][MEANT]
+      if meant and overwriting[i - 1] then meant = on_top_of(op, meant) end
+      ops.set_field(op, MEANT, meant)
     end
     outcome.body = pack(applied)
   end
