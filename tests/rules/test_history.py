@@ -142,3 +142,14 @@ def test_retention_is_bounded_in_bytes_and_a_reader_that_fell_behind_is_told(mak
     for reader in (feed, world.client.watch(APP, cursor)):
         with pytest.raises(takeback.FellBehind):
             next(reader)
+
+
+def test_anyone_can_save_a_commit_a_replay_or_a_revert_after_its_session(world):
+    created = world.a.create_component("right", {"ntype": "label"})
+    replayed = world.a.replay_transaction(world.a.save_transaction(created.tx_id).archive_id)
+    reverted = world.a.revert_transaction(world.a.set_instance_properties("one", {"x": 1}).tx_id)
+    world.a.disconnect()
+    for made in (created, replayed, reverted):
+        (entry,) = world.b.list_history(tx_id=made.tx_id).entries
+        archive_id = world.b.save_transaction(made.tx_id).archive_id
+        assert world.b.get_archive(archive_id).archive.committed_at == entry.at

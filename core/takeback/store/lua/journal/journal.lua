@@ -14,6 +14,7 @@ local authors = require('checkpoints/authors')
 local SEGMENTS = 16
 -- What Redis spends on an entry and on an index member beyond their text.
 local ENTRY_OVERHEAD, MEMBER_OVERHEAD = 40, 100
+local COMMITS = { commit = true, replay = true, revert = true }
 
 local journal = {}
 local keyed_segment, segment_key
@@ -109,7 +110,7 @@ function journal.append(event, writer, head, body, applied, changed, receipt)
   if changed and app.newestCheckpoint then authors.note_work(event, writer, head, applied) end
   journal.last, journal.at = journal.last + 1, math.max(journal.at, now) -- a clock may be set back
   if changed then journal.revision = journal.last end
-  if event == 'commit' or event == 'revert' then head[COMMITTED_AT] = now end
+  if COMMITS[event] then head[COMMITTED_AT] = now end
   local header =
     pack({ event, writer, journal.at, journal.last_listed, head, changed, journal.revision })
   if event ~= 'write' then journal.last_listed = journal.last end
