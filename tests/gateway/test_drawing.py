@@ -255,3 +255,29 @@ def test_a_thousand_moves_in_one_transaction_are_drawn_right(browser, redis_url,
     a.undo()
     assert outline(live.tree("root")) == start
     assert_dom_follows(live)
+
+
+def test_a_removal_or_a_move_among_siblings_does_not_diff_what_is_inside_them(live):
+    a = build(
+        live, box("large", box("inner", label("deep"))), *map(label, ["first", "goes", "moves"])
+    )
+    a.remove("first")  # Neo.mjs makes a container's first update a deep one
+    assert_dom_follows(live)
+    wait_for(lambda: not live.page.in_app("Neo.manager.VDomUpdate.inFlightUpdateMap.size"))
+    live.page.in_app(
+        """() => {
+            const {updateBatch} = Neo.vdom.Helper;
+            globalThis.diffed = '';
+            Neo.vdom.Helper.updateBatch = batch => {
+                diffed += JSON.stringify(batch);
+                return updateBatch(batch)
+            }
+        }"""
+    )
+    a.remove("goes")
+    move(a, "moves", "root", index=0)
+    a.set("moves", text="moved")
+    assert_dom_follows(live)
+    diffed = live.page.in_app("diffed")
+    assert "moved" in diffed
+    assert "deep" not in diffed

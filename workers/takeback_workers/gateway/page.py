@@ -58,6 +58,7 @@ class Page:
         try:
             async for message in _messages(self._connection):
                 self._receive(message)
+                del message  # else the next reply waits while megabytes are freed
         finally:
             self._link.close()
             if self._announced:
@@ -183,8 +184,7 @@ async def _messages(connection: ServerConnection) -> AsyncIterator[Json]:
     with contextlib.suppress(ConnectionClosed):
         async for frame in connection:
             try:
-                message = decode_from_page(frame)
+                yield decode_from_page(frame)
             except ValueError as error:
                 await close(connection, CloseCode.INVALID_DATA, f"Bad frame: {error}")
                 return
-            yield message

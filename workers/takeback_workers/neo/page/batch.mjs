@@ -170,7 +170,7 @@ export function performAll(steps) {
   if (steps.length > 1) lookAhead(steps);
   try {
     for (const step of steps) {
-      if (steps.length >= MANY_STEPS) willChange(Neo.getComponent(step.id)?.parent);
+      if (steps.length >= MANY_STEPS) willRedraw(Neo.getComponent(step.id)?.parent);
       outcomes.push(perform(step, inverse));
     }
   } catch (error) {

@@ -4,7 +4,7 @@
 // updates are held back. Once those that were on their way have ended, all that has changed is
 // drawn in one go. A tab in the background has no frames, and catches up when it has them again.
 
-import { Elements, forgetDrawn, isRoot, lineOf } from "./elements.mjs";
+import { Elements, forgetDrawn, isRoot, lineToRoot } from "./elements.mjs";
 import { noteInput, spareTyping } from "./typing.mjs";
 
 /** Milliseconds. A draw waits for a lull in the changes, but for no more than a frame. */
@@ -102,7 +102,7 @@ class Undrawn {
     }
   }
 
-  /** @returns {Instance[]} The containers that Neo.mjs has yet to draw. */
+  /** @returns {Instance[]} The containers that must be drawn whole, for their new children. */
   #rearrange() {
     const elements = new Elements(this.windowId, this.movers, this.replaced);
     elements.lookAround(alive([...this.containers, ...this.heldBack]));
@@ -138,7 +138,7 @@ class Undrawn {
     // Else they would join one another, and Neo.mjs cuts an update off at its host's depth.
     for (const component of waiting) component._needsVdomUpdate = false;
     const outermost = [...containers].filter(
-      (each) => lineOf(each).findLast((up) => containers.has(up)) === each,
+      (each) => lineToRoot(each).findLast((up) => containers.has(up)) === each,
     );
     for (const container of outermost) {
       container.updateDepth = -1;
@@ -177,11 +177,12 @@ export function willChange(container, mover) {
 }
 
 /**
- * For a grid or a list, which loses one of two updates that follow each other closely.
- * @param {Instance} component
+ * Have it drawn whole, in one update. A grid or a list loses one of two that follow each other
+ * closely.
+ * @param {Instance | null | undefined} component
  */
 export function willRedraw(component) {
-  if (component.mounted) undrawnAround(component).redrawn.add(component);
+  if (component?.mounted) undrawnAround(component).redrawn.add(component);
 }
 
 /**

@@ -10,7 +10,7 @@ import { NOWHERE } from "./tree.mjs";
 const MANY_MOVES = 8;
 
 /** @param {Instance} component @returns {Instance[]} It and its ancestors, nearest first. */
-export function lineOf(component) {
+function lineOf(component) {
   return [component, ...Neo.manager.Component.getParents(component)];
 }
 
@@ -20,6 +20,15 @@ export function lineOf(component) {
  */
 export function isRoot(component) {
   return component.floating || component.autoMount || !Neo.getComponent(component.parentId);
+}
+
+/**
+ * It and the ancestors that it is drawn as a part of.
+ * @param {Instance} component
+ */
+export function lineToRoot(component) {
+  const line = lineOf(component);
+  return line.slice(0, line.findIndex(isRoot) + 1);
 }
 
 /** @param {VirtualNode} node Of a `vnode`. @returns {VirtualNode | undefined} */
@@ -86,8 +95,7 @@ export class Elements {
   lookAround(changed) {
     for (const component of changed) {
       if (this.#drawn.has(component.vdom.id)) continue;
-      const line = lineOf(component);
-      line.length = line.findIndex(isRoot) + 1;
+      const line = lineToRoot(component);
       const lastMover = line.findLastIndex((each) => this.#movers.has(each.vdom.id));
       const start = line.slice(lastMover + 1).find((each) => each.mounted && each.vnode);
       if (start && !this.#drawn.has(start.vdom.id)) this.#index(start.vnode);
@@ -115,7 +123,7 @@ export class Elements {
 
   /**
    * @param {Iterable<Instance>} changed The containers whose children may have changed.
-   * @returns {Instance[]} The containers that Neo.mjs has yet to draw.
+   * @returns {Instance[]} The containers that Neo.mjs has yet to insert elements into.
    */
   rearrange(changed) {
     const shown = [...changed].map(lineOf).filter((line) => line.every(isShown));
@@ -143,7 +151,9 @@ export class Elements {
       for (const node of wanted) this.#placed.add(node);
     }
     for (const list of lists.values()) this.#removeOthers(list);
-    return [...lists.keys()];
+    return [...lists]
+      .filter(([host, list]) => list.childNodes.length < shownChildren(host).length)
+      .map(([host]) => host);
   }
 
   /**
@@ -151,12 +161,7 @@ export class Elements {
    * @param {Instance} container @returns {VirtualNode[]}
    */
   #drawnChildren(container) {
-    /** @type {VirtualNode[]} */
-    const wanted = (container.getVdomItemsRoot?.() ?? container.vdom).cn ?? [];
-    return wanted.flatMap((child) => {
-      const component = child.componentId && Neo.getComponent(child.componentId);
-      const { id, removeDom } = component ? component.vdom : child;
-      if (removeDom) return [];
+    return shownChildren(container).flatMap(({ id, component }) => {
       if (component) forgetDrawn(component, (each) => this.#drawn.has(each));
       return this.#drawn.get(id)?.node ?? [];
     });
@@ -221,4 +226,18 @@ export class Elements {
 /** @param {Instance} component */
 function isShown(component) {
   return !component.isDestroyed && !component.vdom.removeDom && component.parentId !== NOWHERE;
+}
+
+/**
+ * The elements that a container wants as children.
+ * @param {Instance} container @returns {{id: string, component?: Instance}[]}
+ */
+function shownChildren(container) {
+  /** @type {VirtualNode[]} */
+  const wanted = (container.getVdomItemsRoot?.() ?? container.vdom).cn ?? [];
+  return wanted.flatMap((child) => {
+    const component = child.componentId && Neo.getComponent(child.componentId);
+    const { id, removeDom } = component ? component.vdom : child;
+    return removeDom ? [] : { id, component };
+  });
 }
