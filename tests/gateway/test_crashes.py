@@ -210,3 +210,14 @@ def test_a_refusal_that_a_burst_could_not_foresee_is_taken_back(live):
         live.a.remove("second")
     live.lays_out("root", ["first", "second", "side"])
     wait_for(lambda: live.a.has("second"))
+
+
+def test_an_answer_waits_while_the_page_is_still_dialling(live):
+    """Any socket's close counts as a disconnection, also that of a spare one after an outage."""
+    live.a.create(START)
+    live.page.in_app("Neo.ai.Client.onSocketClose()")
+    params = {"id": "first", "properties": {"text": "written"}}
+    request = live.a.agent.send(live.page.app, "set_instance_properties", params)
+    live.shows("first", "written")
+    live.page.in_app("Neo.ai.Client.onSocketOpen()")
+    assert live.a.agent.reply(request) == {"success": True}

@@ -17,10 +17,13 @@ import { isSame, memory, Refusal } from "./values.mjs";
 const DIGEST = "$DIGEST";
 
 const MILLISECONDS_TO_START = 3000;
+const MILLISECONDS_TO_DIAL = 30_000;
 
 /** What this module needs of Neo.mjs, beyond its documented classes. */
 const NEEDED = [
   "Neo.ai.Client.handleRequest",
+  "Neo.ai.Client.sendError",
+  "Neo.ai.Client.sendResponse",
   "Neo.component.Abstract.prototype.executeVdomUpdate",
   "Neo.component.Abstract.prototype.getVdomUpdatePayload",
   "Neo.component.Abstract.prototype.syncVnodeTree",
@@ -186,6 +189,24 @@ async function answer(params) {
   }
 }
 
+/**
+ * After an outage Neo.mjs keeps dialling for a while, and meanwhile it drops answers: from any
+ * socket's close to the next open, and some of those that wait for its newest socket.
+ * @param {any} client @param {() => void} send Throws for a result that is no JSON.
+ * @param {unknown} requestId
+ */
+function onceConnected(client, send, requestId) {
+  const isOpen = () => client.isConnected && client.socket.socket.readyState === WebSocket.OPEN;
+  if (isOpen()) return send();
+  const sendLater = async () => {
+    for (const giveUp = Date.now() + MILLISECONDS_TO_DIAL; !isOpen(); await pause(20)) {
+      if (Date.now() > giveUp) return;
+    }
+    send();
+  };
+  sendLater().catch((error) => client.sendError(requestId, error.message));
+}
+
 // A page connects while it is still loading its classes.
 for (const giveUp = Date.now() + MILLISECONDS_TO_START; !mainView() && Date.now() < giveUp; ) {
   await pause(10);
@@ -196,6 +217,7 @@ Neo.worker.App.takebackModule = { digest: DIGEST, hasStarted: !!mainView(), neoV
 if (!missing.length) {
   hookIntoUpdates();
   findKept();
+  for (const name of ["sendResponse", "sendError"]) wrap(Neo.ai.Client, name, onceConnected);
   // Only the gateway sends frames without an agent's context.
   wrap(Neo.ai.Client, "handleRequest", (_, proceed, method, params, context) => {
     if (method === "takeback" && !context) return answer(params);
