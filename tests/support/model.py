@@ -68,7 +68,10 @@ class Model:
         Returns the pairs of siblings that have changed sides.
         """
         swapped = []
-        for component in [each for each in self.returned if self.live.get(each.id) is each]:
+        for component in self.returned:
+            component.is_unsettled = self.live.get(component.id) is not component
+            if component.is_unsettled:
+                continue
             place = component.place
             rank = {key: index for index, key in enumerate(order_in(place.parent, place.slot))}
             row = sorted(place.parent.row(place.slot), key=lambda each: rank.get(each.id, -1))
@@ -350,6 +353,9 @@ class Model:
         for key, each in subtree.items():
             self._put(self.live, key, each)
         self.added += component.contents()
+        self.returned |= {
+            each for each in subtree.values() if each.is_unsettled and each is not component
+        }
         self._attach(component, place, index)
 
     def _vanish(self, component):

@@ -106,6 +106,8 @@ class Component:
     place: Place = field(repr=False)
     cells: dict = field(repr=False)
     children: tuple = field(default=(), repr=False)
+    is_unsettled: bool = False
+    """It came back and left again within one call, so its index has not been seen yet."""
     was_mistaken: bool = False
     """Force has put another component's work on it. Whether that is in the way is left open."""
 
