@@ -106,3 +106,39 @@ def test_a_redo_that_was_forced_onto_another_component_is_undone_there(scene):
     scene.a.redoes(force=True)
     scene.a.undoes()
     assert scene.value("x", "text") == "b"
+
+
+@pytest.mark.parametrize("back_by", ["the revert's redo", "the first writer's undo"])
+def test_what_the_forced_undo_of_a_revert_overwrote_comes_back(scene, write, back_by):
+    scene.b.reverts(write("a"))
+    write("c")
+    before = scene.tree()
+    scene.b.undoes(force=True)
+    if back_by == "the revert's redo":
+        scene.b.redoes()
+        assert culprits(scene.b.is_refused("changed-since", "undo")) == {"c"}
+    else:
+        scene.a.undoes()
+    assert scene.tree() == before
+
+
+def test_a_child_that_the_forced_undo_of_a_revert_took_along_comes_back_with_its_parent(scene):
+    scene.build(box("home"))
+    scene.b.reverts(scene.a.removes("home"))
+    scene.c.creates("home", label("x"))
+    scene.b.undoes(force=True)
+    scene.a.undoes()
+    assert scene.children("home") == ["x"]
+
+
+def test_the_redo_of_a_reverted_write_does_not_give_back_what_has_been_undone_since(scene, write):
+    written = write("a")
+    own = scene.tree()
+    write("b")
+    scene.a.undoes(force=True)
+    scene.a.redoes()
+    scene.b.undoes()
+    scene.c.reverts(written)
+    assert scene.a.undoes()["reverted"] == 0
+    scene.a.redoes()
+    assert scene.tree() == own

@@ -117,11 +117,15 @@ class Model:
 
     def take_back(self, transaction):
         if transaction.state in (UNDONE, REVERTED):
+            # This overwrites nothing, so a redo has nothing to give back.
+            for edit in filter(lambda edit: edit.was_forced_out, transaction.edits):
+                self.assign(edit, taken=edit.made, taken_from=edit.component, was_forced_out=False)
             return 0
         self.assign(transaction, state=UNDONE, crossings=transaction.crossings + 1)
         self._reached = reached_by(transaction.targets)
         count = self._backwards(transaction, transaction)
-        self.assign(transaction, was_undone_by_force=bool(self.verdict.obstacles))
+        if self.verdict.obstacles:
+            self.assign(transaction, was_undone_by_force=True)
         return count
 
     def bring_back(self, transaction):
@@ -171,11 +175,9 @@ class Model:
 
     def _give_back(self, target):
         """To give a whole transaction back is to redo it."""
-        obstacles = len(self.verdict.obstacles)
         # Force may have put an old write back since, which the model does not date.
         is_sure = self._is_whole(target) and not self.has_seen_force
         count = self._forwards(target, target.transaction, is_by_writer=is_sure)
-        self.assign(target, is_whole=target.is_whole and len(self.verdict.obstacles) == obstacles)
         if self._is_whole(target):
             self.assign(target.transaction, edits=copies(target.edits))
         return count

@@ -49,18 +49,22 @@ class Target:
     edits: list
     targets: list
     is_whole: bool = True
-    """It has never overwritten later work, so its edits are the transaction's own and no more."""
+    """It has never taken later work along, so its edits are the transaction's own and no more."""
 
     @classmethod
     def of(cls, transaction, original=None):
         original = original or transaction
         targets = [cls.of(each.transaction, each) for each in original.targets]
         is_whole = getattr(original, "is_whole", True)
-        return cls(transaction, original.crossings, copies(original.edits), targets, is_whole)
+        edits = (
+            copies(original.edits) if original is transaction else [*map(replace, original.edits)]
+        )
+        return cls(transaction, original.crossings, edits, targets, is_whole)
 
 
 def copies(edits):
-    return [*map(replace, edits)]
+    """For a revert, which is not excused by the force that the edits' own writer once used."""
+    return [replace(edit, was_forced_out=False) for edit in edits]
 
 
 def reached_by(targets):

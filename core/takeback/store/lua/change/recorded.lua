@@ -39,8 +39,9 @@ function recorded.plan(head, list, flips, redoing)
   }
 end
 
--- Once the ops have run, a flip that met an obstacle is whole no more. Returns by id the bodies of
--- the transactions that came back onto other things than they were recorded with.
+-- Once the ops have run, a flip that left some out or took later work along is whole no more. Returns
+-- by id the bodies of the transactions that came back onto other things than they were recorded
+-- with, by force too.
 function recorded.settle(plan, outcome)
   if not plan.flips[1] then return nil end
   local overwriting, applied, gaps, bodies = obstacles.by_op(), {}, 0, {}
@@ -55,10 +56,12 @@ function recorded.settle(plan, outcome)
     local list, differs = {}, select(2, reverts.state_of(flip[FLIPPED]))
     for i = 1, flip[OP_COUNT] do
       local op, meant = applied[offset + i - 1], plan.as_recorded[offset + i]
-      if not op or overwriting[offset + i - 1] then flip[IS_WHOLE] = false end
+      local overwrote = overwriting[offset + i - 1]
+      if not op or overwrote and not flip[WAS_BY] then flip[IS_WHOLE] = false end
       if not flip[IS_WHOLE] then break end
       list[i] = op
       differs = differs
+        or overwrote
         or flip[WAS_BY] and pack(op[BEFORE] or false) ~= pack(meant[BEFORE] or false)
     end
     if flip[IS_WHOLE] and flip[WAS_BY] and differs then bodies[flip[FLIPPED]] = pack(list) end

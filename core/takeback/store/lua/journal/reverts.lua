@@ -104,6 +104,7 @@ local function refresh(flips, list, backwards)
     local body = flip[backwards and WAS_BY or IS_BY] and select(2, reverts.state_of(flip[FLIPPED]))
     local latest = body and ops.decode(body) or NONE
     for i, op in ipairs(backwards and latest or ops.take_back(latest, {})) do
+      ops.set_field(op, MEANT, list[offset + i][MEANT])
       list[offset + i] = op
     end
   end

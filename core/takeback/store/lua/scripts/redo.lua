@@ -62,7 +62,11 @@ function job.plan(session)
   if not head then return nil, { reason = 'nothing-to-redo' } end
   local forward, refusal = recorded.ops_of(body)
   if not forward then return nil, refusal end
-  -- Its undo only passed over it, and it is in effect.
+  -- An undo that only passed over it has overwritten nothing, so there is nothing to give back.
+  for i, op in ipairs(head[PASSED] and forward or NONE) do
+    forward[i] = op[MEANT] or op
+  end
+  -- It was passed over, and is in effect again.
   local is_passed = head[PASSED] and not reverts.reverted_by(head[TX_ID])
   if not is_passed then forward = reverts.forget_overtaken(head, forward) end
   local flips = is_passed and NONE or reverts.flips_of(head)
