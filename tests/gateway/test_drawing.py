@@ -91,6 +91,18 @@ def test_nested_tabs_show_a_button_for_each_card(live):
             wait_for(bars_are_right)
 
 
+def test_an_update_of_one_child_keeps_track_of_the_next(live):
+    """Which children an update leaves out depends on timing, so its result is made by hand."""
+    build(live, label("updated"), label("left-out"))
+    noted = live.page.in_app(
+        """() => Neo.manager.Component.addVnodeComponentReferences({
+            id: 'root',
+            childNodes: [{id: 'updated'}, {id: 'left-out', componentId: 'left-out'}]
+        }, 'root').childNodes.map(node => node.componentId)"""
+    )
+    assert noted == ["updated", "left-out"]
+
+
 def test_a_removal_beside_a_changed_sibling_leaves_the_others_alone(live):
     a = build(live, *map(label, ["changed", "other", "first", "second"]))
     with live.page.in_background():

@@ -297,6 +297,17 @@ export function hookIntoUpdates() {
       ? proceed().filter((/** @type {Instance} */ c) => !movers.has(c.vdom.id))
       : proceed();
   });
+  // Where a child that was drawn whole comes before one that was left out of the update, Neo.mjs
+  // notes the first in the place of both. It would then lose track of the second's element.
+  wrap(Neo.manager.Component, "addVnodeComponentReferences", (_, proceed, vnode) => {
+    const noted = proceed();
+    for (const [index, child] of (vnode?.childNodes ?? []).entries()) {
+      if (child.componentId && noted.childNodes[index].componentId !== child.componentId) {
+        noted.childNodes[index] = child;
+      }
+    }
+    return noted;
+  });
   wrap(Neo.util.VNode, "getVnode", (_, proceed, node) =>
     ending?.replaced.has(node?.id) ? null : proceed(),
   );
