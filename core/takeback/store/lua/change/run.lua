@@ -62,8 +62,9 @@ end
 -- The type of the component that an op is about to change, which a guard may want to look at.
 function run.types_of(op)
   if run.is_recorded then return op[TYPES] or false end
-  if run.guards ~= NONE then run.is_left_out('target', op) end
-  return properties.types(op[ID])
+  local types = properties.types(op[ID])
+  if run.guards ~= NONE then run.is_left_out('target', op, types) end
+  return types
 end
 
 return run

@@ -26,16 +26,13 @@ local job, guard = {}, {}
 -- ops follow. Returns the new ids by archived id, or nil and a redirect.
 local function resolve_ids(list, renamed)
   local minted, count, in_use = {}, 0, {}
-  for _, op in ipairs(list) do
-    local nodes = (op[KIND] == 'insert' or op[KIND] == 'remove') and op[DATA] or NONE
+
+  local function resolve_subtree(op)
+    local nodes = op[DATA]
     local archived, ids = structure.ids_of(nodes), {}
     for i, id in ipairs(archived) do
       ids[i] = renamed[id] or id
     end
-    op[ID] = entries.is_entry(op[ID]) and entries.following_parent(op[ID], renamed)
-      or renamed[op[ID]]
-      or op[ID]
-    if op[PARENT] then op[PARENT] = renamed[op[PARENT]] or op[PARENT] end
     structure.tree.load(ids)
     admission.load(ids)
     for i, id in ipairs(ids) do
@@ -45,7 +42,7 @@ local function resolve_ids(list, renamed)
         if in_use[id] == nil then
           in_use[id] = structure.tree.parent_of(id) or admission.check_ids({ id })
         end
-        if type(in_use[id]) == 'table' and in_use[id].redirect then return nil, in_use[id] end
+        if type(in_use[id]) == 'table' and in_use[id].redirect then return in_use[id] end
         if in_use[id] then
           count = count + 1
           id = concat({ 'tb', request.nonce, 'r' .. count }, request.separator)
@@ -55,6 +52,16 @@ local function resolve_ids(list, renamed)
       nodes[3 * i - 2], in_use[id] = id, op[KIND] == 'insert'
     end
     if op[KIND] == 'insert' then op[ID] = nodes[1] end
+  end
+
+  for _, op in ipairs(list) do
+    op[ID] = entries.is_entry(op[ID]) and entries.following_parent(op[ID], renamed)
+      or renamed[op[ID]]
+      or op[ID]
+    if op[PARENT] then op[PARENT] = renamed[op[PARENT]] or op[PARENT] end
+    local has_subtree = (op[KIND] == 'insert' or op[KIND] == 'remove') and op[DATA]
+    local redirect = has_subtree and resolve_subtree(op)
+    if redirect then return nil, redirect end
   end
   return minted
 end
@@ -90,10 +97,9 @@ local function note(id, property, mark, expected, found)
 end
 
 -- One tree may know a type by more names than another, so only the names that both have count.
-local function check_type(op)
-  if not op[TYPES] or op[TYPES] == '' then return end
-  local archived, found =
-    properties.split(op[TYPES]), properties.split(properties.types(op[ID])).members
+function guard.target(op, types)
+  if not op[TYPES] or op[TYPES] == '' or op[TYPES] == types then return end
+  local archived, found = properties.split(op[TYPES]), properties.split(types).members
   local names = json.names(archived)
   local differing = names[1]
   for _, name in ipairs(names) do
@@ -118,9 +124,9 @@ local function anothers_mark(id, name, part)
 end
 
 local function check_value(id, name, part, before, after, found)
-  if found == '' or json.same(before, found) or json.same(after, found) then return end
-  local mark = anothers_mark(id, name, part)
-  if mark then note(id, name, mark, before, found) end
+  local mark = found ~= '' and found ~= before and anothers_mark(id, name, part)
+  if not mark or json.same(before, found) or json.same(after, found) then return end
+  note(id, name, mark, before, found)
 end
 
 function guard.set(op, number, found)
@@ -134,8 +140,6 @@ function guard.patch(op, _, made, asked)
     check_value(op[ID], name, part, asked[i][OLD], asked[i][NEW], edit[OLD])
   end
 end
-
-guard.target = check_type
 
 -- A copy of a widget has other ids than the one that was archived, and is the same widget even so.
 local function with_ids_of(expected, found)
