@@ -124,23 +124,30 @@ class AsyncDriven(Driven):
         await self._run(block.leave(None))
 
 
-class operation(Generic[P, R]):
-    """Makes a flow a method: plain on a `SyncDriven` object, awaited on an `AsyncDriven` one.
+class _Method:
+    """Puts an ordinary method in its own place. That passes what the function returns to the
+    instance's `runner`. The subclasses only tell type checkers what comes of it."""
 
-    This class only tells type checkers so. It puts an ordinary function in its own place.
-    """
-
-    def __init__(self, function: Callable[Concatenate[Any, P], Flow[R]]) -> None:
-        self._function = function
+    runner: str
+    _function: Callable[..., Any]
 
     def __set_name__(self, owner: type, name: str) -> None:
-        function = self._function
+        function, runner = self._function, self.runner
 
         @wraps(function)
         def method(driven: Any, /, *args: Any, **kwargs: Any) -> Any:
-            return driven._run(function(driven, *args, **kwargs))
+            return getattr(driven, runner)(function(driven, *args, **kwargs))
 
         setattr(owner, name, method)
+
+
+class operation(_Method, Generic[P, R]):
+    """Makes a flow a method: plain on a `SyncDriven` object, awaited on an `AsyncDriven` one."""
+
+    runner = "_run"
+
+    def __init__(self, function: Callable[Concatenate[Any, P], Flow[R]]) -> None:
+        self._function = function
 
     if TYPE_CHECKING:
 
@@ -153,20 +160,13 @@ class operation(Generic[P, R]):
         def __get__(self, instance: Any, owner: type) -> Any: ...
 
 
-class block(Generic[P, R]):
+class block(_Method, Generic[P, R]):
     """The same for a `Block`, which is then used under `with` or under `async with`."""
+
+    runner = "_within"
 
     def __init__(self, function: Callable[Concatenate[Any, P], Block[R]]) -> None:
         self._function = function
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        function = self._function
-
-        @wraps(function)
-        def method(driven: Any, /, *args: Any, **kwargs: Any) -> Any:
-            return driven._within(function(driven, *args, **kwargs))
-
-        setattr(owner, name, method)
 
     if TYPE_CHECKING:
 
