@@ -12,7 +12,7 @@ from takeback.model.flat import Nodes, properties_of, to_lines, triples
 from takeback.model.ops import Insert, Method, Move, Op, Patch, PatchRequest, Remove, Set
 from takeback.model.refusals import refuse
 from takeback.model.shapes import NEO, flatten
-from takeback.model.values import ValueFault, decoded, encode, quote_text, starts_of_paths
+from takeback.model.values import ValueFault, decode, encode, quote_text, starts_of_paths
 from takeback.settings import Settings
 from takeback.store.scripts import Message
 
@@ -187,14 +187,14 @@ def _names_in(op: Op) -> list[str]:
     """The properties that the script looks at. A type is for the op's label."""
     names = []
     if isinstance(op, Set):
-        names = [decoded(name) for name, _, _ in op.changes]
+        names = [decode(name) for name, _, _ in op.changes]
         # The script tells a name such as `opts.color` from a path by looking at `opts`.
         names += starts_of_paths(names).values()
     elif isinstance(op, PatchRequest):
         paths = (keys for each in op.instructions for keys in (each.keys, each.source) if keys)
-        names = [decoded(keys[0]) for keys in paths]
+        names = [decode(keys[0]) for keys in paths]
     elif isinstance(op, Patch):
-        names = [decoded(str(edit.keys[0])) for edit in op.edits]
+        names = [decode(str(edit.keys[0])) for edit in op.edits]
     elif isinstance(op, Insert | Remove):
         return []
     return [*names, *NEO.types]

@@ -10,7 +10,7 @@ from takeback.hosting.target import Survey, Update
 from takeback.model.flat import triples
 from takeback.model.ops import Insert, Method, Move, NewOp, Op, Patch, PropertyChange, Remove, Set
 from takeback.model.shapes import to_config
-from takeback.model.values import decoded, quote_text
+from takeback.model.values import decode, quote_text
 from takeback.store.scripts import Message
 
 _ABSENT = object()
@@ -21,9 +21,9 @@ def update_of(instance_id: str, texts: Iterable[tuple[str, str]]) -> Update:
     values, unset = {}, []
     for name, text in texts:
         if text:
-            values[decoded(name)] = decoded(text)
+            values[decode(name)] = decode(text)
         else:
-            unset.append(decoded(name))
+            unset.append(decode(name))
     return Update(instance_id, values, unset)
 
 
@@ -57,7 +57,7 @@ def expectation_of(op: Set | Remove) -> dict[str, Any]:
         return to_config(op.seen or op.nodes)
     texts = op.seen or [old for _, old, _ in op.changes]
     named = zip(op.changes, texts, strict=True)
-    return {decoded(name): decoded(text) for (name, _, _), text in named if text}
+    return {decode(name): decode(text) for (name, _, _), text in named if text}
 
 
 def op_of(step: Step, reader: Reader) -> NewOp:

@@ -109,11 +109,6 @@ def _check(value: Any, nesting: int, room: int) -> int:
     return room
 
 
-def decoded(text: str) -> Any:
-    """The value of JSON text that is known to be valid. Most are strings without escapes."""
-    return text[1:-1] if text[0] == '"' and "\\" not in text else json.loads(text)
-
-
 def size_of(text: str, value: Any = None) -> int:
     """The size of `text` in UTF-8.
 
